@@ -1,0 +1,3 @@
+"""A durable, polite and fast web crawler on Scrapy."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,1 @@
+"""The `sponge` program, one module a command."""

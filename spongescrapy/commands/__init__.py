@@ -1,0 +1,1 @@
+"""Overrides of Scrapy's commands."""

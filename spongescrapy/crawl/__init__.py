@@ -1,0 +1,1 @@
+"""What a run does, apart from Scrapy: pacing, judging, committing, settling and reporting."""

@@ -1,0 +1,109 @@
+"""The crawl directory: where things are in it, who holds it, and how its frontier is opened."""
+
+import fcntl
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError
+from spongescrapy.frontier.contract import Frontier
+
+FORMAT = 1
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class CrawlDirectory:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).absolute()
+        self.state = self.path / "state"
+        self.action = self.path / "action"
+        self.runs = self.path / "runs"
+        self.warc = self.path / "warc"
+        self._marker = self.state / "directory.json"
+
+    def exists(self) -> bool:
+        return self._marker.exists()
+
+    def create(self) -> None:
+        try:
+            for folder in (self.state, self.action, self.runs):
+                folder.mkdir(parents=True, exist_ok=True)
+            if not self.exists():
+                write_atomically(self._marker, json.dumps({"format": FORMAT, "id": uuid.uuid4().hex[:12]}))
+        except OSError as error:
+            raise SpongeError(f"Cannot make the crawl directory {self.path}: {error.strerror}.") from error
+        self._read_marker()
+
+    @cached_property
+    def id(self) -> str:
+        """Tells this directory from those of the job's other hosts."""
+        return str(self._read_marker()["id"])
+
+    def run_folder(self, number: int) -> Path:
+        return self.runs / str(number)
+
+    def run_numbers(self) -> list[int]:
+        return sorted(int(folder.name) for folder in self.runs.glob("*") if folder.name.isdecimal())
+
+    @property
+    def backend(self) -> dict[str, Any] | None:
+        """Where the frontier is, if not in this directory: a plugin's `type` and options, with no secret."""
+        backend: dict[str, Any] | None = self._read_marker().get("backend")
+        return backend
+
+    def use_backend(self, backend: dict[str, Any] | None) -> None:
+        write_atomically(self._marker, json.dumps(self._read_marker() | {"backend": backend}))
+
+    def open_frontier(self) -> Frontier:
+        """The frontier that the last crawl of this directory used."""
+        from spongescrapy.frontier.backends import open_backend
+
+        return open_backend(self.backend, self.state)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Holds the directory for one crawl. The system lets go when the process dies."""
+        with open(self.state / "lock", "a+") as file:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                raise DirectoryBusyError(
+                    f"Another crawl holds {self.path}. Wait for it, end it with `sponge stop`, or use another --dir."
+                ) from None
+            yield
+
+    def is_held(self) -> bool:
+        """Whether another process crawls here. The holder must not ask: closing the file would end its lock."""
+        try:
+            with open(self.state / "lock", "r+") as file:
+                os.lockf(file.fileno(), os.F_TEST, 0)
+        except (BlockingIOError, PermissionError):
+            return os.access(self.state / "lock", os.W_OK)
+        except OSError:
+            return False
+        return False
+
+    def _read_marker(self) -> dict[str, Any]:
+        try:
+            marker: dict[str, Any] = json.loads(self._marker.read_bytes())
+            version = int(marker["format"])
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(f"{self.path} is not a crawl directory. A crawl's default is crawls/<name>.") from None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise StoreError(f"Cannot read {self._marker}: {error}") from error
+        if version > FORMAT:
+            raise StoreError(f"{self.path} has format {version}, and this release reads up to {FORMAT}. Upgrade it.")
+        return marker

@@ -1,0 +1,1 @@
+"""Plugins that change or drop a record."""

@@ -1,0 +1,69 @@
+"""Errors that reach a user as a message and an exit code, with no traceback."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    OBJECTED = 3
+    BUSY = 4
+    SIGINT = 130
+    SIGTERM = 143
+
+
+class SpongeError(Exception):
+    """Its text names the cause and, where there is one, the cure."""
+
+    exit_code = ExitCode.FAILED
+
+
+class UsageError(SpongeError):
+    """A wrong command, argument or input file."""
+
+    exit_code = ExitCode.USAGE
+
+
+class JobError(UsageError):
+    """Every mistake in one job, as pairs of a dotted key (empty for the whole file) and a message."""
+
+    def __init__(self, source: str, mistakes: list[tuple[str, str]]) -> None:
+        lines = [f"  {key}: {message}" if key else f"  {message}" for key, message in mistakes]
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        super().__init__("\n".join([f"{source} has {count}:", *lines]))
+        self.mistakes = mistakes
+
+
+class DirectoryBusyError(SpongeError):
+    """Another crawl holds the directory."""
+
+    exit_code = ExitCode.BUSY
+
+
+class StoreError(SpongeError):
+    """The frontier's store is damaged, full, lost or of a newer format."""
+
+
+class StoreUnavailableError(StoreError):
+    """The store cannot be reached just now. The call may or may not have taken effect."""
+
+
+class EvictedError(StoreError):
+    """This worker was taken for dead, and its leases went to others. The call had no effect."""
+
+
+class WriterError(SpongeError):
+    """A writer cannot take records. The run stops, and a resume delivers the rest."""
+
+
+class PageError(Exception):
+    """Costs one URL. `kind` groups it in the summary, such as `timeout` or `extractor pdf`."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(kind, detail)
+        self.kind = kind
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}"

@@ -1,0 +1,1 @@
+"""URLs in bulk: seeds files, journals, fed lists and the action directory."""

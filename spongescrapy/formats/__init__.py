@@ -1,0 +1,1 @@
+"""Files that other programs read and write: seeds, crawl.log, journals, WARC, CDXJ and WACZ."""

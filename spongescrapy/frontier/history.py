@@ -1,0 +1,115 @@
+"""What is remembered of a URL from run to run, and what a run's log holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+from isal import isal_zlib
+
+from spongescrapy.frontier.model import HistoryRow, Kind
+
+Record = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Capture:
+    """The WARC record that holds a payload."""
+
+    url: str
+    date: str
+    """Its `WARC-Date`, as written."""
+    digest: str
+    """Its `WARC-Payload-Digest`: `sha1:` and Base32."""
+    record_id: str | None = None
+
+
+@dataclass(slots=True)
+class Version:
+    """One reading of a URL's body."""
+
+    fetched_at: str = ""
+    status: int = 200
+    media_type: str = ""
+    etag: str | None = None
+    last_modified: str | None = None
+    digest: str = ""
+    """Of the decoded body: `sha1:` and Base32."""
+    content_digest: str = ""
+    """Of what a reader would notice. It decides `change`."""
+    fingerprint: str = ""
+    """Of all in the job that shaped this reading. Empty if the body was never read here."""
+    text_size: int = 0
+    nofollow: bool = False
+    links: list[str] = field(default_factory=list)
+    assets: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+    fragment_links: list[str] = field(default_factory=list)
+    fragment_names: list[str] | None = None
+    records: list[Record] = field(default_factory=list)
+    """As the extractors gave them: with `id`, `type` and `url`, and before any enhancer."""
+
+
+@dataclass(slots=True)
+class Page:
+    key: str
+    url: str
+    run: int = 0
+    """The last run that settled it. 0 for imported history."""
+    live: bool = False
+    """It is a page, and its consumers have not been told that it is gone."""
+    kind: int = Kind.PAGE
+    flags: int = 0
+    depth: int = 0
+    hops: str = ""
+    via: str | None = None
+    version: Version = field(default_factory=Version)
+    ids: list[str] = field(default_factory=list)
+    """Of the records that reached the writers."""
+    capture: Capture | None = None
+    """Holds the payload of `version`."""
+    held: Version | None = None
+    """A reading that looks like an outage. The end of the run decides whether it counts."""
+    held_in: int = 0
+
+    def to_row(self) -> HistoryRow:
+        return HistoryRow(self.key, self.run, self.live, _pack(self))
+
+    @classmethod
+    def from_row(cls, row: HistoryRow) -> "Page":
+        return cls.from_json(_unpack(row.data))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Page":
+        parts = {"version": Version, "held": Version, "capture": Capture}
+        return cls(**fields | {name: part(**fields[name]) for name, part in parts.items() if fields.get(name)})
+
+
+@dataclass(slots=True)
+class LogEntry:
+    """All that one URL adds to a run's output."""
+
+    line: str = ""
+    """For crawl.log, with no line end."""
+    records: list[Record] = field(default_factory=list)
+    change: dict[str, Any] | None = None
+    """For a new, changed or gone page: `url`, `change` and, for a changed one, `diff`."""
+
+    def encode(self) -> bytes:
+        return _pack(self)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "LogEntry":
+        return cls(**_unpack(data))
+
+
+_PACK_FROM = 1024
+
+
+def _pack(value: object) -> bytes:
+    text = orjson.dumps(value)
+    return text if len(text) < _PACK_FROM else isal_zlib.compress(text, 1)
+
+
+def _unpack(data: bytes) -> dict[str, Any]:
+    fields: dict[str, Any] = orjson.loads(data if data[:1] == b"{" else isal_zlib.decompress(data))
+    return fields

@@ -1,0 +1,260 @@
+"""What goes into a frontier and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any, NamedTuple
+
+
+class Kind(IntEnum):
+    """What a URL is wanted for. A higher kind does all the work of a lower one."""
+
+    CHECK = 0
+    ASSET = 1
+    PAGE = 2
+    SITEMAP = 3
+    ROBOTS = 4
+    """Never queued: the worker that holds a host fetches its robots.txt."""
+
+
+class Flag:
+    """The bits of `Task.flags`."""
+
+    SEED = 1
+    """A seed, or where a seed redirects to."""
+    FED = 2
+    """Handed in by the user, so fetched whatever the scope."""
+    REPLAY = 4
+    """Fetched already. A shorter path to it was found, so its stored links are offered again."""
+    PROBE = 8
+    """A guess, such as `/sitemap.xml`, whose failure is no error."""
+
+
+class Verdict(StrEnum):
+    QUEUED = "queued"
+    FETCHED = "fetched"
+    REDIRECTED = "redirected"
+    FAILED = "failed"
+    ROBOTS = "robots"
+    NOT_ACCEPTED = "not_accepted"
+    TOO_LARGE = "too_large"
+    MARKED_DONE = "marked_done"
+    DROPPED = "dropped"
+    NOFOLLOW = "nofollow"
+    OUT_OF_SCOPE = "out_of_scope"
+    EXCLUDED = "excluded"
+    TOO_DEEP = "too_deep"
+    TRAP = "trap"
+    NEVER_SEEN = "never_seen"
+
+
+REFUSALS = frozenset({Verdict.NOFOLLOW, Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP})
+"""Verdicts of the job's rules. They explain a URL, and do not keep it from being queued later."""
+
+MAX_RANK = 1023
+
+
+@dataclass(slots=True)
+class Task:
+    key: str
+    """The same for every spelling of a page. See `spongescrapy.web.identity`."""
+    url: str
+    host: str
+    kind: Kind = Kind.PAGE
+    depth: int = 0
+    hops: str = ""
+    via: str | None = None
+    flags: int = 0
+    rank: int = 0
+    """From 0 to `MAX_RANK`. A host's lower ranks go first."""
+    tries: int = 0
+    chain: tuple[str, ...] = ()
+    """The keys of the redirects that led here."""
+    spellings: tuple[str, ...] = ()
+    """Every spelling seen, one for each origin and at most four, `url` included. Empty while there is only `url`."""
+
+
+@dataclass(slots=True)
+class Visit:
+    """What the run knows of one URL."""
+
+    task: Task
+    verdict: Verdict
+    detail: str = ""
+    status: int = 0
+    """The HTTP status, a negative Heritrix code, or 0 if nothing was asked."""
+    target: str | None = None
+    """Where it redirects to."""
+    unreachable: bool = False
+
+
+class HistoryRow(NamedTuple):
+    """A URL's history. The frontier does not look inside `data`: see `spongescrapy.frontier.history`."""
+
+    key: str
+    run: int
+    live: bool
+    data: bytes
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The end of one lease."""
+
+    visit: Visit
+    """With the verdict `QUEUED`, `visit.task` goes back into the queue as given, even under another host."""
+    retry_in: float = 0
+    """Seconds for which a URL that goes back is not leased."""
+    is_page: bool = False
+    """Counts against `Limits`."""
+
+
+class Release(NamedTuple):
+    """Gives up a host on which the worker has no lease left."""
+
+    host: str
+    due_in: float
+    memo: dict[str, Any]
+    """What the next holder gets as `Grant.memo`."""
+
+
+Notes = dict[str, dict[str, Any]]
+"""Space, then key, then a JSON value. `None` deletes the key."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """One transaction. Its parts take effect in the order in which they stand here."""
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    found: list[Task] = field(default_factory=list)
+    forced: list[Task] = field(default_factory=list)
+    """As `found`, but queued again even if the run is done with them."""
+    marked: list[Task] = field(default_factory=list)
+    """Get the verdict `MARKED_DONE`, unless they are queued, leased or done."""
+    refused: list[Visit] = field(default_factory=list)
+    """Kept if the URL is unknown to the run, or was only refused before, at a greater depth."""
+    history: list[HistoryRow] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)
+    """Keys whose history is deleted."""
+    log: list[bytes] = field(default_factory=list)
+    counters: dict[str, int] = field(default_factory=dict)
+    """Added to the run's counters."""
+    notes: Notes = field(default_factory=dict)
+    holds: dict[str, float] = field(default_factory=dict)
+    """Host to the seconds for which no worker may ask it anything. Never shortens a wait."""
+    releases: list[Release] = field(default_factory=list)
+    replay: bool = False
+    """Whether a shorter path to a URL that is done queues it again, with `Flag.REPLAY`."""
+
+
+class Added(NamedTuple):
+    """What became of a batch's `found`, `forced` and `marked` together."""
+
+    new: int
+    seen: int
+
+
+@dataclass(slots=True)
+class Limits:
+    """How many pages the allowance has, in all and for each host. `None` is no limit."""
+
+    pages: int | None = None
+    per_host: int | None = None
+    hosts: dict[str, int] = field(default_factory=dict)
+
+
+class Ask(NamedTuple):
+    """What a worker wants of a host that it holds."""
+
+    host: str
+    urls: int
+    slots: int
+    """Granted as far as `capacity` has room, and always if it is no more than the worker has."""
+    capacity: int
+    """How many slots the host has for all workers. 1 keeps other workers off it."""
+    delay: float
+    """For how long the host rests if this worker is evicted or leaves."""
+
+
+@dataclass(slots=True)
+class Demand:
+    asks: list[Ask] = field(default_factory=list)
+    new_hosts: int = 0
+    """How many more hosts the worker takes, the longest due first. Each comes with one slot."""
+    urls_each: int = 1
+    overdue: float = 0
+    """Takes only new hosts that have been due for this many seconds, which leaves others the first pick."""
+    limits: Limits = field(default_factory=Limits)
+
+
+class Lease(NamedTuple):
+    task: Task
+    history: HistoryRow | None
+
+
+class Grant(NamedTuple):
+    host: str
+    slots: int
+    wait: float
+    """Seconds that are left of a hold on the host."""
+    memo: dict[str, Any]
+    leases: list[Lease]
+
+
+@dataclass(slots=True)
+class Run:
+    number: int
+    ended: bool
+    details: dict[str, Any]
+    """A few small JSON values that the frontier only keeps."""
+
+
+@dataclass(slots=True)
+class Offer:
+    grants: list[Grant]
+    """One for each `Ask`, then one for each new host. A new host always comes with a lease."""
+    next_due: float | None
+    """Seconds until a host or a retry that is not due yet will be."""
+    hosts_waiting: bool
+    """A host that is due and has URLs to lease is left with no holder."""
+    hosts: int
+    """Hosts with queued or leased URLs."""
+    workers: int
+    """Workers that crawl, this one included."""
+    drained: bool
+    """Nothing is leased, no worker is feeding, and `Limits` allow no queued URL, now or when it is due."""
+    coordinator: bool
+    """This worker is the coordinator."""
+    written: int
+    """The number of the log's last entry."""
+    run: Run
+    counters: dict[str, int]
+
+
+@dataclass(slots=True)
+class Worker:
+    token: str
+    name: str
+    feeding: bool
+    coordinator: bool
+    pages: int
+    leased: int
+    silent_for: float
+
+
+@dataclass(slots=True)
+class Status:
+    run: Run | None
+    """The latest run."""
+    counters: dict[str, int]
+    pages: int
+    """Outcomes with `is_page`, over all the run's allowances."""
+    queued: int
+    """Leased URLs and waiting retries included."""
+    leased: int
+    written: int
+    workers: list[Worker]
+    shares: dict[str, int]
+    """Worker name to its pages in this run, for those that have left too."""
+    hosts: list[tuple[str, int]]
+    """The hosts with the longest queues, with their lengths, if asked for."""

@@ -1,0 +1,1 @@
+"""The job file: its schema, how it is read, and how its plugins are found."""

@@ -1,0 +1,1 @@
+"""HTTP on the wire, cookies, logins and the browser."""

@@ -1,0 +1,39 @@
+"""One request and its answer as they crossed the wire, or the reason that there was none."""
+
+from dataclasses import dataclass
+
+from spongescrapy.errors import PageError
+
+
+@dataclass(slots=True)
+class Exchange:
+    url: str
+    started: float
+    """When the fetch began, in seconds since the epoch."""
+    seconds: float
+    status: int
+    request_head: bytes
+    """The request line, the headers and the blank line, with no secret in them."""
+    response_head: bytes
+    """The status line, the headers and the blank line, in CRLF form and with no `Transfer-Encoding`."""
+    payload: bytes
+    """The body with no chunk framing, still in its `Content-Encoding`."""
+    ip: str | None = None
+    body_skipped: bool = False
+    """The body was not wanted, so `payload` is empty."""
+
+
+class FetchError(PageError):
+    """No whole answer came."""
+
+    def __init__(self, kind: str, detail: str, *, code: int, retry: bool = True, unreachable: bool = False) -> None:
+        super().__init__(kind, detail)
+        self.code = code
+        """The negative status that crawl.log shows, as Heritrix numbers them."""
+        self.retry = retry
+        self.unreachable = unreachable
+        """No connection came about (DNS, TCP or TLS), so the fault is the origin's and not the page's."""
+
+
+TOO_LARGE = "too large"
+"""The `kind` of a body past `http.max_bytes`."""
