@@ -1,0 +1,115 @@
+"""What an extractor is, and what it is given."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from spongescrapy.job import schema
+
+if TYPE_CHECKING:
+    from spongescrapy.web.document import Document
+
+RESERVED_TYPES = frozenset({"page", "gone", "removed", "broken_link", "unverified_link"})
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return pattern
+
+
+def _is_free(record_type: str) -> str:
+    if record_type in RESERVED_TYPES:
+        raise ValueError(f"{record_type!r} is a type of the crawler's own records: choose another")
+    return record_type
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Patterns = Annotated[list[Annotated[str, AfterValidator(_compiles)]], BeforeValidator(_listed)]
+
+
+class ExtractorOptions(schema.Options):
+    name: str | None = Field(
+        default=None,
+        min_length=1,
+        description="Tells this extractor from others of its type: in ids, errors and its records' `extractor` field.",
+    )
+    urls: Patterns = Field(
+        default=[], description="Regular expressions. If there are any, only a URL that has a match is read."
+    )
+
+
+class ItemOptions(ExtractorOptions):
+    """For extractors whose fields are the job's own."""
+
+    record_type: Annotated[str, AfterValidator(_is_free)] = Field(
+        default="item", min_length=1, description="The records' `type`, by which a writer's `types` picks them."
+    )
+    key: Names = Field(
+        default=[], description="The fields that identify a record on its page. With none, its position does."
+    )
+
+
+class Contents(NamedTuple):
+    """What a PDF or an Office file says."""
+
+    format: str
+    title: str | None
+    text: str
+    markdown: str
+    pages: int | None = None
+
+
+@dataclass(slots=True)
+class Page:
+    """One document that answered 2xx, and how the crawl came to it."""
+
+    document: "Document"
+    url: str
+    digest: str
+    depth: int
+    via: str | None
+    contents: Contents | None = None
+    """Set if an extractor of this page asked for it, as `heavy.reader.HeavyReader`s do."""
+    follow: list[str] = field(default_factory=list)
+    """Append absolute URLs to have them treated as links of this page."""
+
+
+class Extractor:
+    """Turns a page into records. A subclass overrides `extract`, and `Options` if it takes any of its own."""
+
+    Options: ClassVar[type[ExtractorOptions]] = ExtractorOptions
+    record_type = "item"
+    version = ""
+    """Change it to have unchanged pages read again. An edit of the class's own file has the same effect."""
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+
+    def extract(self, page: Page) -> Iterable[Mapping[str, Any]]:
+        """Each record's own fields. An exception costs this page, and the summary names it."""
+        raise NotImplementedError("an extractor needs a method extract(self, page)")
+
+    def key(self, fields: Mapping[str, Any]) -> object:
+        """What identifies a record on its page from run to run. With None, its position does."""
+        return None
+
+
+class ItemExtractor(Extractor):
+    """Takes its records' type and key from `ItemOptions`."""
+
+    def __init__(self, options: ItemOptions) -> None:
+        super().__init__(options)
+        self.record_type = options.record_type
+
+    def key(self, fields: Mapping[str, Any]) -> object:
+        return [fields.get(name) for name in self.options.key] or None

@@ -1,0 +1,117 @@
+"""Runs a job's extractors on a document, and tells whether its content has changed."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
+
+from spongescrapy import __version__
+from spongescrapy.errors import PageError
+from spongescrapy.extractors.base import Page
+from spongescrapy.extractors.heavy.reader import HeavyReader, format_of
+from spongescrapy.extractors.ids import record_id
+from spongescrapy.extractors.page import compared
+from spongescrapy.extractors.stage import Found, Stage
+from spongescrapy.extractors.usercode import describe
+from spongescrapy.job.schema import Job
+from spongescrapy.web.document import Document
+from spongescrapy.web.urls import normalize
+
+if TYPE_CHECKING:
+    from spongescrapy.extractors.heavy.pool import Pool
+
+
+class Reading(NamedTuple):
+    records: list[dict[str, Any]]
+    links: list[str]
+    """Those that extractors add to the document's own."""
+    content_digest: str
+    text_size: int
+
+
+class Extraction:
+    def __init__(self, job: Job) -> None:
+        labels: Counter[str] = Counter()
+        self._stages = [Stage(spec, job.folder, labels) for spec in job.extractors]
+        self._ignore = job.recrawl.ignore
+        self._pool: Pool | None = None
+        versions = [__version__, self._ignore, [stage.version for stage in self._stages]]
+        self.fingerprint = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
+
+    async def read(
+        self, document: Document, *, key: str, url: str, digest: str, depth: int, via: str | None
+    ) -> Reading:
+        """Raises only `PageError`, and suspends only for a PDF or an Office file."""
+        page = Page(document, url, digest, depth, via)
+        stages = [stage for stage in self._stages if stage.applies_to(url)]
+        try:
+            await self._parse_if_heavy(page, stages)
+            output = [(stage, stage.run(page)) for stage in stages]
+            records = [_record(key, url, stage, *each) for stage, found in output for each in found]
+            return Reading(records, _added_links(page), *self._content(page, output))
+        except PageError:
+            raise
+        except Exception as error:
+            raise PageError("unreadable document", describe(error)) from error
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
+
+    async def _parse_if_heavy(self, page: Page, stages: list[Stage]) -> None:
+        readers = [stage for stage in stages if isinstance(stage.extractor, HeavyReader)]
+        if not readers or (format := format_of(page.document)) is None:
+            return
+        wanting = [stage for stage in readers if format in getattr(stage.extractor, "formats", ())]
+        if not wanting:
+            return
+        if self._pool is None:
+            from spongescrapy.extractors.heavy.pool import Pool
+
+            self._pool = Pool()
+        options = [stage.extractor.options for stage in wanting]
+        page.contents = await self._pool.parse(page.document.body, format, options, wanting[0].kind)
+
+    def _content(self, page: Page, output: list[tuple[Stage, Found]]) -> tuple[str, int]:
+        """The digest of all that counts as a change, and the size of the text."""
+        document = page.document
+        if self._ignore and document.is_html and (trimmed := document.without(self._ignore)) is not document:
+            document = trimmed
+            output = [(stage, _without_ignored(stage, found, page, trimmed)) for stage, found in output]
+        # Sorted, so that the order of the extractors in the job is no change.
+        fields = {
+            stage.label: compared(found[0][1]) if stage.is_page else [stage.extractor.record_type, found]
+            for stage, found in output
+            if found
+        }
+        if document.is_html:
+            content, frame = document.text_signature, [document.title, document.links, fields]
+        else:
+            content, frame = document.body, [fields]
+        digest = hashlib.sha1(orjson.dumps(frame, option=orjson.OPT_SORT_KEYS), usedforsecurity=False)
+        digest.update(content)
+        return digest.hexdigest(), len(content)
+
+
+def _record(key: str, url: str, stage: Stage, identity: tuple[object, ...], fields: dict[str, Any]) -> dict[str, Any]:
+    record = {"id": record_id(key, stage.label, *identity), "type": stage.extractor.record_type, "url": url, **fields}
+    if stage.name is not None:
+        record.setdefault("extractor", stage.name)
+    return record
+
+
+def _added_links(page: Page) -> list[str]:
+    links = (normalize(link, page.document.url) for link in page.follow)
+    return list(dict.fromkeys(link for link in links if link is not None)) if page.follow else []
+
+
+def _without_ignored(stage: Stage, found: Found, page: Page, trimmed: Document) -> Found:
+    if stage.is_page:
+        return found
+    try:
+        return stage.run(replace(page, document=trimmed, follow=[]))
+    except PageError:
+        # It needs an ignored element, so only its real output can tell.
+        return found

@@ -1,0 +1,1 @@
+"""PDF and Office files, which are parsed in processes of their own."""

@@ -1,0 +1,58 @@
+"""Which documents go to the pool, and the limits that they get there."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from spongescrapy.extractors.base import Extractor, ExtractorOptions
+
+if TYPE_CHECKING:
+    from spongescrapy.web.document import Document
+
+PDF, OFFICE = "pdf", "office"
+
+_OFFICE_TYPES = ("wordprocessingml", "spreadsheetml", "presentationml", "macroenabled")
+_OFFICE_PARTS = (b"word/document", b"xl/workbook.xml", b"ppt/presentation.xml")
+_OFFICE_ENDINGS = (".docx", ".xlsx", ".pptx")
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+"""Starts the Office files of before 2007, and encrypted ones of any year."""
+
+
+class HeavyOptions(ExtractorOptions):
+    max_seconds: float = Field(
+        default=60, gt=0, le=86_400, description="The longest that one PDF or Office file may take to parse."
+    )
+    max_bytes: int = Field(
+        default=104_857_600,
+        gt=0,
+        description="The largest PDF or Office file, in bytes. An Office file's XML counts unpacked.",
+    )
+    max_memory: int = Field(
+        default=1_073_741_824, ge=134_217_728, description="The most memory, in bytes, of the process that parses one."
+    )
+
+
+class HeavyReader(Extractor):
+    """An extractor that finds `page.contents` set for documents in its `formats`."""
+
+    Options = HeavyOptions
+    formats: tuple[str, ...] = (PDF, OFFICE)
+
+
+def format_of(document: "Document") -> str | None:
+    """Goes by the bytes first, since servers call these files all sorts of things."""
+    body, media_type = document.body, document.media_type
+    if body.startswith(b"%PDF-"):
+        return PDF
+    if body.startswith(b"PK\x03\x04") and b"[Content_Types].xml" in body and any(n in body for n in _OFFICE_PARTS):
+        return OFFICE
+    if media_type in ("application/pdf", "application/x-pdf"):
+        return PDF
+    if media_type.startswith("application/vnd.") and any(name in media_type for name in _OFFICE_TYPES):
+        return OFFICE
+    if media_type.startswith("text/") or document.is_html:
+        return None
+    if document.url.partition("?")[0].lower().endswith(_OFFICE_ENDINGS) and body.startswith((b"PK", COMPOUND_FILE)):
+        return OFFICE
+    # Readers accept a PDF whose header comes after some junk.
+    return PDF if b"%PDF-1." in body[:1024] and not body.startswith(b"PK") and b"%%EOF" in body[-1024:] else None
