@@ -1,0 +1,99 @@
+"""The URLs that one transaction touches. It moves them between queue, leases and visits, and keeps the counts true."""
+
+from collections.abc import Iterable
+
+from spongescrapy.frontier.model import Kind, Task, Visit
+from spongescrapy.frontier.sqlite.database import Database, Row
+from spongescrapy.frontier.sqlite.entries import TABLES, Entry, lease_row, read_entry, task_row, visit_row
+from spongescrapy.frontier.sqlite.hosts import Hosts
+from spongescrapy.frontier.sqlite.ledger import Lane, Ledger
+
+_FIRST_LIMITED_KIND = int(Kind.PAGE)
+
+
+class Urls:
+    def __init__(self, database: Database, ledger: Ledger, hosts: Hosts) -> None:
+        self._database = database
+        self._ledger = ledger
+        self._hosts = hosts
+        self.known: dict[str, Entry] = {}
+        self._stored_in: dict[str, str] = {}
+        self._changed: dict[str, Entry] = {}
+
+    def load(self, keys: Iterable[str], tables: Iterable[str] = TABLES) -> None:
+        missing = keys
+        for table in tables:
+            missing = [key for key in missing if key not in self.known]
+            for row in self._database.among(f"SELECT * FROM {table} WHERE key IN", missing):
+                self._adopt(table, row)
+
+    def select(self, table: str, clauses: str, *arguments: object) -> list[Entry]:
+        """The entries of these rows, but for those that this transaction has changed."""
+        rows = self._database.rows(f"SELECT * FROM {table} {clauses}", *arguments)
+        return [self._adopt(table, row) for row in rows if row[0] not in self._changed]
+
+    def queue(self, task: Task, retry_in: float = 0) -> None:
+        """Puts a URL at the end of its queue."""
+        self._ledger.arrivals += 1
+        self.place(task, Lane.WAITING if retry_in > 0 else Lane.READY, self._ledger.arrivals)
+        if retry_in > 0:
+            self._database.put("retries", [(task.key, self._ledger.now + retry_in)])
+
+    def place(self, task: Task, lane: int, arrival: int, token: str | None = None) -> None:
+        """Puts a URL into `Lane.READY`, `WAITING` or `LEASED`."""
+        ledger, host = self._ledger, self._hosts[task.host]
+        lanes = host.lanes
+        if lane == Lane.READY and not (lanes[0] or lanes[1]) and host.due <= ledger.now:
+            host.due, host.turn = ledger.now, arrival  # A host has not been waiting while it had nothing to offer.
+        if task.key in self.known:
+            self._take_out(self.known[task.key], stays_waiting=lane == Lane.WAITING)
+        lane += task.kind >= _FIRST_LIMITED_KIND
+        lanes[lane] += 1
+        ledger.lanes[lane] += 1
+        if token:
+            ledger.workers[token].leased += 1
+        self.known[task.key] = self._changed[task.key] = Entry(task, lane, arrival, token)
+
+    def settle(self, visit: Visit) -> None:
+        key = visit.task.key
+        if key in self.known:
+            self._take_out(self.known[key], stays_waiting=False)
+        self.known[key] = self._changed[key] = Entry(visit.task, visit=visit)
+
+    def touch(self, entry: Entry) -> None:
+        self._changed[entry.task.key] = entry
+
+    def flush(self) -> None:
+        stale: dict[str, list[str]] = {table: [] for table in TABLES}
+        for key, table in self._stored_in.items():
+            if key in self._changed:
+                stale[table].append(key)
+        queued, leased, done = [], [], []
+        for entry in self._changed.values():
+            if entry.visit:
+                done.append(visit_row(entry.visit))
+            elif entry.token:
+                leased.append(lease_row(entry))
+            else:
+                queued.append(task_row(entry.task, entry.lane, entry.arrival))
+        for table, rows in zip(TABLES, (queued, leased, done), strict=True):
+            self._database.among(f"DELETE FROM {table} WHERE key IN", stale[table])
+            self._database.put(table, rows)
+        for cache in (self.known, self._stored_in, self._changed):
+            cache.clear()
+
+    def _adopt(self, table: str, row: Row) -> Entry:
+        if row[0] not in self.known:
+            self.known[row[0]] = read_entry(table, row)
+            self._stored_in[row[0]] = table
+        return self.known[row[0]]
+
+    def _take_out(self, entry: Entry, *, stays_waiting: bool) -> None:
+        if entry.visit:
+            return
+        self._hosts[entry.task.host].lanes[entry.lane] -= 1
+        self._ledger.lanes[entry.lane] -= 1
+        if entry.token:
+            self._ledger.workers[entry.token].leased -= 1
+        elif entry.lane >= Lane.WAITING and not stays_waiting:
+            self._database.execute("DELETE FROM retries WHERE key = ?", (entry.task.key,))
