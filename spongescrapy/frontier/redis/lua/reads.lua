@@ -1,0 +1,71 @@
+-- The calls that change nothing. They work on a Redis that is full.
+
+local reads = {}
+
+local function hash_of(args)
+  return args.space and open_space(args.space) or ({ urls = URLS, history = HISTORY })[args.table]
+end
+
+function reads.identify()
+  return header.id
+end
+
+function reads.get(args)
+  return redis_call("HMGET", hash_of(args), unpack(args.keys))
+end
+
+local function is_wanted(args, value)
+  if args.verdicts then return args.verdicts[string.match(value, '^%["?([%w_]+)')] end
+  if args.live_before then return tonumber(string.match(value, "^(%d+) 1 ") or args.live_before) < args.live_before end
+  return true
+end
+
+-- Gives the next cursor, then keys and values.
+function reads.scan(args)
+  local page = redis_call("HSCAN", hash_of(args), args.cursor, "COUNT", STEP)
+  local reply = { page[1] }
+  for position = 1, #page[2], 2 do
+    local value = page[2][position + 1]
+    if is_wanted(args, value) and (not args.host or host_name(decode(value)) == args.host) then
+      reply[#reply + 1] = page[2][position]
+      reply[#reply + 1] = args.keys_only and "" or value
+    end
+  end
+  return reply
+end
+
+function reads.read(args)
+  local entries = {}
+  for number, entry in ipairs(redis_call("XRANGE", LOG, args.first, "+", "COUNT", args.limit)) do
+    entries[number] = entry[2][2]
+  end
+  return entries
+end
+
+function reads.status(args)
+  local workers, signs = {}, redis_call("ZRANGE", SIGNS, 0, -1, "WITHSCORES")
+  for position = 1, #signs, 2 do
+    local token = signs[position]
+    local worker = load_worker(token)
+    workers[#workers + 1] = {
+      token = token,
+      name = worker.name,
+      feeding = worker.feeding,
+      coordinator = header.coordinator == token,
+      pages = tonumber(redis_call("HGET", SHARES, worker.name) or 0),
+      leased = redis_call("HLEN", leases_key(token)),
+      silent_for = math.max(0, now - signs[position + 1]) / 1e6,
+    }
+  end
+  return cjson.encode({
+    run = describe_run(),
+    counters = redis_call("HGETALL", COUNTERS),
+    pages = header.pages,
+    queued = header.queued,
+    leased = redis_call("HLEN", LEASES),
+    written = header.written,
+    workers = workers,
+    shares = redis_call("HGETALL", SHARES),
+    hosts = args.top_hosts > 0 and redis_call("ZREVRANGE", SIZES, 0, args.top_hosts - 1, "WITHSCORES") or {},
+  })
+end
