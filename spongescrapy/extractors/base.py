@@ -1,7 +1,7 @@
 """What an extractor is, and what it is given."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
@@ -60,13 +60,14 @@ class ItemOptions(ExtractorOptions):
 
 
 class Contents(NamedTuple):
-    """What a PDF or an Office file says."""
+    """What a document that was parsed in the pool says."""
 
     format: str
-    title: str | None
-    text: str
-    markdown: str
+    title: str | None = None
+    text: str = ""
+    markdown: str = ""
     pages: int | None = None
+    entries: Sequence[dict[str, Any]] = ()
 
 
 @dataclass(slots=True)

@@ -43,7 +43,7 @@ class Extraction:
     async def read(
         self, document: Document, *, key: str, url: str, digest: str, depth: int, via: str | None
     ) -> Reading:
-        """Raises only `PageError`, and suspends only for a PDF or an Office file."""
+        """Raises only `PageError`, and suspends only for a PDF, an Office file or a feed."""
         page = Page(document, url, digest, depth, via)
         stages = [stage for stage in self._stages if stage.applies_to(url)]
         try:
@@ -72,7 +72,7 @@ class Extraction:
 
             self._pool = Pool()
         options = [stage.extractor.options for stage in wanting]
-        page.contents = await self._pool.parse(page.document.body, format, options, wanting[0].kind)
+        page.contents = await self._pool.parse(page.document, format, options, wanting[0].kind)
 
     def _content(self, page: Page, output: list[tuple[Stage, Found]]) -> tuple[str, int]:
         """The digest of all that counts as a change, and the size of the text."""

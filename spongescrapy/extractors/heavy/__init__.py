@@ -1,1 +1,1 @@
-"""PDF and Office files, which are parsed in processes of their own."""
+"""PDF, Office files and feeds, which are slow to parse and so get processes of their own."""

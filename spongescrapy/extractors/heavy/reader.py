@@ -1,31 +1,37 @@
 """Which documents go to the pool, and the limits that they get there."""
 
+import re
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spongescrapy.extractors.base import Extractor, ExtractorOptions
+from spongescrapy.extractors.base import Contents, Extractor, ExtractorOptions, Page
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
 
-PDF, OFFICE = "pdf", "office"
+PDF, OFFICE, FEED = "pdf", "office", "feed"
 
 _OFFICE_TYPES = ("wordprocessingml", "spreadsheetml", "presentationml", "macroenabled")
 _OFFICE_PARTS = (b"word/document", b"xl/workbook.xml", b"ppt/presentation.xml")
 _OFFICE_ENDINGS = (".docx", ".xlsx", ".pptx")
+_FEED_START = re.compile(
+    rb"[\s\xef\xbb\xbf\xfe\xff]*+(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\])?\s*+>)\s*+)*+"
+    rb"<(?:(?:rss|(?:\w++:)?feed)[\s>]|rdf:RDF\s.*?(?:purl.org/rss|netscape.com/rdf))",
+    re.DOTALL,
+)
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 """Starts the Office files of before 2007, and encrypted ones of any year."""
 
 
 class HeavyOptions(ExtractorOptions):
     max_seconds: float = Field(
-        default=60, gt=0, le=86_400, description="The longest that one PDF or Office file may take to parse."
+        default=60, gt=0, le=86_400, description="The longest that one PDF, Office file or feed may take to parse."
     )
     max_bytes: int = Field(
         default=104_857_600,
         gt=0,
-        description="The largest PDF or Office file, in bytes. An Office file's XML counts unpacked.",
+        description="The largest such document, in bytes. An Office file's XML counts unpacked.",
     )
     max_memory: int = Field(
         default=1_073_741_824, ge=134_217_728, description="The most memory, in bytes, of the process that parses one."
@@ -37,6 +43,9 @@ class HeavyReader(Extractor):
 
     Options = HeavyOptions
     formats: tuple[str, ...] = (PDF, OFFICE)
+
+    def contents_of(self, page: Page) -> Contents | None:
+        return page.contents if page.contents is not None and page.contents.format in self.formats else None
 
 
 def format_of(document: "Document") -> str | None:
@@ -50,6 +59,8 @@ def format_of(document: "Document") -> str | None:
         return PDF
     if media_type.startswith("application/vnd.") and any(name in media_type for name in _OFFICE_TYPES):
         return OFFICE
+    if _FEED_START.match(body[:4096].replace(b"\0", b"")):
+        return FEED
     if media_type.startswith("text/") or document.is_html:
         return None
     if document.url.partition("?")[0].lower().endswith(_OFFICE_ENDINGS) and body.startswith((b"PK", COMPOUND_FILE)):

@@ -1,0 +1,50 @@
+"""Keeps a page's text from turning into Markdown's markup."""
+
+import re
+
+may_be_markup = re.compile(r"[\\`*_\[\]<&~]").search
+"""A quick test that spares most text the slower `escape_text`."""
+
+# Left alone where they can do nothing: `_` inside a word, `*` between spaces, and `<` or `&` that begin no HTML.
+_INLINE = re.compile(
+    r"[\\`*_\[\]<&~](?:(?<=[\\`\[\]])"
+    r"|(?<=[*~])(?:(?<!\s.)|(?!\s))"
+    r"|(?<=_)(?:(?<![^\W_].)|(?![^\W_]))"
+    r"|(?<=<)(?![\s=])"
+    r"|(?<=&)(?=#?\w{1,32};))"
+)
+_LINE_START = re.compile(r"^(?:[0-9]{1,9}(?=[.)](?:\s|$))|(?=>|#{1,6}(?:\s|$)|[-+*](?:\s|$)|[-=|:][-=|: ]*+$))", re.M)
+_TICKS = re.compile(r"`+")
+_DESTINATION = str.maketrans({" ": "%20", "(": "\\(", ")": "\\)", "\\": "%5C", "<": "%3C", ">": "%3E", "`": "%60"})
+_is_odd_destination = re.compile(r"[ ()\\<>`]").search
+
+
+def escape_text(text: str) -> str:
+    return _INLINE.sub(_escaped, text)
+
+
+def escape_lines(text: str) -> str:
+    """For what would begin a heading, a list, a quote, a rule or a table."""
+    if "\n" not in text and text[:1].isalpha():
+        return text
+    return _LINE_START.sub(lambda start: start[0] + "\\", text)
+
+
+def escape_destination(url: str) -> str:
+    return url.translate(_DESTINATION) if _is_odd_destination(url) else url
+
+
+def code_span(code: str) -> str:
+    if "`" not in code:
+        return f"`{code}`"
+    ticks = ticks_around(code, 1)
+    return f"{ticks} {code} {ticks}"
+
+
+def ticks_around(code: str, least: int) -> str:
+    """More backticks than the code has in a row."""
+    return "`" * max(least, 1 + max(map(len, _TICKS.findall(code)), default=0))
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return "\\" + match[0]

@@ -1,0 +1,184 @@
+"""CommonMark with pipe tables."""
+
+import re
+from collections.abc import Callable
+from typing import ClassVar
+
+from selectolax.lexbor import LexborNode
+
+from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion.code import fenced
+from spongescrapy.extractors.conversion.escaping import (
+    code_span,
+    escape_destination,
+    escape_lines,
+    escape_text,
+    may_be_markup,
+)
+from spongescrapy.extractors.conversion.frame import Frame
+from spongescrapy.extractors.conversion.walker import BREAK, Handler, TextWalker, by_tag_id
+
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_NOT_ADDRESSES = ("javascript:", "data:", "vbscript:", "blob:", "about:")
+_STARTS_A_LIST = ("- ", "1. ")
+_LINE_TO_INDENT = re.compile(r"\n(?!\n)")
+
+
+class MarkdownWalker(TextWalker):
+    needs_escape = may_be_markup
+
+    def __init__(
+        self, resolve: Callable[[str], str | None], frame: Frame | None = None, hidden: frozenset[int] = frozenset()
+    ) -> None:
+        super().__init__(frame, hidden)
+        self._resolve = resolve
+        self._open: dict[str, tuple[int, str]] = {}
+        """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
+        self._in_heading = False
+
+    def _escape(self, text: str) -> str:
+        return escape_text(text)
+
+    def _end_block(self) -> None:
+        # Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks.
+        for opening, (start, closing) in reversed(self._open.items()):
+            self._wrap(start, opening, closing, "")
+            self._open[opening] = (0, closing)
+        super()._end_block()
+
+    def _add_paragraph(self, text: str) -> None:
+        if text:
+            self._blocks.append(text if self._in_one_line else escape_lines(text).replace("\n", "  \n"))
+
+    def _surround(self, node: LexborNode, opening: str, closing: str) -> bool:
+        if opening in self._open:
+            return False
+        self._open[opening] = (len(self._parts), closing)
+        self._walk(node)
+        following = None if opening == "[" else node.next
+        after = "" if following is None else following.text_content if following.is_text_node else "x"
+        self._wrap(self._open.pop(opening)[0], opening, closing, after or "")
+        return True
+
+    def _wrap(self, start: int, opening: str, closing: str, after: str) -> None:
+        parts = self._parts
+        inner = "".join(parts[start:])
+        words = inner.strip()
+        if not words.strip(BREAK):
+            return
+        lead, trail = " " if inner[0].isspace() else "", " " if inner[-1].isspace() else ""
+        before = lead or (parts[start - 1][-1:] if start else "")
+        if opening == "[":
+            words = words.replace(BREAK, " ")
+            if before == "!":
+                parts[start - 1] = parts[start - 1][:-1] + "\\!"
+        elif not _can_be_emphasized(words, before, trail or after[:1]):
+            return
+        parts[start:] = [f"{lead}{opening}{words}{closing}{trail}"]
+
+    def _emphasis(self, node: LexborNode) -> bool:
+        mark = _MARKS[node.tag or ""]
+        return not (self._in_heading and mark == "**") and self._surround(node, mark, mark)
+
+    def _link(self, node: LexborNode) -> bool:
+        href = node.attributes.get("href")
+        if not href:
+            return False
+        if "#" in href and self._is_permalink(node):
+            return True
+        url = None if self._in_heading and href[0] == "#" else self._resolve(href)
+        if url is None or url.startswith(_NOT_ADDRESSES):
+            return False
+        return self._surround(node, "[", f"]({escape_destination(url)})")
+
+    def _image(self, node: LexborNode) -> bool:
+        attributes = node.attributes
+        if words := escape_text(" ".join((attributes.get("alt") or "").split())):
+            source = attributes.get("data-src") or attributes.get("src")
+            url = self._resolve(source) if source else None
+            is_linked = url is not None and not url.startswith(_NOT_ADDRESSES)
+            self._parts.append(f"![{words}]({escape_destination(url or '')})" if is_linked else f" {words} ")
+        return True
+
+    def _code(self, node: LexborNode) -> bool:
+        text = node.text()
+        first = node.first_child
+        if first is not None and (first.next is not None or "\n" in text) and node.css_first("pre, br, p, div, script"):
+            return False
+        if code := " ".join(text.split()):
+            parts = self._parts
+            # Two spans with nothing between them would read as one with backticks in it.
+            if text[0].isspace():
+                parts.append(" ")
+            elif parts and parts[-1][-1:] == "`":
+                if parts[-1][0] == "`" and parts[-1].count("`") == 2 and parts[-1][-2] != "\\" and self._may_merge():
+                    code = parts.pop()[1:-1] + code
+                else:
+                    parts.append(" ")
+            parts.append(code_span(code))
+            text = " " if text[-1].isspace() else ""
+        if text:
+            self._parts.append(text)
+        return True
+
+    def _may_merge(self) -> bool:
+        return all(start < len(self._parts) for start, _ in self._open.values())
+
+    def _heading_of(self, node: LexborNode) -> str:
+        outer, self._in_heading = self._in_heading, True
+        line = self._line_in(node)
+        self._in_heading = outer
+        if line.endswith("#") and (words := line.rstrip("#"))[-1:] in ("", " "):
+            line = f"{words}\\{line[len(words) :]}"
+        return line and f"{'#' * int((node.tag or '')[1])} {line}"
+
+    def _term(self, node: LexborNode) -> bool:
+        """A term in bold, with its definition after it. Indenting that would turn it into code."""
+        self._end_block()
+        if "sig" in (node.attributes.get("class") or "").split():  # Sphinx's signature of a function or a class.
+            self._add_block((line := TextWalker().convert(node)) and code_span(" ".join(line.split())))
+        elif self._surround(node, "**", "**"):
+            self._end_block()
+        else:
+            return False
+        return True
+
+    def _quote(self, node: LexborNode) -> bool:
+        if self._in_one_line:
+            return False
+        text = "\n\n".join(self._blocks_in(node))
+        return self._add_block(text and "\n".join(f"> {line}" if line else ">" for line in text.split("\n")))
+
+    def _code_block(self, code: str, node: LexborNode) -> str:
+        return code_span(" ".join(code.split())) if self._in_one_line else fenced(code, node)
+
+    def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
+        start = (node.attributes.get("start") or "").strip()
+        first = int(start) if start.isascii() and start.isdigit() and len(start) < 8 else 1
+        lines = []
+        for number, blocks in enumerate(items, first):
+            if blocks:
+                marker = f"{number}. " if node.tag == "ol" else "- "
+                rest = (("\n" if block.startswith(_STARTS_A_LIST) else "\n\n") + block for block in blocks[1:])
+                text = blocks[0] + "".join(rest)
+                lines.append(marker + (_LINE_TO_INDENT.sub("\n" + " " * len(marker), text) if "\n" in text else text))
+        return "\n".join(lines)
+
+    def _table_block(self, grid: list[list[str]], *, headed: bool) -> str:
+        return tables.pipe_table(grid, headed=headed)
+
+    handlers: ClassVar[dict[int, Handler]] = TextWalker.handlers | by_tag_id(
+        (_MARKS, _emphasis),
+        (tags.CODE, _code),
+        (["a"], _link),
+        (["blockquote"], _quote),
+        (["dt"], _term),
+        (["img"], _image),
+    )
+
+
+def _can_be_emphasized(words: str, before: str, after: str) -> bool:
+    """Marks count only where they flank words. Elsewhere they would show as stray asterisks, so they are left out."""
+    if before in ("*", "~") or BREAK in words or words[0] in "*~" or words[-1] in "*~":
+        return False
+    return (words[0].isalnum() or not before.isalnum()) and (words[-1].isalnum() or not after.isalnum())

@@ -1,0 +1,244 @@
+"""Walks a tree once and gathers its plain text, block by block. `markdown.py` adds the markup.
+
+It reads the tree that the crawl has already parsed. Converters in Rust, which must parse the page again and
+cannot leave out its frame, took longer.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion.code import code_of, is_line_numbers
+from spongescrapy.extractors.conversion.frame import Frame
+
+BREAK = "\0"
+"""Stands for `<br>` while white space is folded. The parser lets no NUL into the text."""
+PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "↩︎", "\u200b", "Permalink"})
+MAX_NESTING = 32
+"""Lists, quotes and tables that lie deeper lose their shape, but none of their words."""
+
+Handler = Callable[[Any, LexborNode], bool]
+"""Says whether it has dealt with the element. If not, the element's children are walked."""
+
+_BLANK = LexborHTMLParser("text")
+_TEXT = next(_BLANK.css("body")[0].iter(include_text=True)).tag_id
+_EXPONENT = re.compile(r"[-−+]?(?:[0-9]+|[a-zA-Z])")
+
+
+def by_tag_id(*groups: tuple[Iterable[str], Handler]) -> dict[int, Handler]:
+    return {_BLANK.create_node(tag).tag_id: handler for names, handler in groups for tag in names}
+
+
+def _declined(walker: Any, node: LexborNode) -> bool:
+    return False
+
+
+_BLOCKS = frozenset(by_tag_id((tags.BREAKING, _declined)))
+
+
+class TextWalker:
+    needs_escape: Callable[[str], object] | None = None
+
+    def __init__(self, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> None:
+        """Leaves out what `frame` knows, and the nodes whose `mem_id` is in `hidden`."""
+        self._frame, self._hidden = frame, hidden
+        self._parts: list[str] = []
+        self._blocks: list[str] = []
+        self._nesting = 0
+        self._in_one_line = False
+
+    def convert(self, root: LexborNode) -> str:
+        return "\n\n".join(self._blocks_in(root))
+
+    def _walk(self, parent: LexborNode) -> None:
+        """The hot loop. Only elements with a shape of their own recurse, so any depth of `div`s is safe."""
+        handlers = self.handlers if self._nesting < MAX_NESTING else _FLAT_HANDLERS
+        parts, hidden, needs_escape = self._parts, self._hidden, self.needs_escape
+        self._nesting += 1
+        entered: list[LexborNode] = []
+        node = parent.first_child
+        while True:
+            if node is None:
+                if not entered:
+                    break
+                node = entered.pop()
+                if parts and node.tag_id in _BLOCKS:
+                    self._end_block()
+            elif (tag := node.tag_id) == _TEXT:
+                text = node.text_content or ""
+                if parts or not text.isspace():
+                    parts.append(self._escape(text) if needs_escape and needs_escape(text) else text)
+            elif not (hidden and node.mem_id in hidden) and not (tag in handlers and handlers[tag](self, node)):
+                if parts and tag in _BLOCKS:
+                    self._end_block()
+                entered.append(node)
+                node = node.first_child
+                continue
+            node = node.next
+        self._nesting -= 1
+
+    def _end_block(self) -> None:
+        text = " ".join("".join(self._parts).split())
+        self._parts.clear()
+        if BREAK in text:
+            lines = "\n".join(line.strip() for line in text.split(BREAK))
+            for paragraph in lines.split("\n\n"):
+                self._add_paragraph(paragraph.strip())
+        else:
+            self._add_paragraph(text)
+
+    def _add_paragraph(self, text: str) -> None:
+        if text:
+            self._blocks.append(text)
+
+    def _add_block(self, block: str) -> bool:
+        if block:
+            self._blocks.append(block)
+        return True
+
+    def _blocks_in(self, node: LexborNode) -> list[str]:
+        if self._parts:
+            self._end_block()
+        outer, self._blocks = self._blocks, []
+        self._walk(node)
+        if self._parts:
+            self._end_block()
+        inner, self._blocks = self._blocks, outer
+        return inner
+
+    def _line_in(self, node: LexborNode) -> str:
+        if self._parts:
+            self._end_block()
+        outer, self._in_one_line = self._in_one_line, True
+        line = " ".join(self._blocks_in(node)).replace("\n", " ")
+        self._in_one_line = outer
+        return line
+
+    def _escape(self, text: str) -> str:
+        return text
+
+    def _skip(self, node: LexborNode) -> bool:
+        return True
+
+    def _break(self, node: LexborNode) -> bool:
+        self._parts.append(BREAK)
+        return True
+
+    def _container(self, node: LexborNode) -> bool:
+        if self._frame is None or (remains := self._frame.remains_of(node)) is None:
+            return False
+        self._end_block()
+        for part in remains:
+            self._add_block(self._heading_of(part) if part.tag == "h1" else "\n\n".join(self._blocks_in(part)))
+        return True
+
+    def _heading_of(self, node: LexborNode) -> str:
+        return self._line_in(node)
+
+    def _heading(self, node: LexborNode) -> bool:
+        # A heading with no end tag swallows the paragraphs after it.
+        last = node.last_child
+        if self._in_one_line or (last is not None and last.tag in ("p", "ul", "ol", "table", "pre") and last.prev):
+            return False
+        return self._add_block(self._heading_of(node))
+
+    def _link(self, node: LexborNode) -> bool:
+        return "#" in (node.attributes.get("href") or "") and self._is_permalink(node)
+
+    def _is_permalink(self, node: LexborNode) -> bool:
+        first = node.first_child
+        return first is not None and first.tag not in tags.CODE and node.text().strip() in PERMALINK_SIGNS
+
+    def _control(self, node: LexborNode) -> bool:
+        """A button's words are content if they head a section that it opens."""
+        if self._frame is not None and not self._in_one_line and "aria-expanded" not in node.attributes:
+            return True
+        self._parts.append(" ")
+        return False
+
+    def _noscript(self, node: LexborNode) -> bool:
+        return self._frame is not None
+
+    def _superscript(self, node: LexborNode) -> bool:
+        """Or 2 to the 32nd would read 232."""
+        first = node.first_child
+        if first is not None and first.next is None and first.tag != "a" and _EXPONENT.fullmatch(node.text()):
+            self._parts.append("^")
+        return False
+
+    def _preformatted(self, node: LexborNode) -> bool:
+        self._end_block()
+        code = code_of(node)
+        return self._add_block(code and self._code_block(code, node))
+
+    def _code_block(self, code: str, node: LexborNode) -> str:
+        return " ".join(code.split()) if self._in_one_line else code
+
+    def _list(self, node: LexborNode) -> bool:
+        if self._container(node):
+            return True
+        if self._in_one_line or any(child.tag not in _LIST_CHILDREN for child in node.iter(True, skip_empty=True)):
+            return False
+        self._end_block()
+        items: list[list[str]] = []
+        for child in node.iter():
+            if child.tag in tags.LISTS and items:  # A sublist that stands beside its item, as editors write it.
+                outer, self._blocks = self._blocks, items[-1]
+                self._nested(self._list, child)
+                self._blocks = outer
+            elif child.mem_id not in self._hidden and child.tag not in tags.UNSEEN and child.is_element_node:
+                items.append(self._blocks_in(child))
+        return self._add_block(self._list_block(node, items))
+
+    def _nested(self, handler: Callable[[LexborNode], bool], node: LexborNode) -> None:
+        self._nesting += 1
+        if self._nesting >= MAX_NESTING or not handler(node):
+            self._blocks += self._blocks_in(node)
+        self._nesting -= 1
+
+    def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
+        return "\n".join(block for item in items for block in item)
+
+    def _table(self, node: LexborNode) -> bool:
+        if self._container(node):
+            return True
+        if self._in_one_line or tables.is_layout(node, rows := tables.rows_of(node)):
+            return False
+        self._end_block()
+        for child in node.iter():
+            if child.tag == "caption":
+                self._blocks += self._blocks_in(child)
+        shown = [row for row in rows if not self._is_hidden(row[0].parent)]
+        grid = tables.grid_of(shown, self._line_in)
+        return self._add_block(self._table_block(grid, headed=tables.has_header(shown)) if shown else "")
+
+    def _is_hidden(self, node: LexborNode | None) -> bool:
+        return node is not None and node.mem_id in self._hidden
+
+    def _table_block(self, grid: list[list[str]], *, headed: bool) -> str:
+        return tables.tabbed_table(grid)
+
+    def _layout_cell(self, node: LexborNode) -> bool:
+        return is_line_numbers(node) or self._container(node)
+
+    handlers: ClassVar[dict[int, Handler]] = by_tag_id(
+        (tags.UNSEEN, _skip),
+        (tags.CONTAINERS, _container),
+        (tags.HEADINGS, _heading),
+        (tags.LISTS, _list),
+        (tags.PREFORMATTED, _preformatted),
+        (["a"], _link),
+        (["br"], _break),
+        (["button"], _control),
+        (["noscript"], _noscript),
+        (["sup"], _superscript),
+        (["table"], _table),
+        (["td"], _layout_cell),
+    )
+
+
+_LIST_CHILDREN = tags.LISTS | tags.UNSEEN | {"li", "div", "p", "br", "hr", "-comment"}
+_FLAT_HANDLERS = by_tag_id((tags.UNSEEN, TextWalker._skip), (["br"], TextWalker._break))

@@ -1,0 +1,20 @@
+"""What passes between the pool and a worker: messages that each start with their length."""
+
+import struct
+from typing import NamedTuple
+
+LENGTH = struct.Struct("!Q")
+
+
+class Order(NamedTuple):
+    """Sent as JSON. The document's bytes are the next message."""
+
+    format: str
+    url: str
+    content_type: str
+    max_bytes: int
+    max_memory: int
+
+
+class DocumentError(Exception):
+    """Says, in plain words, why a document cannot be read."""

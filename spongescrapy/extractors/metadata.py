@@ -1,0 +1,91 @@
+"""The `metadata` extractor."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from spongescrapy.extractors.base import Extractor, Page
+from spongescrapy.extractors.values import plain_record
+from spongescrapy.web.document import Document
+
+logger = logging.getLogger(__name__)
+
+_OPENGRAPH_PREFIXES = ("og:", "article:", "book:", "music:", "product:", "profile:", "video:")
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
+_HEADER_LINK = re.compile(r"<([^<>]*+)>([^<]*+)")
+_CANONICAL = re.compile(r"""\brel\s*+=\s*+["']?canonical\b""", re.IGNORECASE)
+
+
+class MetadataExtractor(Extractor):
+    """What each HTML page says of itself: JSON-LD, OpenGraph, description, language and canonical URL."""
+
+    record_type = "metadata"
+
+    def extract(self, page: Page) -> Iterator[dict[str, Any]]:
+        document = page.document
+        if not document.is_html:
+            return
+        metas = _metas(document)
+        opengraph = {name: content for name, content in metas.items() if name.startswith(_OPENGRAPH_PREFIXES)}
+        yield {
+            "jsonld": list(_json_ld(document)),
+            "opengraph": opengraph,
+            "description": metas.get("description") or metas.get("og:description"),
+            "language": _language(document, metas),
+            "canonical": _canonical(document),
+        }
+
+
+def _metas(document: Document) -> dict[str, str]:
+    """The first content under each name, as OpenGraph rules for a conflict."""
+    metas: dict[str, str] = {}
+    for node in document.tree.css("meta[content]"):
+        attributes = node.attributes
+        if content := (attributes["content"] or "").strip():
+            for attribute in ("property", "name", "http-equiv"):
+                for name in (attributes.get(attribute) or "").lower().split():
+                    metas.setdefault(name, content)
+    return metas
+
+
+def _json_ld(document: Document) -> Iterator[Any]:
+    for node in document.tree.css("script[type*='ld+json' i]"):
+        source = node.text()
+        for attempt in _repairs(source):
+            try:
+                value = plain_record({"value": json.loads(attempt, strict=False)})["value"]
+            except (ValueError, RecursionError):
+                continue
+            yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict))
+            break
+        else:
+            logger.debug("A JSON-LD block of %s is not JSON.", document.url)
+
+
+def _repairs(source: str) -> Iterator[str]:
+    """The block as it is, then with no wrapper (a comment, CDATA, a semicolon) and no last commas."""
+    yield source
+    source = source.replace("<![CDATA[", "", 1)
+    source = "".join(source.rpartition("]]>")[::2])
+    if opening := re.search(r"[\[{]", source):
+        inner = source[opening.start() : max(source.rfind("}"), source.rfind("]")) + 1]
+        yield _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or "", inner)
+
+
+def _language(document: Document, metas: dict[str, str]) -> str | None:
+    root = document.tree.root
+    attributes = {} if root is None else root.attributes
+    own = attributes.get("lang") or attributes.get("xml:lang")
+    language = own or metas.get("content-language") or document.headers.get("content-language", "")
+    return language.partition(",")[0].strip() or None
+
+
+def _canonical(document: Document) -> str | None:
+    if (node := document.tree.css_first("link[rel~=canonical i][href]")) is not None:
+        return document.resolve(node.attributes["href"] or "")
+    for target, parameters in _HEADER_LINK.findall(document.headers.get("link", "")):
+        if _CANONICAL.search(parameters):
+            return document.resolve(target)
+    return None

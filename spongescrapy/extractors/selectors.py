@@ -1,0 +1,90 @@
+"""CSS selectors and XPaths as Scrapy writes them, checked when the job is read and run on a browser's tree."""
+
+import re
+from typing import Any
+
+from cssselect import SelectorError
+from lxml import etree
+from parsel.csstranslator import GenericTranslator, HTMLTranslator
+
+from spongescrapy.errors import PageError
+from spongescrapy.extractors.conversion.tags import BREAKING
+from spongescrapy.web.document import Document
+
+Element = Any
+
+_NAMESPACES = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}
+_LITERAL = re.compile(r"""'[^']*+'|"[^"]*+\"""")
+_PREDICATE_OR_END = re.compile(r"[\[\]]")
+_UNSEEN = ("script", "style", "template")
+
+
+def compile_css(selector: str, *, xml: bool = False) -> Any:
+    try:
+        return etree.XPath((GenericTranslator if xml else HTMLTranslator)().css_to_xpath(selector))
+    except (SelectorError, etree.XPathError, ValueError) as error:
+        advice = '. For an XPath, write {"xpath": ...}' if selector.lstrip().startswith(("/", "./", "(")) else ""
+        raise ValueError(f"{selector!r} is not a CSS selector: {error}{advice}") from None
+
+
+def compile_xpath(expression: str) -> Any:
+    probe = etree.Element("html")
+    try:
+        compiled = etree.XPath(expression, namespaces=_NAMESPACES)
+        compiled(probe)
+        # An unknown function or variable shows only when it is reached, so each predicate is run alone.
+        for predicate in _predicates(expression):
+            probe.xpath(f"self::*[{predicate}]", namespaces=_NAMESPACES)
+    except (etree.XPathError, re.error, TypeError, ValueError) as error:
+        raise ValueError(f"{expression!r} is not an XPath 1.0 expression: {error}") from None
+    return compiled
+
+
+def _predicates(expression: str) -> list[str]:
+    masked = _LITERAL.sub(lambda literal: "x" * len(literal[0]), expression)
+    opened, predicates = [], []
+    for bracket in _PREDICATE_OR_END.finditer(masked):
+        if bracket[0] == "[":
+            opened.append(bracket.end())
+        else:
+            predicates.append(expression[opened.pop() : bracket.start()])
+    return predicates
+
+
+def html_root(document: Document, *, implied_tbody: bool) -> Element:
+    """Browsers add a `tbody` that the source lacks. Selectors are written against either, so the caller chooses."""
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
+    root = etree.fromstring((document.tree.html or "<html>").encode(errors="replace"), parser)
+    if any("depth" in error.message for error in parser.error_log):
+        raise PageError("too deep", "the elements are nested too deep for selectors")
+    if not implied_tbody and root.find(".//tbody") is not None and not re.search("(?i)<tbody", document.text):
+        etree.strip_tags(root, "tbody")
+    return root
+
+
+def xml_root(document: Document) -> Element | None:
+    """With no namespaces, so that `item` finds `<x:item>`. None if nothing in it is XML."""
+    parser = etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False, no_network=True, huge_tree=True)
+    source = document.text.lstrip().encode(errors="replace")
+    root = etree.fromstring(source, parser) if source else None
+    for element in () if root is None else root.iter(etree.Element):
+        element.tag = element.tag.rpartition("}")[2].rpartition(":")[2]
+    return root
+
+
+def text_of(element: Element) -> str:
+    """An element's words, with white space folded and blocks apart."""
+    if len(element) == 0:
+        return " ".join((element.text or "").split())
+    parts = []
+    walk = etree.iterwalk(element, events=("start", "end", "comment", "pi"))
+    for event, node in walk:
+        if node.tag in BREAKING:
+            parts.append(" ")
+        if event != "start":
+            parts.append("" if node is element else node.tail or "")
+        elif node.tag in _UNSEEN:
+            walk.skip_subtree()
+        else:
+            parts.append(node.text or "")
+    return " ".join("".join(parts).split())

@@ -1,0 +1,34 @@
+"""The `text` extractor."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from spongescrapy.extractors.base import Page
+from spongescrapy.extractors.conversion.html import convert_page
+from spongescrapy.extractors.conversion.plain import plain_text_of
+from spongescrapy.extractors.heavy.reader import HeavyOptions, HeavyReader
+
+
+class TextOptions(HeavyOptions):
+    format: Literal["text", "markdown"] = Field(
+        default="text", description="`markdown` keeps headings, lists, tables, code and links."
+    )
+    main: bool = Field(default=True, description="Leaves out a page's menus, sidebars and footers.")
+
+
+class TextExtractor(HeavyReader):
+    """The words of each HTML page, PDF, Word, Excel, PowerPoint or plain text file, as plain text or Markdown."""
+
+    Options = TextOptions
+    record_type = "text"
+
+    def extract(self, page: Page) -> Iterator[dict[str, Any]]:
+        document, markdown = page.document, self.options.format == "markdown"
+        if (contents := self.contents_of(page)) is not None:
+            yield {"title": contents.title, "text": contents.markdown if markdown else contents.text}
+        elif document.is_html:
+            yield {"title": document.title, "text": convert_page(document, markdown=markdown, main=self.options.main)}
+        elif (text := plain_text_of(document, code=False)) is not None:
+            yield {"title": None, "text": text}
