@@ -59,7 +59,8 @@ class RedisOptions(Options):
 
 def make_client(options: RedisOptions) -> redis.Redis:
     """A client that is not connected yet, and that tries nothing twice."""
-    params = _arguments(options) | {"retry": Retry(NoBackoff(), 0), "decode_responses": False, "encoding": "utf-8"}
+    params = _arguments(options)
+    params.update(retry=Retry(NoBackoff(), 0), decode_responses=False, encoding="utf-8")
     params.pop("retry_on_timeout", None)
     if "sentinels" in params:
         params["redis_cls"] = _master_of
@@ -115,7 +116,7 @@ def _master_of(
     own = shared | (sentinel_kwargs or {})
     if "password" in own and _is_missing(own["password"]):
         own["password"] = os.environ.get(PASSWORD_VARIABLE)
-    master: redis.Redis = Sentinel(sentinels, sentinel_kwargs=own, **params).master_for(service_name)  # type: ignore[no-untyped-call]
+    master: redis.Redis = Sentinel(sentinels, sentinel_kwargs=own, **params).master_for(service_name)
     return master
 
 
