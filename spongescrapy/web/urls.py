@@ -10,16 +10,16 @@ WEB_SCHEMES = ("http://", "https://")
 # it might rewrite: default ports, odd IPv4 forms, Punycode, dot segments (escaped too) and characters to escape.
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _is_normal = re.compile(
-    rf"https?://(?:(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+|{_OCTET}(?:\.{_OCTET}){{3}})"
+    rf"https?://(?:(?:(?!xn--)[a-z0-9-]++\.)*(?!xn--)[a-z][a-z0-9-]*+|{_OCTET}(?:\.{_OCTET}){{3}})"
     r"(?::(?!80/|443/)(?:[1-5][0-9]{4}|[1-9][0-9]{0,3}))?"
-    r"(?:/(?!\.|%2[eE])[A-Za-z0-9._~!$&'()*+,;=:@%-]*+)++"
+    r"(?:/(?!\.|%2[eE])[A-Za-z0-9._~!$&'()*+,;=:@%-]*+)+"
     r"(?:\?[A-Za-z0-9._~!$&()*+,;=:@%/?-]*+)?"
 ).fullmatch
 # A dot, or a port after the colon, shows that what looks like a scheme is a host.
 _has_scheme = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+://|[A-Za-z][A-Za-z0-9+-]*+:(?![0-9]++(?:[/?#]|$))").match
 _TYPED_HOST = re.compile(r"(?:[^/?#@:]*+:[^/?#@]*+@)?(\[[^\]]*+\]|[^/?#:@\\]++)(:[0-9]++)?(?=[/?#]|$)")
 _is_dotted_quad = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}").fullmatch
-_is_host_name = re.compile(r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+\.?").fullmatch
+_is_host_name = re.compile(r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*\.?").fullmatch
 _USER_AND_PASSWORD = re.compile(r"[A-Za-z][\w.+-]*+:(?!//)[^/?#@]*+@")
 
 

@@ -1,0 +1,213 @@
+"""A response, read as a browser reads it."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from spongescrapy.web import charsets, media
+from spongescrapy.web.links import resolve_all
+from spongescrapy.web.nesting import check_for_scan
+from spongescrapy.web.references import css_urls, refresh_url
+from spongescrapy.web.scan import Scan, anchor_names, scan
+from spongescrapy.web.urls import absolute, normalize
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
+
+T = TypeVar("T")
+
+_OUR_NAMES = ("robots", "spongescrapy")
+_DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
+_TITLE_SPACE = re.compile(r"[\t\n\f\r ]+")
+_SPACE_BEFORE_PUNCTUATION = re.compile(rb" (?=[,.;:!?)])")
+
+
+class _lazy(Generic[T]):
+    """`functools.cached_property` with no lock, which in Python 3.11 is slow and shared by all instances."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+class Document:
+    """Each property is worked out on first use. Past a limit on links or nesting, it raises `PageError`.
+
+    Header names are in lower case, and repeated headers are joined by ", ".
+    """
+
+    def __init__(self, url: str, body: bytes, headers: Mapping[str, str], status: int = 200) -> None:
+        self.url = url
+        self.body = body
+        self.headers = headers
+        self.status = status
+        self.media_type = media.media_type_of(headers.get("content-type"), body)
+        self.is_html = media.is_html(self.media_type)
+
+    @_lazy
+    def encoding(self) -> str:
+        """Its WHATWG name, such as `UTF-8` or `windows-1252`."""
+        label = media.charset_of(self.headers.get("content-type"))
+        return charsets.sniff_encoding(self.body, label, self.media_type, self.url)
+
+    @_lazy
+    def text(self) -> str:
+        return charsets.decode(self.body, self.encoding)
+
+    @_lazy
+    def tree(self) -> "LexborHTMLParser":
+        """Shared by all readers: never change it."""
+        from spongescrapy.web.trees import build_tree
+
+        return build_tree(self._markup, xhtml=self.media_type == "application/xhtml+xml")
+
+    @_lazy
+    def base_url(self) -> str:
+        bases = self._scan.bases
+        base = normalize(bases[0], self.url) if bases else None
+        return self.url if base is None or base.startswith(("data:", "javascript:", "about:")) else base
+
+    @_lazy
+    def title(self) -> str | None:
+        title = self._scan.title()
+        return (_TITLE_SPACE.sub(" ", title).strip(" ") or None) if title else None
+
+    @_lazy
+    def links(self) -> list[str]:
+        """Absolute, with no fragment, each once: refreshes, then anchors, areas and frames in page order."""
+        if not self.is_html:
+            return []
+        links = resolve_all(self._scan.hrefs, self.base_url, self._link_encoding)
+        refreshes = self._refreshes()
+        return list(dict.fromkeys(refreshes + links)) if refreshes else links
+
+    @_lazy
+    def assets(self) -> list[str]:
+        """What a page or a style sheet embeds, in the form of `links`."""
+        hrefs = css_urls(self.text) if self.media_type == "text/css" else self._scan.asset_hrefs()
+        # An empty source loads nothing, and "#icon" lies in the document itself.
+        hrefs = [href for href in hrefs if href.lstrip()[:1] not in ("", "#")]
+        return resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []
+
+    @property
+    def noindex(self) -> bool:
+        return "noindex" in self._directives or "none" in self._directives
+
+    @property
+    def nofollow(self) -> bool:
+        return "nofollow" in self._directives or "none" in self._directives
+
+    @_lazy
+    def visible_text(self) -> str:
+        """White space folded, blocks apart and inline elements joined. Empty for what is neither HTML nor text."""
+        if not self.is_html:
+            return " ".join(self.text.split()) if self.media_type.startswith("text/") else ""
+        from spongescrapy.web.trees import visible_text
+
+        return visible_text(self.tree)
+
+    @_lazy
+    def text_signature(self) -> bytes:
+        """A quick stand-in for `visible_text`, where only equality and length matter."""
+        if not self.is_html:
+            return self.visible_text.encode()
+        # The scan cannot tell blocks from inline elements, so every tag parts words, except before punctuation.
+        return _SPACE_BEFORE_PUNCTUATION.sub(b"", b" ".join(" ".join(self._scan.texts).encode().split()))
+
+    @_lazy
+    def fragment_links(self) -> list[str]:
+        """The links that have a fragment, absolute and with it, each once."""
+        pages = set(self.links)
+        targets = filter(None, map(self.resolve, dict.fromkeys(href for href in self._scan.hrefs if "#" in href)))
+        parts = (target.partition("#") for target in dict.fromkeys(targets))
+        return [f"{page}#{fragment}" for page, _, fragment in parts if fragment and page in pages]
+
+    @_lazy
+    def fragment_names(self) -> list[str]:
+        """Each `id`, and each `name` of an anchor, as written."""
+        if not self.is_html:
+            return []
+        check_for_scan(self._markup)
+        return list(dict.fromkeys(filter(None, anchor_names(self._markup))))
+
+    def resolve(self, href: str) -> str | None:
+        """The absolute URL, with its fragment. None if it does not parse."""
+        return absolute(href if href.isascii() else charsets.encode_query(href, self._link_encoding), self.base_url)
+
+    def without(self, selectors: list[str]) -> "Document":
+        """The same page, less the elements that the CSS selectors match."""
+        if not selectors or not self.is_html:
+            return self
+        headers = {**self.headers, "content-type": "text/html; charset=utf-8"}
+        rest = Document(self.url, self._markup_without(selectors), headers, self.status)
+        rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding)
+        return rest
+
+    @_lazy
+    def _link_encoding(self) -> str:
+        return self.encoding
+
+    @_lazy
+    def _markup(self) -> bytes:
+        """The text in UTF-8, which mostly is the body itself."""
+        if self.encoding == charsets.UTF_8:
+            return self.body.removeprefix(b"\xef\xbb\xbf")
+        return self.text.encode()
+
+    @_lazy
+    def _scan(self) -> Scan:
+        if not self.is_html:
+            return scan(b"")
+        check_for_scan(self._markup)
+        found = scan(self._markup)
+        # A template's content is inert, and only the tree knows where it ends.
+        return scan(self._markup_without(["template:not([shadowrootmode])"])) if found.templates else found
+
+    def _markup_without(self, selectors: list[str]) -> bytes:
+        from spongescrapy.web.trees import pruned
+
+        return (pruned(self.tree, selectors).html or "").encode()
+
+    def _refreshes(self) -> list[str]:
+        contents = [
+            content[0] for _, equiv, content in self._scan.meta_tags if equiv and equiv[0].strip().lower() == "refresh"
+        ]
+        hrefs = list(filter(None, map(refresh_url, contents)))
+        urls = resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []
+        # The header is read before the page, so <base> does not apply to it.
+        if (header := self.headers.get("refresh")) and (href := refresh_url(header)):
+            return resolve_all([href], self.url, self._link_encoding) + urls
+        return urls
+
+    @_lazy
+    def _directives(self) -> set[str]:
+        """The words in robots meta tags and `X-Robots-Tag` that are meant for every crawler, or for this one."""
+        words = []
+        for name, _, content in self._scan.meta_tags:
+            if name and name[0].strip().lower() in _OUR_NAMES:
+                # In "max-image-preview: none", the "none" is a value.
+                words += re.sub(r":\s+", ":", content[0].lower()).replace(",", " ").replace(";", " ").split()
+        if header := self.headers.get("x-robots-tag"):
+            words += _header_directives(header)
+        return set(words)
+
+
+def _header_directives(header: str) -> list[str]:
+    """In `otherbot: noindex, nofollow`, the name holds for all that follows it."""
+    words = []
+    for_us = True
+    for part in header.lower().split(","):
+        name, colon, rest = (piece.strip() for piece in part.partition(":"))
+        if colon and (name in _DIRECTIVES_WITH_VALUES or " " in name):
+            continue
+        if colon:
+            for_us = name in (*_OUR_NAMES, "*")
+        if for_us:
+            words += (rest if colon else name).replace(";", " ").split()
+    return words

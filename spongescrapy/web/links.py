@@ -1,0 +1,53 @@
+"""Turns the references of a page into absolute URLs. Pages of one folder share most of them, so they are cached."""
+
+from collections.abc import Collection
+from functools import lru_cache
+
+from spongescrapy.errors import PageError
+from spongescrapy.web.charsets import UTF_8, encode_query
+from spongescrapy.web.urls import WEB_SCHEMES, folder_of, normalize
+
+MAX_LINKS = 500_000
+MAX_LINK_CHARACTERS = 100_000_000
+CACHED_LINKS = 32_768
+CACHED_LENGTH = 250
+
+_NEVER_FETCHED = frozenset({"javascript", "vbscript", "mailto", "tel", "sms", "data", "blob", "about"})
+# Stands for the page's name. A result that holds it, as that of "?page=2" does, depends on more than the folder.
+_ANY_NAME = "%00"
+_DEPENDS_ON_PAGE = "?"
+
+
+def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
+    """The fetchable targets in order, each once, with no fragment."""
+    # The "#" stays, so that a space before it remains part of the URL.
+    distinct = dict.fromkeys([href[: href.find("#") + 1] or href for href in hrefs])
+    if len(distinct) > MAX_LINKS or len(distinct) * len(base) > MAX_LINK_CHARACTERS:
+        limits = f"{MAX_LINKS:,} links, or {MAX_LINK_CHARACTERS:,} characters of them"
+        raise PageError("too many links", f"the page has more than {limits}")
+    shared_base = folder_of(base) + _ANY_NAME
+    room = CACHED_LENGTH if len(shared_base) < CACHED_LENGTH and base.startswith(WEB_SCHEMES) else 0
+    urls = {}
+    for href in distinct:
+        if encoding != UTF_8 and not href.isascii():
+            href = encode_query(href, encoding)
+        url = _in_folder(href, shared_base) if len(href) < room else _DEPENDS_ON_PAGE
+        if url is _DEPENDS_ON_PAGE:
+            url = _fetchable(href, base)
+        if url:
+            urls[url] = None
+    return list(urls)
+
+
+@lru_cache(maxsize=CACHED_LINKS)
+def _in_folder(href: str, shared_base: str) -> str | None:
+    url = _fetchable(href, shared_base)
+    return _DEPENDS_ON_PAGE if url and url.startswith(shared_base) else url
+
+
+def _fetchable(href: str, base: str) -> str | None:
+    url = normalize(href, base)
+    if url is None or url.startswith(WEB_SCHEMES):
+        return url
+    scheme, _, rest = url.partition(":")
+    return url if rest.startswith("//") and scheme not in _NEVER_FETCHED else None

@@ -1,0 +1,118 @@
+"""robots.txt by RFC 9309.
+
+Protego matches the paths. The groups are chosen here, because Protego takes `User-agent: sponge` to mean us and
+`User-agent: SpongeScrapy/1.0` not to, and needs quadratic time for a group with thousands of agents.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from protego import Protego
+
+PRODUCT_TOKEN = "spongescrapy"
+MAX_ROBOTS_BYTES = 500 * 1024
+MAX_CRAWL_DELAY = 365 * 86400.0
+
+_LINE = re.compile(
+    r"^[ \t\ufeff]*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?[oa]w|diasllow)"
+    r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:[ \t]*+:|[ \t])([^#\n]*+)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_TOKEN = re.compile(r"[\w.-]++|\*(?!\S)")
+_COMPATIBLE = re.compile(r"compatible;\s*+(?!msie)([\w.-]++)")
+_BROWSER_PARTS = frozenset(
+    {"mozilla", "applewebkit", "gecko", "chrome", "chromium", "safari", "firefox", "version", "mobile", "edg", "opr"}
+)
+_SECONDS = re.compile(r"((?:[0-9]++(?:[.,][0-9]*+)?|\.[0-9]++)(?:e[+-]?[0-9]++)?)\s*+(?:s|secs?|seconds?)?", re.I)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass
+class _Group:
+    agents: set[str] = field(default_factory=set)
+    lines: list[tuple[str, str]] = field(default_factory=list)
+
+
+class Robots:
+    """What one robots.txt asks of one user agent."""
+
+    def __init__(self, text: str, user_agent: str | None) -> None:
+        groups, self.sitemaps = _read(text)
+        token = product_token(user_agent)
+        self._agent = token if any(token in group.agents for group in groups) else "*"
+        lines = [line for group in groups if self._agent in group.agents for line in group.lines]
+        delays = [found[1] for kind, value in lines if kind == "delay" and (found := _SECONDS.fullmatch(value))]
+        self.crawl_delay: float | None = max(
+            (min(float(delay.replace(",", ".")), MAX_CRAWL_DELAY) for delay in delays), default=None
+        )
+        rules = list(dict.fromkeys(line for line in lines if line[0] != "delay" and line[1]))
+        self._disallowed = sorted((path for kind, path in rules if kind == "disallow"), key=len, reverse=True)
+        self._matcher = _matcher(rules) if self._disallowed else None
+        self._part_matchers: dict[tuple[int, int], Protego] = {}
+
+    def allows(self, url: str) -> bool:
+        return self._matcher is None or self._matcher.can_fetch(url, "*")
+
+    def reason(self, url: str) -> str:
+        """Names the line that bars the URL."""
+        if self.allows(url):
+            return "robots.txt allows it"
+        # Protego does not say which rule matched, so halve the list, longest rules first, until one is left.
+        low, high = 0, len(self._disallowed)
+        while high - low > 1:
+            middle = (low + high) // 2
+            if (low, middle) not in self._part_matchers:
+                self._part_matchers[low, middle] = _matcher(
+                    [("disallow", path) for path in self._disallowed[low:middle]]
+                )
+            low, high = (middle, high) if self._part_matchers[low, middle].can_fetch(url, "*") else (low, middle)
+        return f'robots.txt has "Disallow: {self._disallowed[low][:200]}" for "User-agent: {self._agent}"'
+
+
+def robots_text(body: bytes) -> str:
+    """The first 500 KiB as text. Bytes that are not UTF-8 become the escapes that a URL would have for them."""
+    start = body[:MAX_ROBOTS_BYTES]
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text = start.decode("utf-16", "replace")
+    elif b"\0" in start[:2]:
+        text = start.decode("utf-16-le" if start[0] else "utf-16-be", "replace")
+    else:
+        text = start.decode("utf-8-sig", "surrogateescape")
+        text = _UNDECODED.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
+    if len(body) > MAX_ROBOTS_BYTES:  # Half a rule would say something else than the whole.
+        text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+    return text
+
+
+def product_token(user_agent: str | None) -> str:
+    """The name that robots.txt knows a crawler by: `portbot` for `Mozilla/5.0 (compatible; PortBot/2.1)`."""
+    agent = (user_agent or "").strip().lower()
+    if agent.startswith("mozilla/") and (compatible := _COMPATIBLE.search(agent)):
+        return compatible[1]
+    for product in re.sub(r"\([^)]*+\)?", " ", agent).split():
+        if (token := _TOKEN.match(product)) and token[0] not in _BROWSER_PARTS:
+            return token[0]
+    return PRODUCT_TOKEN
+
+
+def _read(text: str) -> tuple[list[_Group], list[str]]:
+    groups: list[_Group] = []
+    sitemaps: dict[str, None] = {}
+    for line in _LINE.finditer(text.replace("\r", "\n")):
+        kind = next(name for name, word in line.groupdict().items() if word)
+        value = line[6].strip()
+        if kind == "sitemap":
+            sitemaps[value] = None
+        elif kind == "agent":
+            if not groups or groups[-1].lines:
+                groups.append(_Group())
+            if token := _TOKEN.match(value.lower()):
+                groups[-1].agents.add(token[0])
+        elif groups:
+            groups[-1].lines.append((kind, value))
+    return groups, list(filter(None, sitemaps))
+
+
+def _matcher(rules: list[tuple[str, str]]) -> Protego:
+    # Protego would start a new line at a form feed or U+2028 in a path.
+    return Protego.parse("\n".join(["user-agent: *", *(f"{kind}: {path.splitlines()[0]}" for kind, path in rules)]))

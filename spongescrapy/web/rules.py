@@ -1,0 +1,111 @@
+"""Whether a job wants a URL and, if not, why."""
+
+import re
+from typing import NamedTuple
+
+from spongescrapy.job.schema import CheckLinks, Job
+from spongescrapy.web.scope import Scope
+from spongescrapy.web.traps import TrapDetector
+from spongescrapy.web.urls import WEB_SCHEMES, host_of, split
+
+# "logout" as a word or the start of a camel-case name: not in "blog-outline", "catalogoffers" or "logoutfitters".
+_LOGOUT = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=%2[Ff])|(?<=do)|(?<=user))"
+    r"(?i:(?:log|sign)(?:[-_+]|%20)?(?:out|off)|abmelden|ausloggen|deconnexion|cerrar[-_]?sesion|end[-_]?session)(?![a-z])"
+)
+
+
+class Refusal(NamedTuple):
+    verdict: str
+    """`out_of_scope`, `excluded`, `too_deep` or `trap`."""
+    detail: str
+    """For a trap, it starts with the rule's job key and a colon."""
+
+
+_OUT_OF_SCOPE = Refusal("out_of_scope", "it lies outside the job's scope")
+_CUT = Refusal("out_of_scope", "a - prefix among the seeds rules it out")
+_NOT_LOCAL = Refusal("out_of_scope", "a page on the web cannot lead to a local file")
+_NOT_BELOW_A_SEED = Refusal("out_of_scope", "it is not below a file: seed")
+_NOT_INCLUDED = Refusal("excluded", "it matches no pattern in include")
+_LOGS_OUT = Refusal("excluded", "it looks like a logout link, which would end the session of http.login")
+
+
+class Rules:
+    """Each method gives None for a URL that passes. `via` is the page that led to it."""
+
+    def __init__(self, job: Job, scope: Scope) -> None:
+        self._scope = scope
+        self._schemes = {scheme.lower() for scheme in job.handlers}
+        self._include = [re.compile(pattern) for pattern in job.include]
+        self._exclude = [re.compile(pattern) for pattern in job.exclude]
+        self._max_depth = job.max_depth
+        self._traps = TrapDetector(job.traps)
+        check_links = job.check_links or CheckLinks()
+        self._checks_external = check_links.external
+        self._unchecked = [re.compile(pattern) for pattern in check_links.ignore]
+        self._logs_in_everywhere = job.http.login is not None
+        self._login_hosts = {host for host, own in job.hosts.items() if own.http.login is not None}
+
+    def for_page(self, url: str, depth: int, via: str | None) -> Refusal | None:
+        if refusal := self._by_scheme(url, via):
+            return refusal
+        if not self._scope.covers(url):
+            return _CUT if self._scope.cuts(url) else _OUT_OF_SCOPE
+        if refusal := _by_patterns(url, self._exclude, "exclude"):
+            return refusal
+        if self._include and not any(pattern.search(url) for pattern in self._include):
+            return _NOT_INCLUDED
+        if refusal := self._by_logout(url):
+            return refusal
+        if self._max_depth is not None and depth > self._max_depth:
+            return Refusal("too_deep", f"its depth is {depth}, and max_depth is {self._max_depth}")
+        return self._by_traps(url, via)
+
+    def for_asset(self, url: str, via: str | None) -> Refusal | None:
+        """Assets may lie on any host and at any depth."""
+        return (
+            self._by_scheme(url, via)
+            or (_CUT if self._scope.cuts(url) else None)
+            or _by_patterns(url, self._exclude, "exclude")
+            or self._by_logout(url)
+            or self._by_traps(url, None)
+        )
+
+    def for_fed(self, url: str) -> Refusal | None:
+        """A user asked for this very URL, so scope, depth and traps do not count."""
+        return self._by_scheme(url, None) or _by_patterns(url, self._exclude, "exclude")
+
+    def for_check(self, url: str) -> Refusal | None:
+        if not url.startswith(WEB_SCHEMES):
+            return Refusal("out_of_scope", "check_links tests only http and https links")
+        if not self._checks_external and not self._scope.covers(url):
+            return Refusal("out_of_scope", "it lies outside the job's scope, and check_links.external is false")
+        return _by_patterns(url, self._unchecked, "check_links.ignore") or self._by_logout(url)
+
+    def _by_scheme(self, url: str, via: str | None) -> Refusal | None:
+        if url.startswith(WEB_SCHEMES):
+            return None
+        scheme = url.partition(":")[0]
+        if scheme == "file":
+            if via is not None and not via.startswith("file:"):
+                return _NOT_LOCAL
+            return None if self._scope.covers(url) else _NOT_BELOW_A_SEED
+        if scheme in self._schemes:
+            return None
+        return Refusal("out_of_scope", f"the job's handlers have no entry for {scheme}: URLs")
+
+    def _by_logout(self, url: str) -> Refusal | None:
+        logs_in = self._logs_in_everywhere or (self._login_hosts and host_of(url) in self._login_hosts)
+        return _LOGS_OUT if logs_in and _LOGOUT.search(split(url)[2]) else None
+
+    def _by_traps(self, url: str, via: str | None) -> Refusal | None:
+        # A disk is finite, however its folders are named.
+        detail = None if url.startswith("file:") else self._traps.detect(url, via)
+        return None if detail is None else Refusal("trap", detail)
+
+
+def _by_patterns(url: str, patterns: list[re.Pattern[str]], key: str) -> Refusal | None:
+    for pattern in patterns:
+        if pattern.search(url):
+            return Refusal("excluded", f"it matches {pattern.pattern} in {key}")
+    return None

@@ -1,0 +1,120 @@
+"""All that a plain crawl needs from a page, in one native pass that builds no tree."""
+
+from functools import cache
+from typing import NamedTuple
+
+# The public Page wraps this class, and adds Python work for every row.
+from frostwork._frostwork import Plan
+
+from spongescrapy.web.references import css_urls, srcset_urls
+
+EMBEDDING_RELATIONS = frozenset(
+    {
+        "stylesheet",
+        "icon",
+        "apple-touch-icon",
+        "apple-touch-icon-precomposed",
+        "apple-touch-startup-image",
+        "mask-icon",
+        "manifest",
+        "preload",
+        "modulepreload",
+    }
+)
+
+_SRCSETS = "img::attr(srcset), source::attr(srcset), link::attr(imagesrcset)"
+_STYLES = "[style]::attr(style), style::text"
+_SOURCES = (
+    "img::attr(src), script::attr(src), source::attr(src), track::attr(src), video::attr(src), video::attr(poster), "
+    "audio::attr(src), embed::attr(src), object::attr(data), input[type=image i]::attr(src), "
+    "[background]::attr(background), image::attr(src), image::attr(href), use::attr(href), "
+    r"image::attr(xlink\:href), use::attr(xlink\:href), link::attr(href)"
+)
+_COLUMNS = {
+    "hrefs": r"a::attr(href), area::attr(href), iframe::attr(src), frame::attr(src), a::attr(xlink\:href)",
+    "embedded": f"{_SOURCES}, {_SRCSETS}, {_STYLES}",
+    "srcsets": _SRCSETS,
+    "styles": _STYLES,
+    "bases": "base::attr(href)",
+    "titles": "title::text",
+    "svg_titles": "svg title::text",
+    "texts": "*:not(script):not(style):not(title)::text",
+}
+_GROUPS = {
+    "link[href]": ("href", "rel"),
+    "meta[content]": ("name", "http-equiv", "content"),
+    "template:not([shadowrootmode])": ("id",),
+}
+
+Rows = list[list[list[str]]]
+"""For each element and each attribute, a list that holds the value or is empty."""
+
+
+class Scan(NamedTuple):
+    """Values as written, in page order."""
+
+    hrefs: list[str]
+    embedded: list[str]
+    """Every value that may name an asset. `srcsets`, `styles` and `link_tags` tell how to read each."""
+    srcsets: list[str]
+    styles: list[str]
+    bases: list[str]
+    titles: list[str]
+    svg_titles: list[str]
+    texts: list[str]
+    link_tags: Rows
+    meta_tags: Rows
+    templates: Rows
+
+    def title(self) -> str | None:
+        titles = self.titles
+        if self.svg_titles:
+            titles = _without(titles, self.svg_titles)
+        return titles[0] if titles else None
+
+    def asset_hrefs(self) -> list[str]:
+        if not self.embedded:
+            return []
+        not_embedding = [
+            href[0] for href, rel in self.link_tags if not rel or EMBEDDING_RELATIONS.isdisjoint(rel[0].lower().split())
+        ]
+        srcsets, styles = set(self.srcsets), set(self.styles)
+        hrefs = []
+        for value in dict.fromkeys(_without(self.embedded, not_embedding)):
+            if value in styles:
+                hrefs += css_urls(value)
+            elif value in srcsets:
+                hrefs += srcset_urls(value)
+            else:
+                hrefs.append(value)
+        return hrefs
+
+
+def scan(markup: bytes) -> Scan:
+    """`markup` is UTF-8."""
+    columns, groups = _plan().extract_grouped(markup, "utf-8")
+    return Scan._make([*columns, *groups])
+
+
+def anchor_names(markup: bytes) -> list[str]:
+    """What a fragment can point at."""
+    return Plan(["[id]::attr(id), a::attr(name)"], []).extract(markup, "utf-8")[0]
+
+
+@cache
+def _plan() -> Plan:
+    groups = [(selector, [(name, f"@{name}") for name in names]) for selector, names in _GROUPS.items()]
+    return Plan(list(_COLUMNS.values()), groups)
+
+
+def _without(values: list[str], unwanted: list[str]) -> list[str]:
+    """Takes out one occurrence for each in `unwanted`, which is a subsequence of `values`."""
+    kept = []
+    rest = iter(unwanted)
+    skipped = next(rest, None)
+    for value in values:
+        if value == skipped:
+            skipped = next(rest, None)
+        else:
+            kept.append(value)
+    return kept

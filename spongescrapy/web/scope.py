@@ -1,0 +1,182 @@
+"""Which URLs belong to a crawl."""
+
+from bisect import insort
+from collections.abc import Callable
+from functools import cache
+from urllib.parse import unquote
+
+from spongescrapy.job.schema import Job
+from spongescrapy.web.identity import even_escapes
+from spongescrapy.web.urls import folder_of, host_of, is_address, normalize, split, without_www
+
+
+class Scope:
+    """A growing set of rules, each a short string that workers can share.
+
+    A rule is `host:NAME`, `domain:NAME`, `prefix:HOST/FOLDER/`, `file:HOST/PATH/`, `+PREFIX` or `-PREFIX`.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._kind = None if job.allowed_domains else job.scope
+        self._hosts = _PackedSet()
+        self._domains, self._folders, self._files = _Prefixes(), _Prefixes(), _Prefixes()
+        self._widened, self._cut = _Prefixes(), _Prefixes()
+        for name in job.allowed_domains:
+            if url := _typed_url(name.strip().lstrip("*.")):
+                self.add(f"domain:{host_of(url)}")
+        for seed in filter(None, map(normalize, job.start_urls)):
+            if rule := self.rule_for(seed):
+                self.add(rule)
+
+    def rule_for(self, seed_url: str) -> str | None:
+        """What a seed adds to the scope, or None if seeds do not shape it."""
+        if seed_url.startswith("file:"):
+            return f"file:{even_escapes(seed_url[7:].partition('?')[0]).rstrip('/')}/"
+        if self._kind == "prefix":
+            return f"prefix:{_place(folder_of(seed_url))}"
+        if self._kind in ("host", "domain"):
+            return f"{self._kind}:{without_www(host_of(seed_url))}"
+        return None
+
+    def add(self, rule: str) -> bool:
+        """False if the rule was there already, or cannot be read."""
+        if rule.startswith(("+", "-")):
+            prefixes = self._widened if rule[0] == "+" else self._cut
+            return sum(map(prefixes.add, surt_prefixes(rule[1:]))) > 0
+        kind, _, value = rule.partition(":")
+        if kind == "host":
+            return self._hosts.add(value)
+        if kind == "domain":
+            return self._domains.add(_reversed_host(value))
+        if kind == "prefix":
+            return self._folders.add(value)
+        return kind == "file" and self._files.add(unquote(value))
+
+    def covers(self, url: str) -> bool:
+        if url.startswith("file:"):
+            path = unquote(url[7:].partition("?")[0]) + "/"
+            return "/../" not in path and self._files.match(path)  # An escaped slash can hide a dot segment.
+        if self._cut.lengths and self.cuts(url):
+            return False
+        if self._kind == "any":
+            return True
+        host = host_of(url)
+        return bool(
+            without_www(host) in self._hosts
+            or (self._domains.lengths and self._domains.match(_reversed_host(host)))
+            or (self._folders.lengths and self._folders.match(_place(url)))
+            or (self._widened.lengths and self._widened.match(surt_form(url)))
+        )
+
+    def cuts(self, url: str) -> bool:
+        """Whether a `-` prefix rules the URL out."""
+        return bool(self._cut.lengths) and self._cut.match(surt_form(url))
+
+
+def same_domain(url: str, other: str) -> bool:
+    """Whether both hosts lie in one registrable domain, as `a.port.co.uk` and `b.port.co.uk` do."""
+    first, second = without_www(host_of(url)), without_www(host_of(other))
+    if first == second:
+        return True
+    if is_address(first) or is_address(second):
+        return False
+    registrable = _registrable_domains()
+    return registrable(first) == registrable(second)
+
+
+def surt_form(url: str) -> str:
+    """Heritrix's form: `https://www.port.example:81/A` is `http://(example,port,www,:81)/a`."""
+    scheme, authority, target = split(url)
+    host = host_of(url)
+    labels = host if is_address(host) else ",".join(reversed(host.split("."))) + ","
+    return (
+        f"{'http' if scheme == 'https' else scheme}://({labels}{authority[len(host) :]}){even_escapes(target)}".lower()
+    )
+
+
+def surt_prefixes(typed: str) -> list[str]:
+    """What follows a `+` or `-` in a seeds file, as prefixes of SURT forms. Empty if it cannot be read."""
+    typed = typed.strip()
+    if typed.startswith("("):
+        typed = f"http://{typed}"
+    if typed.partition("://")[2].startswith("("):
+        return [even_escapes(typed).lower().replace("https://(", "http://(", 1)]
+    url = _typed_url(typed)
+    if url is None or url.startswith("file:"):
+        return []
+    if "/" in typed.split("://", 1)[-1]:
+        return [surt_form(folder_of(url))]
+    start = surt_form(url).partition(")")[0]
+    # Left open, 10.0.0.1 would take in 10.0.0.12, and port 81 port 8100.
+    return [start] if start.endswith(",") else [f"{start})", f"{start}:"]
+
+
+class _PackedSet:
+    """A set of strings at little more than their own size, where `set` spends some 90 bytes on each."""
+
+    def __init__(self) -> None:
+        self._buckets: dict[int, str] = {}
+
+    def __contains__(self, text: str) -> bool:
+        return f"\n{text}\n" in self._buckets.get(hash(text) & 0xFFFF, "")
+
+    def add(self, text: str) -> bool:
+        number = hash(text) & 0xFFFF
+        bucket = self._buckets.get(number, "\n")
+        if f"\n{text}\n" in bucket:
+            return False
+        self._buckets[number] = f"{bucket}{text}\n"
+        return True
+
+
+class _Prefixes:
+    """Tells whether a text starts with any of its members, in a time that does not grow with their number."""
+
+    def __init__(self) -> None:
+        self.lengths: list[int] = []
+        self._last_characters: set[str] = set()
+        self._members = _PackedSet()
+
+    def add(self, prefix: str) -> bool:
+        if not prefix or not self._members.add(prefix):
+            return False
+        self._last_characters.add(prefix[-1])
+        if len(prefix) not in self.lengths:
+            insort(self.lengths, len(prefix))
+        return True
+
+    def match(self, text: str) -> bool:
+        for length in self.lengths:
+            if length > len(text):
+                break
+            if text[length - 1] in self._last_characters and text[:length] in self._members:
+                return True
+        return False
+
+
+def _typed_url(text: str) -> str | None:
+    return normalize(text if "://" in text else f"http://{text}")
+
+
+def _reversed_host(host: str) -> str:
+    """Spelled backwards, a domain is a prefix of its subdomains."""
+    return host.rstrip(".")[::-1] + "."
+
+
+def _place(url: str) -> str:
+    _, authority, target = split(url)
+    return without_www(authority) + even_escapes(target)
+
+
+@cache
+def _registrable_domains() -> Callable[[str], str]:
+    from tldextract import TLDExtract
+
+    # With no URLs and no cache it reads the list that it ships with, and contacts nobody.
+    extract = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+
+    def registrable(host: str) -> str:
+        parts = extract(host)
+        return f"{parts.domain}.{parts.suffix}" if parts.suffix else ".".join(host.split(".")[-2:])
+
+    return registrable
