@@ -1,0 +1,19 @@
+"""The writers that need a page's body, and so run in the worker that fetched it."""
+
+from spongescrapy.job.plugins import load_plugin
+from spongescrapy.job.schema import Job
+from spongescrapy.writers.base import Place
+
+
+class BodyWriters:
+    def __init__(self, job: Job, place: Place) -> None:
+        plugins = [load_plugin("writer", spec, job.folder) for spec in job.writers if spec.type == "files"]
+        self._writers = [cls(options, place, schemes_differ=not job.identity.scheme) for cls, options in plugins]
+
+    def __bool__(self) -> bool:
+        return bool(self._writers)
+
+    def store(self, url: str, media_type: str, body: bytes) -> None:
+        """May be repeated. Raises `WriterError`."""
+        for writer in self._writers:
+            writer.store(url, media_type, body)

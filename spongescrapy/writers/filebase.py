@@ -1,0 +1,77 @@
+"""Writers that only turn records into bytes. `OutputFile` puts those in the file, exactly once."""
+
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+from pydantic import AfterValidator
+
+from spongescrapy.frontier.history import Record
+from spongescrapy.writers.base import Place
+
+CRAWL_LOG = "crawl.log"
+CHANGES = "changes.jsonl"
+
+
+def _check_path(path: str) -> str:
+    if "\0" in path or os.path.basename(path) in {"", ".", ".."}:
+        raise ValueError("must name a file")
+    if os.path.normpath(path) in {CRAWL_LOG, CHANGES, "summary.json"}:
+        raise ValueError(f"the crawl writes {path} itself: choose another name")
+    return path
+
+
+FilePath = Annotated[str, AfterValidator(_check_path)]
+
+
+class LayoutChanged(Exception):
+    """From `render`: what the run has written so far must be written again."""
+
+
+class FileWriter(ABC):
+    """The bytes must not depend on when or in which process they are rendered."""
+
+    appends = False
+    """Whether the file keeps what earlier runs wrote."""
+
+    def __init__(self, options: Any, place: Place) -> None:
+        self.options = options
+        self.place = place
+        self.layout: Any = None
+        """A JSON value that is kept with the file's cursor. It is replaced, never changed in place."""
+
+    @property
+    def path(self) -> Path:
+        base = self.place.crawl_folder if self.appends else self.place.run_folder
+        return base / os.path.expanduser(str(self.options.path))
+
+    def begin(self) -> bytes:
+        """What goes before the run's first record."""
+        return b""
+
+    def cut_torn_record(self, since: int) -> None:
+        """For one that appends: a killed run began at this offset, and was never resumed."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def render(self, records: list[Record]) -> bytes:
+        """One page's records."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with open(draft, "wb") as file:
+            yield file
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
