@@ -1,0 +1,124 @@
+"""Decides whether an answer is stored whole, as a revisit, or not at all."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spongescrapy.formats.warc import EMPTY_DIGEST, IDENTICAL_PAYLOAD, NOT_MODIFIED, digest_of, new_record_id, warc_date
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import Capture
+from spongescrapy.frontier.model import Notes
+from spongescrapy.web.exchange import Exchange
+
+PAYLOADS = "warc:payloads"
+"""The space of notes from `Answer.payload_key` to the record that holds the payload."""
+LAST_ANSWERS = "warc:answers"
+"""The space of notes from a URL's hash to what it last answered. Only `duplicates: skip` keeps them."""
+IMPORTED = "warc:imported"
+"""The space of notes that name, by `import_key`, the captures that lie in another archive."""
+
+_HEADER = re.compile(rb"\n(content-type|content-encoding|location)[ \t]*:[ \t]*([^\r\n]*)", re.IGNORECASE)
+
+
+def import_key(capture: Capture) -> str:
+    return f"{capture.digest} {capture.date}"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+class Answer:
+    """An exchange, with what is needed to compare it with others."""
+
+    def __init__(self, exchange: Exchange, earlier: Capture | None, digest: str | None) -> None:
+        self.exchange = exchange
+        self.earlier = earlier
+        digest = EMPTY_DIGEST if not exchange.payload else digest or digest_of(exchange.payload)
+        self.own = Capture(exchange.url, warc_date(exchange.started), digest, new_record_id())
+        headers = {name.lower(): value for name, value in reversed(_HEADER.findall(exchange.response_head))}
+        self.content_type: str = headers.get(b"content-type", b"").decode("latin-1")
+        self._location = headers.get(b"location", b"")
+        # A 304 is replayed with its original's status and headers, so those must fit whatever shares the payload.
+        reading = f"{exchange.status} {self.content_type.replace(' ', '')} {headers.get(b'content-encoding', b'')!r}"
+        self.payload_key = _short_hash(f"{digest} {reading.lower()}")
+
+    @property
+    def is_shareable(self) -> bool:
+        """Replay tools look up no empty payload, and serve no redirect's. A revisit would save nothing there."""
+        return bool(self.exchange.payload) and not 300 <= self.exchange.status < 400
+
+    @property
+    def repeats_earlier(self) -> bool:
+        return self.exchange.status == 200 and self.earlier is not None and self.earlier.digest == self.own.digest
+
+    def url_key(self) -> str:
+        return _short_hash(self.exchange.url)
+
+    def signature(self) -> str:
+        return _short_hash(f"{self.payload_key} {self._location!r}")
+
+
+class Decision(NamedTuple):
+    write: bool
+    holder: Capture | None
+    """The record that holds the payload, and that a later 304 may refer to."""
+    annotation: str | None = None
+    profile: str | None = None
+    """Set for a revisit."""
+
+
+class Duplicates:
+    """The decisions for one commit. They rest on committed notes, and on what the same commit holds."""
+
+    def __init__(self, policy: str, answers: Sequence[Answer], frontier: Frontier) -> None:
+        self._policy = policy
+        self.notes: Notes = {}
+
+        def recall(space: str, keys: list[str]) -> dict[str, list[str]]:
+            return frontier.notes(space, keys) if keys else {}
+
+        self._payloads = recall(PAYLOADS, [answer.payload_key for answer in answers if answer.is_shareable])
+        self._imported = recall(IMPORTED, [import_key(answer.earlier) for answer in answers if answer.earlier])
+        self._last = frontier.notes(LAST_ANSWERS, [answer.url_key() for answer in answers]) if policy == "skip" else {}
+
+    def is_imported(self, capture: Capture) -> bool:
+        return import_key(capture) in self._imported
+
+    def decide(self, answer: Answer) -> Decision:
+        exchange = answer.exchange
+        if not exchange.url.startswith(("http:", "https:")):
+            return Decision(False, None, "unwritten:scheme")
+        if exchange.status == 304 and answer.earlier is not None:
+            if self._policy == "skip":
+                return Decision(False, answer.earlier, "unwritten:identicalDigest")
+            return Decision(True, answer.earlier, "duplicate:server-not-modified", NOT_MODIFIED)
+        if exchange.body_skipped and exchange.status < 300:
+            # Headers alone would replay as an empty page, in front of any whole capture of the URL.
+            return Decision(False, None, "unwritten:bodySkipped")
+        original = self._original(answer) if answer.is_shareable else None
+        if self._policy == "skip" and self._is_repeat(answer):
+            return Decision(False, original, "unwritten:identicalDigest")
+        if original is not None and self._policy != "write":
+            return Decision(True, original, "duplicate:digest", IDENTICAL_PAYLOAD)
+        if not answer.is_shareable:
+            return Decision(True, None)
+        if original is None:
+            note = self._payloads[answer.payload_key] = [answer.own.url, answer.own.date, answer.own.record_id or ""]
+            self.notes.setdefault(PAYLOADS, {})[answer.payload_key] = note
+        return Decision(True, answer.own)
+
+    def _original(self, answer: Answer) -> Capture | None:
+        if note := self._payloads.get(answer.payload_key):
+            url, date, record_id = note
+            return Capture(url, date, answer.own.digest, record_id)
+        return answer.earlier if answer.repeats_earlier else None
+
+    def _is_repeat(self, answer: Answer) -> bool:
+        """Whether the URL's last answer in the archive is this one. Notes this one as the last."""
+        key, signature = answer.url_key(), answer.signature()
+        last = self._last.get(key)
+        if last != signature:
+            self._last[key] = self.notes.setdefault(LAST_ANSWERS, {})[key] = signature
+        return answer.repeats_earlier if last is None else last == signature

@@ -1,0 +1,50 @@
+"""The WARC records of one exchange."""
+
+import re
+
+from spongescrapy.archive.duplicates import Answer, Decision
+from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, RecordMaker, new_record_id
+
+_BODY_HEADERS = re.compile(rb"\n(?=content-(?:length|encoding)[ \t]*:)", re.IGNORECASE)
+_NO_BODY = re.compile(rb"\ncontent-length[ \t]*:[ \t]*0\s", re.IGNORECASE)
+
+
+def request_record(maker: RecordMaker, answer: Answer) -> bytes:
+    headers = [
+        *_identity(answer, new_record_id()),
+        ("WARC-Concurrent-To", answer.own.record_id or ""),
+        ("WARC-Payload-Digest", EMPTY_DIGEST),
+    ]
+    return maker.http("request", headers, answer.exchange.request_head)
+
+
+def answer_record(maker: RecordMaker, answer: Answer, decision: Decision, *, imported: bool) -> bytes:
+    """A response, or a revisit. `imported` says that the revisit's target lies in another archive."""
+    exchange, original = answer.exchange, decision.holder
+    head = exchange.response_head
+    headers = _identity(answer, answer.own.record_id or "")
+    if exchange.ip:
+        headers.append(("WARC-IP-Address", exchange.ip))
+    if decision.profile is None or original is None:
+        headers.append(("WARC-Payload-Digest", answer.own.digest))
+        if exchange.body_skipped and not _NO_BODY.search(head):
+            headers.append(("WARC-Truncated", "unspecified"))
+            head = _BODY_HEADERS.sub(b"\nX-Archive-Orig-", head)  # Or a replay would wait for the missing body.
+        return maker.http("response", headers, head, exchange.payload)
+    headers += [
+        ("WARC-Profile", decision.profile),
+        ("WARC-Payload-Digest", original.digest),
+        ("WARC-Refers-To-Target-URI", original.url),
+        ("WARC-Refers-To-Date", original.date),
+    ]
+    if original.record_id:
+        headers.append(("WARC-Refers-To", original.record_id))
+    if imported:
+        headers.append((IMPORTED_HEADER, "true"))
+    if decision.profile == NOT_MODIFIED:
+        return maker.http("revisit", headers, b"")  # pywb would replay a stored 304 as an empty page.
+    return maker.http("revisit", [*headers, ("WARC-Truncated", "length")], head)
+
+
+def _identity(answer: Answer, record_id: str) -> list[tuple[str, str]]:
+    return [("WARC-Record-ID", record_id), ("WARC-Date", answer.own.date), ("WARC-Target-URI", answer.own.url)]
