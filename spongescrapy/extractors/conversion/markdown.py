@@ -42,7 +42,7 @@ class MarkdownWalker(TextWalker):
     def _end_block(self) -> None:
         # Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks.
         for opening, (start, closing) in reversed(self._open.items()):
-            self._wrap(start, opening, closing, "")
+            self._wrap(start, opening, closing, None)
             self._open[opening] = (0, closing)
         super()._end_block()
 
@@ -55,12 +55,10 @@ class MarkdownWalker(TextWalker):
             return False
         self._open[opening] = (len(self._parts), closing)
         self._walk(node)
-        following = None if opening == "[" else node.next
-        after = "" if following is None else following.text_content if following.is_text_node else "x"
-        self._wrap(self._open.pop(opening)[0], opening, closing, after or "")
+        self._wrap(self._open.pop(opening)[0], opening, closing, node)
         return True
 
-    def _wrap(self, start: int, opening: str, closing: str, after: str) -> None:
+    def _wrap(self, start: int, opening: str, closing: str, node: LexborNode | None) -> None:
         parts = self._parts
         inner = "".join(parts[start:])
         words = inner.strip()
@@ -72,7 +70,7 @@ class MarkdownWalker(TextWalker):
             words = words.replace(BREAK, " ")
             if before == "!":
                 parts[start - 1] = parts[start - 1][:-1] + "\\!"
-        elif not _can_be_emphasized(words, before, trail or after[:1]):
+        elif not _can_be_emphasized(words, before, None if trail else node):
             return
         parts[start:] = [f"{lead}{opening}{words}{closing}{trail}"]
 
@@ -137,10 +135,10 @@ class MarkdownWalker(TextWalker):
         self._end_block()
         if "sig" in (node.attributes.get("class") or "").split():  # Sphinx's signature of a function or a class.
             self._add_block((line := TextWalker().convert(node)) and code_span(" ".join(line.split())))
-        elif self._surround(node, "**", "**"):
-            self._end_block()
-        else:
+            return True
+        if not self._surround(node, "**", "**"):
             return False
+        self._end_block()
         return True
 
     def _quote(self, node: LexborNode) -> bool:
@@ -177,8 +175,19 @@ class MarkdownWalker(TextWalker):
     )
 
 
-def _can_be_emphasized(words: str, before: str, after: str) -> bool:
+def _can_be_emphasized(words: str, before: str, node: LexborNode | None) -> bool:
     """Marks count only where they flank words. Elsewhere they would show as stray asterisks, so they are left out."""
     if before in ("*", "~") or BREAK in words or words[0] in "*~" or words[-1] in "*~":
         return False
-    return (words[0].isalnum() or not before.isalnum()) and (words[-1].isalnum() or not after.isalnum())
+    return (words[0].isalnum() or not before.isalnum()) and (words[-1].isalnum() or not _word_follows(node))
+
+
+def _word_follows(node: LexborNode | None) -> bool:
+    following = None
+    while node is not None and node.tag not in tags.BREAKING and (following := node.next) is None:
+        node = node.parent
+    while following is not None and following.tag not in tags.BREAKING and not following.is_text_node:
+        if following.first_child is None:
+            return True  # What comes after an empty element is not worth the search.
+        following = following.first_child
+    return following is not None and (following.text_content or "")[:1].isalnum()

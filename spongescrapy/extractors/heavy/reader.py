@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from spongescrapy.extractors.base import Contents, Extractor, ExtractorOptions, Page
+from spongescrapy.extractors.heavy.wire import COMPOUND_FILE
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
@@ -20,8 +21,6 @@ _FEED_START = re.compile(
     rb"<(?:(?:rss|(?:\w++:)?feed)[\s>]|rdf:RDF\s.*?(?:purl.org/rss|netscape.com/rdf))",
     re.DOTALL,
 )
-COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-"""Starts the Office files of before 2007, and encrypted ones of any year."""
 
 
 class HeavyOptions(ExtractorOptions):
@@ -53,7 +52,7 @@ def format_of(document: "Document") -> str | None:
     body, media_type = document.body, document.media_type
     if body.startswith(b"%PDF-"):
         return PDF
-    if body.startswith(b"PK\x03\x04") and b"[Content_Types].xml" in body and any(n in body for n in _OFFICE_PARTS):
+    if body.startswith(b"PK\x03\x04") and any(n in body for n in _OFFICE_PARTS):
         return OFFICE
     if media_type in ("application/pdf", "application/x-pdf"):
         return PDF

@@ -4,6 +4,8 @@ import struct
 from typing import NamedTuple
 
 LENGTH = struct.Struct("!Q")
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+"""Starts the Office files of before 2007, and encrypted ones of any year."""
 
 
 class Order(NamedTuple):
