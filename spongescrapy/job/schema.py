@@ -1,91 +1,179 @@
 """The keys of a job file."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
+from spongescrapy.job.options import Options, switch, without_nulls
+from spongescrapy.job.values import (
+    Domain,
+    HeaderName,
+    HeaderValue,
+    Host,
+    InputFile,
+    MediaType,
+    Name,
+    Regex,
+    Scheme,
+    Seed,
+    Selector,
+    WebUrl,
+)
 
-class Options(BaseModel):
-    """The base of every object in a job, a plugin's options included."""
+__all__ = [
+    "PLUGIN_LISTS",
+    "Auth",
+    "CheckLinks",
+    "HostOverrides",
+    "Http",
+    "Identity",
+    "Job",
+    "Login",
+    "Options",
+    "PluginKind",
+    "PluginSpec",
+    "Politeness",
+    "Recrawl",
+    "Traps",
+]
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+PluginKind = Literal["extractor", "enhancer", "writer", "frontier"]
+PLUGIN_LISTS: dict[str, PluginKind] = {"extractors": "extractor", "enhancers": "enhancer", "writers": "writer"}
 
 
 class Politeness(Options):
-    delay: float = 0.25
-    per_host: int = 2
-    robots: bool = True
-    max_wait: float = 300
-    adaptive: bool = True
+    delay: float = Field(
+        default=0.25,
+        ge=0,
+        description="Least seconds between the starts of two requests to a host, across all workers. "
+        "A longer `Crawl-delay` or `Retry-After` wins.",
+    )
+    per_host: int = Field(default=2, ge=1, description="Most requests in flight to one host.")
+    robots: bool = Field(default=True, description="Obey robots.txt, and a page's own `nofollow`.")
+    max_wait: float = Field(
+        default=300, ge=0, description="Seconds. A host that asks for a longer wait is left for the next run."
+    )
+    adaptive: bool = Field(default=True, description="Slow down for a host that struggles, until it recovers.")
 
 
 class Auth(Options):
-    user: str
-    password: str
+    user: str = Field(description="The user name.")
+    password: str = Field(description="The password, best given as `${NAME}`.")
 
 
 class Login(Options):
-    url: str
-    fields: dict[str, str]
+    url: WebUrl = Field(description="The page with the login form.")
+    fields: dict[str, str] = Field(description="Field name to value. The form's hidden fields are sent too.")
 
 
 class Http(Options):
-    timeout: float = 30
-    max_time: float = 600
-    retries: int = 2
-    max_bytes: int = 104_857_600
-    verify_tls: bool = True
-    ca_file: str | None = None
-    user_agent: str | None = None
-    headers: dict[str, str] = {}
-    blocked: list[str] = []
-    proxy: str | None = None
-    cookies: bool = True
-    cookies_file: str | None = None
-    auth: Auth | None = None
-    login: Login | None = None
-    render: bool | Literal["auto"] | list[str] = False
-    browser: str | None = None
+    timeout: float = Field(default=30, gt=0, description="The longest silence of a server, in seconds.")
+    max_time: float = Field(default=600, gt=0, description="The longest download, in seconds.")
+    retries: int = Field(default=2, ge=0, description="Further tries after 5xx, 429 or a network error.")
+    max_bytes: int = Field(default=104_857_600, ge=1, description="The largest body, in bytes after decompression.")
+    verify_tls: bool = Field(default=True, description="Check servers' certificates.")
+    ca_file: InputFile | None = Field(default=None, description="A PEM file with a private CA's certificates.")
+    user_agent: HeaderValue | None = Field(
+        default=None, description="The User-Agent header. Without it, the token for robots.txt is `spongescrapy`."
+    )
+    headers: dict[HeaderName, HeaderValue] = Field(
+        default={}, description="Header name to value. The values count as secrets."
+    )
+    blocked: list[Regex] = Field(
+        default=[], description="Regular expressions. A page that matches one is a failure, whatever its status."
+    )
+    proxy: WebUrl | None = Field(default=None, description="A proxy's URL, which may hold `user:password@`.")
+    cookies: bool = Field(default=True, description="Keep the cookies that servers set, and send them back.")
+    cookies_file: InputFile | None = Field(default=None, description="Cookies to start with, in Netscape's format.")
+    auth: Auth | None = Field(default=None, description="Basic authentication.")
+    login: Login | None = Field(default=None, description="A form login, repeated when the session expires.")
+    render: bool | Literal["auto"] | list[Regex] = Field(
+        default=False,
+        description="Build pages in a browser: all of them, those that arrive as empty shells (`auto`), "
+        "or those whose URL matches one of these regular expressions.",
+    )
+    browser: str | None = Field(default=None, description="The Chromium program that renders, if it is not found.")
+
+    @field_validator("render", mode="before")
+    @classmethod
+    def _one_pattern(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) and value != "auto" and switch(value) is None else value
+
+    @field_validator("proxy", mode="before")
+    @classmethod
+    def _blank_is_none(cls, value: Any) -> Any:
+        return None if value == "" else value
 
 
 class HostOverrides(Options):
-    politeness: Politeness = Politeness()
-    http: Http = Http()
-    max_pages: int | None = None
+    politeness: Politeness = Field(default=Politeness(), description="Keys that replace the job's for this host.")
+    http: Http = Field(default=Http(), description="Keys that replace the job's for this host.")
+    max_pages: int | None = Field(default=None, ge=0, description="Most pages from this host in a run.")
 
 
 class Identity(Options):
-    www: bool = True
-    scheme: bool = True
-    strip_params: list[str] = []
+    www: bool = Field(default=True, description="URLs that differ only in a leading `www.` are one page.")
+    scheme: bool = Field(default=True, description="URLs that differ only in `http` and `https` are one page.")
+    strip_params: list[str] = Field(
+        default=[], description="Query parameters that tell no pages apart, besides session and tracking ones."
+    )
 
 
 class Traps(Options):
     """0 or false turns a rule off, and `"traps": false` turns them all off."""
 
-    max_repeats: int = 3
-    max_segments: int = 20
-    max_url_length: int = 8000
-    same_content: bool = True
-    calendar_years: int = 10
-    max_filters: int = 6
-    crowd: int = 1000
+    max_repeats: int = Field(
+        default=3, ge=0, description="Refuse a path that has a run of segments this many times in a row."
+    )
+    max_segments: int = Field(default=20, ge=0, description="Refuse a path with more segments.")
+    max_url_length: int = Field(default=8000, ge=0, description="Refuse a URL with more characters.")
+    same_content: bool = Field(
+        default=True, description="Follow no links from a page with the same content as the page that led to it."
+    )
+    calendar_years: int = Field(default=10, ge=0, description="How many years from today a calendar is followed.")
+    max_filters: int = Field(default=6, ge=0, description="How many filters a faceted search's URL may combine.")
+    crowd: int = Field(default=1000, ge=0, description="Past this many URLs of one shape, the rest of them go last.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switches(cls, given: Any) -> Any:
+        if switch(given) is not None:
+            given = dict.fromkeys(cls.model_fields, given)
+        if not isinstance(given, dict):
+            return given
+        return {
+            key: 0 if switch(value) is False else value for key, value in given.items() if switch(value) is not True
+        }
 
 
 class Recrawl(Options):
-    conditional: bool = True
-    emit: Literal["all", "changes"] = "all"
-    ignore: list[str] = []
-    orphans: Literal["visit", "skip", "gone"] = "visit"
-    gone_statuses: list[int] = [404, 410]
-    max_gone: float = 0.5
+    conditional: bool = Field(default=True, description="Ask with `If-None-Match` and `If-Modified-Since`.")
+    emit: Literal["all", "changes"] = Field(
+        default="all", description="`changes` leaves out the records of `unchanged` and `unknown` pages."
+    )
+    ignore: list[Selector] = Field(
+        default=[], description="CSS selectors for the parts of a page whose changes do not count, such as clocks."
+    )
+    orphans: Literal["visit", "skip", "gone"] = Field(
+        default="visit", description="What becomes of live pages that nothing links to any more."
+    )
+    gone_statuses: list[Annotated[int, Field(ge=300, le=599)]] = Field(
+        default=[404, 410], description="The statuses by which a live page is gone."
+    )
+    max_gone: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="If a larger share of a host's live pages, and at least 20, would go, "
+        "they are `unknown` instead and the exit code is 3.",
+    )
 
 
 class CheckLinks(Options):
-    ignore: list[str] = []
-    external: bool = True
-    fragments: bool = False
+    ignore: list[Regex] = Field(default=[], description="Regular expressions for targets that are not tested.")
+    external: bool = Field(default=True, description="Test targets outside the scope too.")
+    fragments: bool = Field(default=False, description="Test that each `#fragment` exists on its page.")
 
 
 class PluginSpec(BaseModel):
@@ -95,46 +183,110 @@ class PluginSpec(BaseModel):
 
     type: str
 
+    _templates: dict[str, Any] = PrivateAttr(default_factory=dict)
+
     @property
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def templates(self) -> dict[str, Any]:
+        """The options that hold a ${NAME}, as they were written."""
+        return self._templates
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, given: Any) -> Any:
+        return {"type": given} if isinstance(given, str) else without_nulls(given)
+
 
 class Job(Options):
-    name: str = "crawl"
-    start_urls: list[str] = []
-    seeds_file: str | None = None
-    recovery_log: str | None = None
-    scope: Literal["host", "domain", "prefix", "any"] = "host"
-    allowed_domains: list[str] = []
-    include: list[str] = []
-    exclude: list[str] = []
-    accept: list[str] = []
-    assets: bool | None = None
-    check_links: CheckLinks | None = None
-    sitemaps: bool | None = None
-    max_depth: int | None = None
-    max_pages: int | None = None
-    max_pages_per_host: int | None = None
-    max_seconds: float | None = None
-    concurrency: int = 32
-    politeness: Politeness = Politeness()
-    http: Http = Http()
-    hosts: dict[str, HostOverrides] = {}
-    identity: Identity = Identity()
-    traps: Traps = Traps()
-    recrawl: Recrawl = Recrawl()
-    mode: Literal["once", "continuous"] = "once"
-    interval: float = 3600
-    keep_runs: int | None = None
-    fail_on: list[Literal["broken_links", "errors", "limit"]] = []
-    extractors: list[PluginSpec] = Field(default_factory=lambda: [PluginSpec(type="page")])
-    enhancers: list[PluginSpec] = []
-    writers: list[PluginSpec] = Field(default_factory=lambda: [PluginSpec(type="jsonl")])
-    handlers: dict[str, str] = {}
-    frontier: PluginSpec | None = None
+    name: Name = Field(
+        default="crawl", description="Names the crawl directory and the Redis keys. A job file's stem, if not given."
+    )
+    start_urls: list[Seed] = Field(
+        default=[], description="The seeds: pages, sitemaps or `file:` folders. One with no scheme gets `http://`."
+    )
+    seeds_file: InputFile | None = Field(
+        default=None, description="A file of seeds, plain, gzip or CSV, with optional `+` and `-` prefixes."
+    )
+    recovery_log: InputFile | None = Field(
+        default=None, description="A Heritrix recovery journal to carry on from. It counts for one run."
+    )
+    scope: Literal["host", "domain", "prefix", "any"] = Field(
+        default="host",
+        description="Where links are followed: on a seed's host (any port, with or without `www.`), "
+        "in its domain and subdomains, below its folder, or anywhere.",
+    )
+    allowed_domains: list[Domain] = Field(
+        default=[], description="Domains, with their subdomains, that replace the seeds as the source of the scope."
+    )
+    include: list[Regex] = Field(
+        default=[], description="Regular expressions, searched in the URL. If given, one must match. Seeds are exempt."
+    )
+    exclude: list[Regex] = Field(
+        default=[], description="Regular expressions for URLs to leave out. They win over `include`. Seeds are exempt."
+    )
+    accept: list[MediaType] = Field(
+        default=[],
+        description="Media types that give records, such as `application/pdf` or `image/*`; all, if empty. "
+        "HTML is still read for links.",
+    )
+    assets: bool | None = Field(
+        default=None, description="Also fetch what pages embed, on any host. On by default with a `warc` writer."
+    )
+    check_links: CheckLinks | None = Field(
+        default=None, description="`true`, or an object: test each link's and asset's target once."
+    )
+    sitemaps: bool | None = Field(
+        default=None,
+        description="Read the sitemaps that robots.txt names, else `/sitemap.xml`. "
+        "On by default unless `max_depth` is set.",
+    )
+    max_depth: int | None = Field(default=None, ge=0, description="Most links from a seed, which has depth 0.")
+    max_pages: int | None = Field(default=None, ge=1, description="Most pages in a run.")
+    max_pages_per_host: int | None = Field(default=None, ge=1, description="Most pages from one host in a run.")
+    max_seconds: float | None = Field(default=None, gt=0, description="The longest run, in seconds.")
+    concurrency: int = Field(default=32, ge=1, le=10_000, description="Requests in flight in one process.")
+    politeness: Politeness = Field(default=Politeness(), description="How gently each host is crawled.")
+    http: Http = Field(default=Http(), description="How requests are made.")
+    hosts: dict[Host, HostOverrides] = Field(
+        default={}, description="Host name to its own `politeness`, `http` and `max_pages`."
+    )
+    identity: Identity = Field(default=Identity(), description="Which URLs are one page.")
+    traps: Traps = Field(
+        default=Traps(), description="Rules against endless sites. 0 or `false` turns off one rule, or all of them."
+    )
+    recrawl: Recrawl = Field(default=Recrawl(), description="How later runs find and report changes.")
+    mode: Literal["once", "continuous"] = Field(
+        default="once", description="`continuous` starts the next run `interval` seconds after one ends."
+    )
+    interval: float = Field(default=3600, ge=0, description="Seconds between the runs of a continuous job.")
+    keep_runs: int | None = Field(default=None, ge=1, description="How many runs' folders to keep; all, if not given.")
+    fail_on: list[Literal["broken_links", "errors", "limit"]] = Field(
+        default=[], description="What makes a run end with exit code 3."
+    )
+    extractors: list[PluginSpec] = Field(
+        default_factory=lambda: [PluginSpec(type="page")], description="Each gives records for a response."
+    )
+    enhancers: list[PluginSpec] = Field(default=[], description="Each changes or drops a record, in order.")
+    writers: list[PluginSpec] = Field(
+        default_factory=lambda: [PluginSpec(type="jsonl")],
+        description="Each gets every record, or only those in its `types`.",
+    )
+    handlers: dict[Scheme, str] = Field(
+        default={}, description="URL scheme to a Scrapy download handler, as `package.module.Class` or `file.py:Class`."
+    )
+    frontier: PluginSpec | None = Field(
+        default=None, description="The back end that holds the queue and the history, if not SQLite."
+    )
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @field_validator("check_links", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: Any) -> Any:
+        return {True: {}, False: None, None: value}[switch(value)]
 
     @property
     def folder(self) -> Path:

@@ -1,0 +1,117 @@
+"""Mistakes that no single key shows. These work on the job as written, so that one mistake hides no other."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from spongescrapy.errors import JobError
+from spongescrapy.job.mistakes import Mistake, did_you_mean, nearest, quoted
+from spongescrapy.job.plugins import LoadError, import_object, load_plugin
+from spongescrapy.job.schema import PLUGIN_LISTS, Job, PluginKind, PluginSpec
+from spongescrapy.job.values import host_name, with_scheme
+
+_SOURCES = ("start_urls", "seeds_file", "recovery_log")
+_SCHEMES = ("http", "https", "file")
+_IN_RUN_FOLDER = ("crawl.log", "summary.json", "changes.jsonl")
+_IN_CRAWL_FOLDER = ("state", "action", "runs", "latest", "warc")
+
+
+class _Plugin(NamedTuple):
+    key: str
+    kind: PluginKind
+    type: str
+    options: Any
+
+
+def check(job: dict[str, Any], folder: Path) -> list[Mistake]:
+    mistakes = [*_check_sources(job), *_check_handlers(job, folder), *_check_hosts(job)]
+    plugins = []
+    for key, kind, spec in plugin_specs(job):
+        try:
+            plugins.append(_Plugin(key, kind, spec.type, load_plugin(kind, spec, folder)[1]))
+        except JobError as error:
+            mistakes += [(f"{key}.{option}".rstrip("."), message) for option, message in error.mistakes]
+    writers = [plugin for plugin in plugins if plugin.kind == "writer"]
+    return [*mistakes, *_check_writers(writers), *_check_dedup(job, plugins)]
+
+
+def plugin_specs(job: dict[str, Any]) -> Iterator[tuple[str, PluginKind, PluginSpec]]:
+    """Each plugin that has a type, with its dotted key. The schema reports the others."""
+    kinds: dict[str, PluginKind] = {**PLUGIN_LISTS, "frontier": "frontier"}
+    for name, kind in kinds.items():
+        for key, written in _entries(job, name):
+            try:
+                spec = PluginSpec.model_validate(written)
+            except ValidationError:
+                continue
+            yield key, kind, spec
+
+
+def _entries(job: dict[str, Any], name: str) -> list[tuple[str, Any]]:
+    value = job.get(name)
+    if isinstance(value, list):
+        return [(f"{name}.{index}", item) for index, item in enumerate(value)]
+    return [] if value is None else [(name, value)]
+
+
+def _object(job: dict[str, Any], name: str) -> dict[str, Any]:
+    value = job.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def _check_sources(job: dict[str, Any]) -> Iterator[Mistake]:
+    if not any(job.get(key) for key in _SOURCES):
+        misspelt = any(nearest(key, _SOURCES) for key in job if key not in Job.model_fields and job[key] is not None)
+        if not misspelt:
+            yield "start_urls", "the job has no URL to start from. Give start_urls, seeds_file or recovery_log."
+    schemes = {*_SCHEMES, *(scheme.lower() for scheme in _object(job, "handlers"))}
+    for key, url in _entries(job, "start_urls"):
+        if isinstance(url, str) and (scheme := with_scheme(url).partition(":")[0].lower()) not in schemes:
+            cure = did_you_mean(scheme, schemes) or 'Use http, https or file, or name a handler for it in "handlers".'
+            yield key, f"nothing here can fetch the scheme {quoted(scheme)}. {cure}"
+
+
+def _check_handlers(job: dict[str, Any], folder: Path) -> Iterator[Mistake]:
+    for scheme, reference in _object(job, "handlers").items():
+        try:
+            if isinstance(reference, str) and not hasattr(import_object(reference, folder), "download_request"):
+                yield f"handlers.{scheme}", f"{reference} is no download handler: it needs a download_request method."
+        except LoadError as error:
+            yield f"handlers.{scheme}", str(error)
+
+
+def _check_hosts(job: dict[str, Any]) -> Iterator[Mistake]:
+    spellings: dict[str, str] = {}
+    for written in _object(job, "hosts"):
+        with suppress(ValueError):
+            if (first := spellings.setdefault(host_name(written), written)) != written:
+                yield f"hosts.{written}", f"is the same host as {quoted(first)}. Merge the two entries."
+
+
+def _check_writers(writers: list[_Plugin]) -> Iterator[Mistake]:
+    for extra in [writer for writer in writers if writer.type == "warc"][1:]:
+        yield extra.key, "a job has one warc writer at most. Remove this one."
+    owners = {(False, name): "the crawl itself" for name in _IN_RUN_FOLDER}
+    owners |= {(True, name): "the crawl itself" for name in _IN_CRAWL_FOLDER}
+    for writer in writers:
+        path = getattr(writer.options, "path", None)
+        if isinstance(path, str | Path):
+            over_runs = bool(getattr(writer.options, "append", False)) and not os.path.isabs(path)
+            if (owner := owners.setdefault((over_runs, os.path.normpath(path)), writer.key)) != writer.key:
+                yield f"{writer.key}.path", f"{quoted(str(path))} is taken by {owner}. Give this writer another path."
+
+
+def _check_dedup(job: dict[str, Any], plugins: list[_Plugin]) -> Iterator[Mistake]:
+    if _object(job, "recrawl").get("emit") != "changes":
+        return
+    for plugin in plugins:
+        if (plugin.kind, plugin.type) == ("enhancer", "dedup") and list(plugin.options.fields or ()) != ["id"]:
+            yield (
+                plugin.key,
+                'dedup cannot go with recrawl.emit "changes": a dropped record would stay lost once its twin has '
+                'gone. Set emit to "all", or remove dedup.',
+            )
