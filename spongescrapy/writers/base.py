@@ -28,13 +28,13 @@ class WriterUnavailableError(WriterError):
 
 
 class WriterOptions(Options):
-    types: list[str] | None = Field(None, description="The types of record to write. By default, all.")
+    types: list[str] | None = Field(default=None, description="The types of record to write. By default, all.")
 
 
 class ServerOptions(WriterOptions):
-    retry_for: float = Field(60, ge=0, description="Seconds for which a server that is down is tried again.")
-    timeout: float = Field(30, gt=0, le=86_400, description="Seconds to wait for the server's answer.")
-    batch_size: int = Field(500, ge=1, description="The most records that are sent at once.")
+    retry_for: float = Field(default=60, ge=0, description="Seconds for which a server that is down is tried again.")
+    timeout: float = Field(default=30, gt=0, le=86_400, description="Seconds to wait for the server's answer.")
+    batch_size: int = Field(default=500, ge=1, description="The most records that are sent at once.")
 
 
 class Writer(ABC):

@@ -3,18 +3,17 @@ import os
 import select
 import sys
 
-import orjson
 from pydantic import Field
 
 from spongescrapy.frontier.history import Record
 from spongescrapy.terminal import one_line, printable
 from spongescrapy.writers.base import Place, Writer, WriterOptions
+from spongescrapy.writers.columns import COMMON_FIELDS, as_text
 from spongescrapy.writers.filebase import FilePath, FileWriter
 
 logger = logging.getLogger(__name__)
 
 _STANDARD_OUTPUT = 1
-_LEFT_OUT = frozenset({"id", "type", "url", "change", "run", "fetched_at"})
 
 
 class PrintOptions(WriterOptions):
@@ -51,15 +50,11 @@ def _describe(record: Record) -> str:
     labels = ", ".join(dict.fromkeys(str(record[name]) for name in ("type", "change") if record.get(name)))
     lines = [one_line(f"{record.get('url', '')}  ({labels})")]
     for name, value in record.items():
-        if name in _LEFT_OUT or value is None:
+        if name in COMMON_FIELDS or value is None:
             continue
         if isinstance(value, list):
             lines.append(f"  {one_line(name)} ({len(value)}):")
-            lines.extend(f"    {one_line(_text(item))}" for item in value)
+            lines.extend(f"    {one_line(as_text(item))}" for item in value)
         else:
-            lines.append(f"  {one_line(name)}: " + printable(_text(value)).replace("\n", "\n    "))
+            lines.append(f"  {one_line(name)}: " + printable(as_text(value)).replace("\n", "\n    "))
     return "\n".join(lines) + "\n\n"
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
