@@ -7,7 +7,7 @@ from spongescrapy.frontier.contract import Frontier
 
 
 def open_backend(backend: dict[str, Any] | None, state: Path) -> Frontier:
-    """None is the SQLite store in `state`. Otherwise `backend` has a plugin's `type`, `name`, `folder` and `options`."""
+    """None is the SQLite store in `state`. Any other has a plugin's `type`, `name`, `folder` and `options`."""
     if backend is None:
         from spongescrapy.frontier.sqlite import SqliteFrontier
 

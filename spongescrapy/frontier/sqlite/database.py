@@ -162,7 +162,7 @@ class Database:
             return self._damaged(error)
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return StoreError(
-                f"Cannot write the frontier {self.path}: {error}. If the disk is full, make room and run the command again."
+                f"Cannot write the frontier {self.path}: {error}. If the disk is full, make room and try again."
             )
         return StoreError(f"Cannot use the frontier {self.path}: {error}.")
 

@@ -21,7 +21,8 @@ STATEMENTS = (
         pages INT, due REAL, turn INT, held_until REAL, capacity INT, holders TEXT, vacant INT, at_limit INT,
         size INT AS (ready_free + ready_limited + waiting_free + waiting_limited + leased_free + leased_limited),
         stage INT AS (
-            CASE WHEN ready_free THEN 0 WHEN at_limit THEN NULL WHEN ready_limited THEN 1 WHEN waiting_limited THEN 2 END
+            CASE WHEN ready_free THEN 0 WHEN at_limit THEN NULL
+            WHEN ready_limited THEN 1 WHEN waiting_limited THEN 2 END
         )
     ) WITHOUT ROWID""",
     "CREATE INDEX hosts_order ON hosts (stage, due, turn) WHERE stage IS NOT NULL",
