@@ -1,0 +1,53 @@
+"""Replaces a page's body by what a browser makes of it."""
+
+from typing import TYPE_CHECKING, Self, cast
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.http import Response
+
+from spongescrapy.handlers.http import call_for, fields_of, session_of
+from spongescrapy.net.messages import Answer
+from spongescrapy.net.session import Crawl
+
+if TYPE_CHECKING:
+    from spongescrapy.net.render.renderer import Renderer
+
+
+class RenderMiddleware:
+    """Sets `meta["rendered"]`, and `meta["loaded"]` to the exchanges of what the page loaded."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._renderer: Renderer | None = None
+        crawler.signals.connect(self._close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        job = cast(Crawl, crawler.spider).job
+        if not job.http.render and not any(own.http.render for own in job.hosts.values()):
+            raise NotConfigured
+        return cls(crawler)
+
+    async def process_response(self, request: Request, response: Response) -> Response:
+        meta = request.meta
+        if not (meta.get("is_page") and "exchange" in meta and request.url.startswith(("http:", "https:"))):
+            return response
+        session = session_of(self._crawler)
+        if self._renderer is None:
+            from spongescrapy.net.render.renderer import Renderer
+
+            self._renderer = Renderer(session)
+        answer = Answer(meta["exchange"], fields_of(response.headers), response.body)
+        rendered = await self._renderer.render(call_for(request, session), answer)
+        if rendered is None:
+            return response
+        meta["rendered"], meta["loaded"] = True, rendered.loaded
+        headers = response.headers.copy()
+        headers[b"Content-Type"] = b"text/html; charset=utf-8"
+        return response.replace(body=rendered.html, headers=headers)
+
+    async def _close(self) -> None:
+        if self._renderer is not None:
+            await self._renderer.close()

@@ -1,0 +1,125 @@
+"""What each request says of who is asking: the user agent, the job's secrets, and cookies."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.job.schema import Http, Job
+from spongescrapy.net.agent import user_agent
+from spongescrapy.net.cookie_sharing import SharedJar
+from spongescrapy.net.cookies import Cookie, Jar, domains_of, parse_set_cookie
+from spongescrapy.net.credentials import Credentials, has_secrets
+from spongescrapy.net.messages import Fields, Origin, split_url
+from spongescrapy.web.exchange import Exchange
+
+logger = logging.getLogger(__name__)
+
+_ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+_MAX_SET_COOKIES = 300
+_COOKIE_VALUE = re.compile(rb"(\r\nSet-Cookie2?[ \t]*:[ \t]*(?:[^=;\r]*=)?)[^;\r]*", re.IGNORECASE)
+
+
+class Access:
+    def __init__(self, job: Job, frontier: Callable[[], Frontier | None]) -> None:
+        self.credentials = Credentials(job)
+        grants = self.credentials.grants
+        self._private_domains = {domain for host in grants for domain in domains_of(host.strip("[]"))}
+        self.jar = Jar(self._private_domains)
+        imported = self._import_cookies(job)
+        secrets = [
+            (host, sorted(grant.headers.items()), sorted(grant.http.login.fields.items()) if grant.http.login else None)
+            for host, grant in sorted(grants.items())
+        ]
+        secret = repr((secrets, sorted(cookie.pair for cookie in imported))).encode() if grants else b""
+        self.shared = SharedJar(self.jar, frontier, secret)
+        # Every tool that replays an archive reads gzip, and many read nothing else.
+        archives = any(writer.type == "warc" for writer in job.writers)
+        self._encodings = b"gzip" if archives else b"gzip, deflate, br, zstd"
+        self._plain: dict[str | None, Fields] = {}
+        self._may_hint = bool(grants)
+        if has_secrets(job.http) and not job.start_urls:
+            logger.warning(
+                "The secrets under http go only to the hosts of start_urls, and this job has none. "
+                'Put them under "hosts" instead.'
+            )
+
+    def headers_for(self, url: str, http: Http) -> Fields:
+        """The caller must not change them."""
+        headers = self._plain.get(http.user_agent)
+        if headers is None:
+            headers = self._plain[http.user_agent] = {
+                b"User-Agent": [user_agent(http).strip().encode()],
+                b"Accept": [_ACCEPT],
+                b"Accept-Encoding": [self._encodings],
+            }
+        origin, target = split_url(url)
+        if grant := self.credentials.grant_for(origin):
+            headers = headers | grant.headers
+        if cookies := self.cookies_for(origin, target, http):
+            pairs = [*headers.get(b"Cookie", ()), *(cookie.pair.encode("latin-1") for cookie in cookies)]
+            headers = headers | {b"Cookie": [b"; ".join(pairs)]}
+        return headers
+
+    def cookies_for(self, origin: Origin, target: str, http: Http) -> list[Cookie]:
+        if http.cookies or http.login:
+            self.shared.refresh(origin.host)
+        if not self.jar.domains:
+            return []
+        grant = self.credentials.grant_for(origin)
+        cookies = self.jar.matching(origin, target, imported=bool(grant and grant.http.cookies_file))
+        return cookies if http.cookies or http.login else [cookie for cookie in cookies if cookie.imported]
+
+    def learn(self, exchange: Exchange, headers: Fields, http: Http) -> None:
+        """Takes in an answer's cookies, and blanks their values in the exchange where they may be a session."""
+        if not (self.credentials.grants or b"Set-Cookie" in headers):
+            return
+        origin, target = split_url(exchange.url)
+        granted = origin.name in self.credentials.grants
+        if granted:
+            self.credentials.answered(origin)
+        if exchange.status == 401 and self._may_hint and not self.credentials.grant_for(origin):
+            self._hint(origin)
+        if b"Set-Cookie" not in headers:
+            return
+        if granted or not self._private_domains.isdisjoint(domains_of(origin.host)[:-1]):
+            exchange.response_head = _COOKIE_VALUE.sub(rb"\1redacted", exchange.response_head)
+        if http.cookies or http.login:
+            for header in headers[b"Set-Cookie"][:_MAX_SET_COOKIES]:
+                if cookie := parse_set_cookie(header, origin, target, time.time()):
+                    if granted and origin.tls and self.credentials.is_downgrade(origin._replace(tls=False)):
+                        cookie = cookie._replace(secure=True)
+                    self.keep(cookie)
+
+    def keep(self, cookie: Cookie) -> None:
+        if self.jar.put(cookie):
+            self.shared.changed(cookie.domain)
+
+    def _hint(self, origin: Origin) -> None:
+        self._may_hint = False
+        logger.info(
+            "%s://%s asks for a password. The job's secrets go only to the hosts typed in start_urls or named under "
+            '"hosts", and never from https down to http.',
+            "https" if origin.tls else "http",
+            origin.authority,
+        )
+
+    def _import_cookies(self, job: Job) -> list[Cookie]:
+        domains_by_file: dict[str, set[str]] = {}
+        for host, grant in self.credentials.grants.items():
+            if grant.http.cookies_file:
+                domains_by_file.setdefault(grant.http.cookies_file, set()).update(domains_of(host.strip("[]")))
+        imported = []
+        for name, domains in domains_by_file.items():
+            from spongescrapy.net.cookie_file import read_cookie_file
+
+            ours = [cookie for cookie in read_cookie_file(job.folder / name) if cookie.domain in domains]
+            live = [cookie for cookie in ours if cookie.is_live(time.time())]
+            if not live:
+                reason = "only expired cookies" if ours else "no cookie"
+                logger.warning("%s holds %s for this job's hosts. Sign in, and export it again.", name, reason)
+            imported += live
+        for cookie in imported:
+            self.jar.put(cookie)
+        return imported

@@ -1,0 +1,121 @@
+"""One connection, and the pool in which it waits for its next request."""
+
+import asyncio
+import resource
+import time
+from collections.abc import Hashable
+from typing import cast
+
+from spongescrapy.net.reader import AnswerReader
+from spongescrapy.net.watchdog import Watch
+from spongescrapy.web.exchange import FetchError
+
+MAX_IDLE = 1024
+IDLE_SECONDS = 30.0
+_DRAIN_SECONDS = 0.3
+
+
+class Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.ip: str | None = None
+        self.open = True
+        self._asking: tuple[AnswerReader, Watch, asyncio.Future[Exception | None]] | None = None
+
+    def ask(self, request: bytes, reader: AnswerReader, watch: Watch) -> "asyncio.Future[Exception | None]":
+        """Sends a request. The future gives None once `reader` has the whole answer, or else what went wrong."""
+        done = asyncio.get_running_loop().create_future()
+        self._asking = reader, watch, done
+        watch.on_expiry = self._settle
+        watch.hear()
+        if self.open and not self.transport.is_closing():
+            self.transport.write(request)
+        else:
+            self._ended(clean=False)
+        return done
+
+    def close(self) -> None:
+        self._asking = None
+        if self.open:
+            self.open = False
+            self.transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._asking is None:
+            self.close()  # Nobody asked, and it must not be taken for the next answer.
+            return
+        reader, watch, _ = self._asking
+        watch.hear()
+        try:
+            if reader.feed(data):
+                self._settle(None)
+            elif reader.skipping:
+                watch.hurry(_DRAIN_SECONDS)
+        except Exception as error:
+            self._settle(error)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.open = False
+        self._ended(clean=error is None)
+
+    def _ended(self, *, clean: bool) -> None:
+        if self._asking is not None:
+            try:
+                self._asking[0].finish(clean=clean)
+            except FetchError as fault:
+                self._settle(fault)
+            else:
+                self._settle(None)
+
+    def _settle(self, error: Exception | None) -> None:
+        if self._asking is not None:
+            done, self._asking = self._asking[2], None
+            if not done.done():
+                done.set_result(error)
+
+
+class Pool:
+    """Idle connections, in no more than a quarter of the files that the process may open. The oldest go first."""
+
+    def __init__(self) -> None:
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._capacity = MAX_IDLE if files == resource.RLIM_INFINITY else min(files // 4, MAX_IDLE)
+        self._by_route: dict[Hashable, list[Connection]] = {}
+        self._by_age: dict[Connection, tuple[Hashable, float]] = {}
+
+    def take(self, route: Hashable) -> Connection | None:
+        while waiting := self._by_route.get(route):
+            connection = waiting[-1]
+            if self._remove(connection) > time.monotonic() and connection.open:
+                return connection
+            connection.close()
+        return None
+
+    def put(self, route: Hashable, connection: Connection) -> None:
+        now = time.monotonic()
+        self._by_route.setdefault(route, []).append(connection)
+        self._by_age[connection] = route, now + IDLE_SECONDS
+        while True:
+            oldest, (_, expires) = next(iter(self._by_age.items()))
+            if expires > now and len(self._by_age) <= self._capacity:
+                return
+            self._remove(oldest)
+            oldest.close()
+
+    def close(self) -> None:
+        for connection in self._by_age:
+            connection.close()
+        self._by_age.clear()
+        self._by_route.clear()
+
+    def _remove(self, connection: Connection) -> float:
+        route, expires = self._by_age.pop(connection)
+        waiting = self._by_route[route]
+        waiting.remove(connection)
+        if not waiting:
+            del self._by_route[route]
+        return expires

@@ -1,0 +1,71 @@
+"""The status line and headers of an answer, read as leniently as browsers read them."""
+
+import re
+from dataclasses import dataclass
+
+from spongescrapy.net import faults
+from spongescrapy.net.messages import Fields
+
+_STATUS = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+([1-9]\d\d)(?!\d)[ \t]*(.*)", re.IGNORECASE | re.DOTALL)
+_FOLD = re.compile(rb"\r\n[ \t]+")
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+_FIELD = re.compile(rb"\r\n(([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:[ \t]*+([^\r]*))")
+
+
+@dataclass(slots=True)
+class Head:
+    status: int
+    fields: Fields
+    stored: bytes
+    """In CRLF form, without what would mislead a reader of the unchunked body."""
+    length: int | None
+    transfer_codings: list[str]
+    keeps_alive: bool
+
+
+def parse_head(raw: bytes) -> Head:
+    """`raw` runs from `HTTP` to the end of the last header."""
+    breaks = raw.count(b"\r\n")
+    if raw.count(b"\n") != breaks or raw.count(b"\r") != breaks:
+        raw = _LINE_END.sub(b"\r\n", raw)
+    status_line = raw.partition(b"\r\n")[0]
+    found = _STATUS.match(status_line)
+    if found is None:
+        raise faults.bad_answer("the answer's first line holds no HTTP status")
+    major, minor, status, reason = found.groups()
+    modern = major is not None and (major > b"1" or minor not in (b"0", None))
+
+    fields: Fields = {}
+    lines = [b"HTTP/1.%d %b %b" % (modern, status, reason)]
+    for line, name, value in _FIELD.findall(_FOLD.sub(b" ", raw[len(status_line) :])):
+        lines.append(line)
+        fields.setdefault(name.title(), []).append(value.rstrip())
+
+    transfer_codings = tokens(fields, b"Transfer-Encoding")
+    length = None if "chunked" in transfer_codings else _length(fields.get(b"Content-Length"))
+    if b"Transfer-Encoding" in fields or (length is None and b"Content-Length" in fields):
+        framing = (b"transfer-encoding", b"content-length")
+        lines = [line for line in lines if line.partition(b":")[0].rstrip().lower() not in framing]
+    connection = tokens(fields, b"Connection")
+    keeps_alive = "close" not in connection if modern else "keep-alive" in connection
+    return Head(int(status), fields, b"\r\n".join(lines) + b"\r\n\r\n", length, transfer_codings, keeps_alive)
+
+
+def tokens(fields: Fields, name: bytes) -> list[str]:
+    """The items of a header that is a list, in lower case."""
+    if name not in fields:
+        return []
+    return b",".join(fields[name]).decode("latin-1").lower().replace(",", " ").split()
+
+
+def _length(values: list[bytes] | None) -> int | None:
+    """None where there is no number, so that the body runs until the connection closes."""
+    if values is None:
+        return None
+    if len(values) == 1 and values[0].isdigit() and len(values[0]) < 20:
+        return int(values[0])
+    parts = (part.strip() for value in values for part in value.split(b","))
+    lengths = {int(part) for part in parts if part.isdigit() and len(part) < 100}
+    if len(lengths) > 1:
+        raise faults.bad_answer("the answer gives several different values for Content-Length")
+    return lengths.pop() if lengths else None

@@ -1,0 +1,199 @@
+"""A site's login page: fills in its form, and recognises it when it comes in place of another page."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+from spongescrapy.errors import PageError
+from spongescrapy.job.schema import Login
+from spongescrapy.net import faults
+from spongescrapy.net.forms import Form, forms_of, login_form
+from spongescrapy.net.messages import Answer, Call, Fields, split_url
+from spongescrapy.net.session import Session
+from spongescrapy.web.document import Document
+from spongescrapy.web.exchange import FetchError
+from spongescrapy.web.urls import host_of, normalize, origin_of, seed_url
+
+_MAX_REDIRECTS = 10
+_MAX_FORWARDING_PAGE = 4096
+_PASSWORD_FIELD = re.compile(rb"""=\s*["']?[Pp](?:assword|ASSWORD)""")
+_FORWARDS = re.compile(rb"refresh|location", re.IGNORECASE)
+_QUOTED_TARGET = re.compile(r"""(?:url\s*=\s*|location(?:\.href)?\s*=\s*|location\.\w+\()["']?([^"'\s>)]+)""", re.I)
+
+
+class UnusableFormError(Exception):
+    """Trying again would not help."""
+
+
+class LoginPage:
+    def __init__(self, login: Login, session: Session) -> None:
+        self.url = seed_url(login.url) or login.url
+        self.changed_cookies = False
+        self.led_away = False
+        """These two are what the last submission did, and so the signs that it worked."""
+        self._fields, self._session = login.fields, session
+        self._places = [_place(self.url)]
+        self._form: Form | None = None
+        self._title: str | None = None
+        self._box_on_pages = False
+
+    def is_at(self, url: str) -> bool:
+        if not any(path in url for _, path, _ in self._places):
+            return False
+        host, path, query = _place(url)
+        # With the login at a site's root, the query tells the other pages from it.
+        return any(own[:2] == (host, path) and (own[2] <= query if path else own[2] == query) for own in self._places)
+
+    def turns_away(self, answer: Answer) -> bool:
+        """Whether the answer leads to the login, or shows its form."""
+        if target := _redirect(answer) or _forwarding(answer):
+            # A site that has the form on its front page also sends visitors there for other reasons.
+            return self.is_at(target) and not (answer.exchange.status in (301, 308) and not _place(target)[1])
+        shown = self._form_in(answer)
+        return shown is not None and not (self._box_on_pages and self._is_box(*shown))
+
+    def is_only_a_box(self, answer: Answer) -> bool:
+        """For a page that shows the form just after a login: whether that is a box in a page with other content."""
+        shown = self._form_in(answer)
+        is_box = answer.exchange.status == 200 and shown is not None and self._is_box(*shown)
+        self._box_on_pages |= is_box
+        return is_box
+
+    def hint(self) -> str:
+        if self._form is None:
+            return " The page has no login form in its HTML. If scripts build it, use http.cookies_file instead."
+        if self._fields.keys() - self._form.asked - {name for name, _ in self._form.filled}:
+            return f" The form's fields are: {', '.join(sorted(self._form.asked))[:300]}."
+        return ""
+
+    async def submit(self, proxy: str | None) -> str | None:
+        """Signs in once. Gives the reason if the site refused, and raises `FetchError` if it is in trouble."""
+        page = await self._follow(await self._ask(self.url, proxy), proxy)
+        shown_at, document = page.exchange.url, _document(page)
+        if elsewhere := _redirect(page):
+            raise UnusableFormError(f"it leads to {elsewhere}, which is not a host that may have the password.")
+        form = login_form(document, self._fields)
+        self.changed_cookies = self.led_away = False
+        if form is not None:
+            self._form, self._title = form, document.title
+            if not self.is_at(shown_at) and len(self._places) < _MAX_REDIRECTS:
+                self._places.append(_place(shown_at.partition("?")[0] if _place(shown_at)[1] else shown_at))
+        elif not self.is_at(shown_at) and self._cookies(self.url):
+            self.led_away = True  # Many sites send a visitor who is signed in away from the form.
+            return None
+        action = self.url if form is None else form.action or shown_at
+        if not self._may_have_password(action):
+            raise UnusableFormError(
+                f"its form posts to {origin_of(action)}, which may not have the password. "
+                "It goes only to the hosts of login.url and start_urls, and never from https down to http."
+            )
+        body = (form or Form(None, [], frozenset(), False, "utf-8")).body(self._fields)
+        headers = {
+            b"Content-Type": [b"application/x-www-form-urlencoded"],
+            b"Origin": [origin_of(shown_at).encode()],
+            b"Referer": [shown_at.encode()],
+        }
+        before = self._cookies(action)
+        answer = await self._ask(action, proxy, headers, body)
+        for _ in range(_MAX_REDIRECTS):
+            target = _redirect(answer)
+            if answer.exchange.status not in (307, 308) or not target or not self._may_have_password(target):
+                break
+            answer = await self._ask(target, proxy, headers, body)
+        self.changed_cookies, self.led_away = before != self._cookies(action), answer.location is not None
+        return await self._judge(answer, proxy)
+
+    async def _judge(self, answer: Answer, proxy: str | None) -> str | None:
+        if answer.exchange.status >= 400:
+            return f"the site answered with status {answer.exchange.status}"
+        try:
+            landing = await self._follow(answer, proxy, signed_in=True)
+        except FetchError:
+            return None  # The pages will show whether it worked.
+        shown = self._form_in(landing)
+        if shown is not None and (landing is answer or self.is_at(landing.exchange.url) or not self._is_box(*shown)):
+            return "the site showed the form again"
+        return None
+
+    async def _follow(self, answer: Answer, proxy: str | None, *, signed_in: bool = False) -> Answer:
+        for _ in range(_MAX_REDIRECTS):
+            target = _redirect(answer)
+            if target is None or not self._may_have_password(target):
+                return answer
+            if signed_in and not (self.is_at(target) or self._session.crawl.allows(target)):
+                return answer
+            answer = await self._ask(target, proxy)
+        raise faults.login_trouble(self.url, f"it redirects more than {_MAX_REDIRECTS} times")
+
+    async def _ask(
+        self, url: str, proxy: str | None, headers: Fields | None = None, body: bytes | None = None
+    ) -> Answer:
+        crawl = self._session.crawl
+        # The session is in the cookies, whatever host the form is on and whatever http.cookies says.
+        http = crawl.job.http_for(host_of(url)).model_copy(update={"cookies": True})
+        await crawl.pace(url)
+        try:
+            answer = await self._session.fetch(
+                Call(url, http, headers or {}, "GET" if body is None else "POST", body or b"", proxy=proxy)
+            )
+        except FetchError as fault:
+            raise faults.login_trouble(self.url, fault.detail) from None
+        if answer.exchange.status >= 500 or answer.exchange.status == 429:
+            raise faults.login_trouble(self.url, f"it answers with status {answer.exchange.status}")
+        return answer
+
+    def _may_have_password(self, url: str) -> bool:
+        if not url.startswith(("http:", "https:")):
+            return False
+        origin, typed = split_url(url)[0], split_url(self.url)[0]
+        if typed.tls and not origin.tls:
+            return False
+        grant = self._session.access.credentials.grant_for(origin)
+        return origin.host == typed.host or bool(grant and grant.http.login and grant.http.login.fields == self._fields)
+
+    def _cookies(self, url: str) -> set[str]:
+        return {cookie.pair for cookie in self._session.access.jar.matching(*split_url(url), imported=True)}
+
+    def _form_in(self, answer: Answer) -> tuple[Form, Document] | None:
+        """Not any form with a password: one that changes it, or signs up, asks for other fields or posts elsewhere."""
+        known = self._form
+        if known is None or (known.has_password and not _PASSWORD_FIELD.search(answer.body)):
+            return None
+        document = _document(answer)
+        try:
+            forms = forms_of(document)
+        except PageError:
+            return None
+        for form in forms:
+            if form.asked == known.asked and form.has_password == known.has_password:
+                action = form.action or document.url
+                places = [_place(url)[:2] for url in (document.url, known.action or self.url)]
+                if self.is_at(action) or _place(action)[:2] in places:
+                    return form, document
+        return None
+
+    def _is_box(self, form: Form, document: Document) -> bool:
+        return form.action not in (None, document.url) and document.title != self._title
+
+
+def _place(url: str) -> tuple[str, str, set[tuple[str, str]]]:
+    parts = urlsplit(url)
+    query = set(parse_qsl(parts.query, keep_blank_values=True))
+    return host_of(url).removeprefix("www."), parts.path.partition(";")[0].rstrip("/"), query
+
+
+def _document(answer: Answer) -> Document:
+    return Document(answer.exchange.url, answer.body, answer.text_headers(), answer.exchange.status)
+
+
+def _redirect(answer: Answer) -> str | None:
+    return None if answer.location is None else normalize(answer.location, answer.exchange.url)
+
+
+def _forwarding(answer: Answer) -> str | None:
+    """Where a page with no links, only a refresh or a line of script, sends the visitor."""
+    if len(answer.body) > _MAX_FORWARDING_PAGE or not _FORWARDS.search(answer.body):
+        return None
+    document = _document(answer)
+    found = _QUOTED_TARGET.search(document.text) if document.is_html and len(document.visible_text) < 100 else None
+    target = found and normalize(found[1], document.url)
+    return target if target and set(document.links) <= {target} else None

@@ -1,0 +1,159 @@
+"""Turns the bytes of one answer into its head and body. It knows no sockets."""
+
+import io
+import re
+import tempfile
+from typing import IO
+
+from spongescrapy.net import faults
+from spongescrapy.net.chunks import Unchunker
+from spongescrapy.net.decoding import compressions, decode, is_past
+from spongescrapy.net.head import Head, parse_head, tokens
+from spongescrapy.net.messages import WantsBody
+
+MAX_HEAD = 1 << 20
+MAX_INTERIM = 100
+MAX_DRAIN = 65_536
+"""The most that is read of an unwanted body, to keep the connection."""
+MAX_IN_MEMORY = 4 << 20
+"""A longer body waits in a temporary file, so that many endless ones at once cost no memory."""
+
+_MAX_LEAD = 64
+_FIRST_BOMB_CHECK = 131_072
+_START = re.compile(rb"HTTP[/ ]", re.IGNORECASE)
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+
+
+class AnswerReader:
+    """Call `feed` until it says that the answer is whole, or `finish` at the stream's end. Both raise `FetchError`."""
+
+    def __init__(self, method: str, max_bytes: int, wants_body: WantsBody | None = None) -> None:
+        self.head: Head | None = None
+        self.began = False
+        self.skipping = False
+        self.reusable = False
+        self._method, self._limit, self._wants_body = method, max_bytes, wants_body
+        self._held = bytearray()
+        self._interim = 0
+        self._length: int | None = None
+        self._chunks: Unchunker | None = None
+        self._encodings: list[str] = []
+        self._size = 0
+        self._next_check = _FIRST_BOMB_CHECK
+        self._sink: IO[bytes] = io.BytesIO()
+
+    def feed(self, data: bytes) -> bool:
+        self.began = True
+        while self.head is None:
+            rest = self._read_head(data)
+            if rest is None:
+                return False
+            data = rest
+        if self._chunks is not None:
+            self._keep(self._chunks.feed(data))
+            self.reusable = self._chunks.tidy and self.head.keeps_alive
+            return self._chunks.ended or (self.skipping and self._size > MAX_DRAIN)
+        if self._length is None:
+            self._keep(data)
+            return self.skipping
+        due = self._length - self._size
+        self._keep(data[:due])
+        self.reusable = len(data) == due and self.head.keeps_alive
+        return len(data) >= due or (self.skipping and self._length > MAX_DRAIN)
+
+    def finish(self, *, clean: bool) -> None:
+        """The connection has closed, or else (not `clean`) broken."""
+        if not self.began:
+            raise faults.no_answer()
+        if self.head is None:
+            if self._held and not _START.search(self._held, 0, _MAX_LEAD):
+                raise faults.bad_answer("the answer is not HTTP")
+            raise faults.cut_short("the connection closed before the headers ended")
+        if self._length is not None:
+            raise faults.cut_short(f"the connection closed after {self._size:,} of {self._length:,} bytes")
+        if self._chunks is not None or not clean:
+            raise faults.cut_short(f"the connection broke after {self._size:,} bytes, before the body's end")
+
+    def bodies(self) -> tuple[bytes, bytes]:
+        """The body of a whole answer: in its content encoding, and decoded."""
+        assert self.head is not None
+        payload = self._so_far()
+        framed = self._length is not None or self._chunks is not None
+        if self.head.transfer_codings:
+            payload = decode(payload, compressions(self.head.transfer_codings), self._limit, framed=framed)
+        return payload, decode(payload, self._encodings, self._limit, framed=framed)
+
+    def close(self) -> None:
+        self._sink.close()
+
+    def _read_head(self, data: bytes) -> bytes | None:
+        """What follows the next head, or None while that is incomplete."""
+        searched = max(len(self._held) - 2, 0)
+        self._held += data
+        start = _START.search(self._held, 0, _MAX_LEAD)
+        if start is None:
+            if len(self._held) >= _MAX_LEAD or b"\n" in self._held.lstrip():
+                raise faults.bad_answer("the answer is not HTTP")
+            return None
+        if start.start() and len(self._held[: start.start()].strip()) > 4:
+            raise faults.bad_answer("the answer is not HTTP")
+        end = _BLANK_LINE.search(self._held, max(searched, start.start()), MAX_HEAD)
+        if end is None:
+            if len(self._held) >= MAX_HEAD:
+                raise faults.bad_answer(f"the headers have more than {MAX_HEAD:,} bytes")
+            return None
+        whole = data if len(data) == len(self._held) else bytes(self._held)
+        head, rest = parse_head(whole[start.start() : end.start()].removesuffix(b"\r")), whole[end.end() :]
+        self._held = bytearray()
+        if head.status >= 200:
+            self._begin_body(head)
+        else:
+            self._interim += 1
+            if self._interim > MAX_INTERIM:
+                raise faults.bad_answer(f"the server sent more than {MAX_INTERIM} interim answers")
+        return rest
+
+    def _begin_body(self, head: Head) -> None:
+        self.head = head
+        if head.status in (204, 304) or self._method in ("HEAD", "CONNECT"):
+            self._length = 0
+            return
+        self._length = head.length
+        if "chunked" in head.transfer_codings:
+            self._chunks = Unchunker()
+        if self._wants_body is not None and head.length != 0:
+            types = head.fields.get(b"Content-Type")
+            self.skipping = not self._wants_body(head.status, types[-1].decode("latin-1") if types else None)
+        if not self.skipping:
+            if head.length is not None and head.length > self._limit:
+                raise faults.too_large(self._limit)
+            if b"Content-Encoding" in head.fields:
+                self._encodings = compressions(tokens(head.fields, b"Content-Encoding"))
+
+    def _keep(self, data: bytes) -> None:
+        self._size += len(data)
+        if self.skipping:
+            return
+        if self._size > self._limit:
+            raise faults.too_large(self._limit)
+        try:
+            if self._size > MAX_IN_MEMORY and isinstance(self._sink, io.BytesIO):
+                data = self._sink.getvalue() + data
+                self._sink = tempfile.TemporaryFile()  # noqa: SIM115
+            self._sink.write(data)
+        except OSError as error:
+            raise faults.no_room(error) from None
+        # Bodies are decompressed when whole, and so one at a time. These checks catch a bomb that never ends.
+        if self._encodings and self._next_check < self._size != self._length:
+            self._next_check = 4 * self._size
+            if is_past(self._limit, self._so_far(), self._encodings[-1]):
+                raise faults.too_large(self._limit)
+
+    def _so_far(self) -> bytes:
+        if isinstance(self._sink, io.BytesIO):
+            return self._sink.getvalue()
+        try:
+            self._sink.seek(0)
+            return self._sink.read(self._size)
+        except OSError as error:
+            raise faults.no_room(error) from None

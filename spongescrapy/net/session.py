@@ -1,0 +1,56 @@
+"""The client together with the job's access rules."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Protocol
+
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.job.schema import Job
+from spongescrapy.net.access import Access
+from spongescrapy.net.client import Client
+from spongescrapy.net.messages import Answer, Call, Fields
+
+
+class Crawl(Protocol):
+    """What the network needs of the spider."""
+
+    @property
+    def job(self) -> Job: ...
+
+    @property
+    def frontier(self) -> Frontier | None: ...
+
+    async def pace(self, url: str) -> None:
+        """Waits for the host's delay."""
+
+    def allows(self, url: str) -> bool:
+        """Whether `exclude` and the known robots.txt rules permit the URL."""
+
+
+class Session:
+    def __init__(self, crawl: Crawl, environment: Mapping[str, str] = os.environ) -> None:
+        self.crawl = crawl
+        self.client = Client(crawl.job.folder, environment)
+        self.access = Access(crawl.job, lambda: crawl.frontier)
+
+    async def fetch(self, call: Call) -> Answer:
+        """For a request that does not pass through Scrapy's middlewares."""
+        headers = overlay(self.access.headers_for(call.url, call.http), call.headers)
+        answer = await self.client.fetch(replace(call, headers=headers))
+        self.access.learn(answer.exchange, answer.headers, call.http)
+        return answer
+
+    def close(self) -> None:
+        self.access.shared.close()
+        self.client.close()
+
+
+def overlay(usual: Fields, own: Fields) -> Fields:
+    """A request's own headers win, and its own cookies join the jar's."""
+    if not own:
+        return usual
+    headers = usual | own
+    if b"Cookie" in usual and b"Cookie" in own:
+        headers[b"Cookie"] = [b"; ".join(own[b"Cookie"] + usual[b"Cookie"])]
+    return headers
