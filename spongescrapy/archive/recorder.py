@@ -34,7 +34,7 @@ class Fetched(NamedTuple):
 
 class Stored(NamedTuple):
     capture: Capture | None
-    """What now holds the payload. With none, the URL is to be fetched in full the next time."""
+    """What now holds the page's payload. With none, the URL is to be fetched in full the next time."""
     annotation: str | None
     """For crawl.log."""
 
@@ -81,10 +81,7 @@ class Recorder:
                 if decision.write:
                     self._uncommitted = True
                     self._write(answer, decision, duplicates)
-                # A job that stores every body again has no use for a 304.
-                stored.append(
-                    Stored(None if self._options.duplicates == "write" else decision.holder, decision.annotation)
-                )
+                stored.append(Stored(self._capture_to_keep(answer, decision), decision.annotation))
         if self._uncommitted:
             duplicates.notes[OFFSETS] = {file.name: file.size for file in self._files}
         return stored, duplicates.notes
@@ -107,6 +104,12 @@ class Recorder:
         finally:
             for file in files:
                 file.abandon()
+
+    def _capture_to_keep(self, answer: Answer, decision: Decision) -> Capture | None:
+        if self._options.duplicates == "write":
+            return None  # A job that stores every body again has no use for a 304.
+        # After an error or a redirect, a later 304 still speaks of the page as it was.
+        return decision.holder if answer.exchange.status < 300 else answer.earlier
 
     def _write(self, answer: Answer, decision: Decision, duplicates: Duplicates) -> None:
         original = decision.holder if decision.profile else None

@@ -55,7 +55,7 @@ class IndexEntry(NamedTuple):
 
 def index_time(date: str) -> str:
     """The 14 digits of a `WARC-Date`."""
-    return re.sub("[^0-9]", "", date)[:14]
+    return date[:19].replace("-", "").replace(":", "").replace("T", "")
 
 
 def bare_media_type(content_type: str) -> str:

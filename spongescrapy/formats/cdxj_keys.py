@@ -6,11 +6,12 @@ service about numeric hosts.
 
 import re
 import string
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import quote, unquote_to_bytes
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _UNESCAPED = string.punctuation.replace("#", "").replace("%", "")
 _WWW = re.compile(r"^www\d*\.")
+_PLAIN = re.compile(r"(https?)://([a-z0-9-]+(?:\.[a-z0-9-]+)*)(?::([0-9]+))?((?:/[\w~-][\w~.-]*)*)/?", re.ASCII)
 _ASPX_SESSIONS = (r"\((?:[a-z]\([0-9a-z]{24}\))+\)", r"\([0-9a-z]{24}\)")
 _QUERY_SESSIONS = (
     ("jsessionid=", r"[0-9a-z]{32}"),
@@ -23,11 +24,23 @@ _QUERY_SESSIONS = (
 
 def index_key(url: str) -> str:
     """`https://www.Port.example/A/?b=2&a=1` gives `example,port)/a?a=1&b=2`."""
-    parts = urlsplit(url)
-    host = _WWW.sub("", _respell(parts.hostname or "").replace("..", ".").strip("."))
-    port = f":{parts.port}" if parts.port and parts.port != _DEFAULT_PORTS.get(parts.scheme) else ""
-    query = _query_key(_respell(parts.query)) if parts.query else ""
-    return f"{','.join(reversed(host.split('.')))}{port}){_path_key(_respell(parts.path))}{query and '?'}{query}"
+    if plain := _PLAIN.fullmatch(url):
+        return _host_key(plain[1], plain[2], int(plain[3] or 0)) + (plain[4].lower() or "/")
+    # Not `urlsplit`, which refuses some hosts that browsers take.
+    address, _, query = url.partition("#")[0].partition("?")
+    scheme, _, address = address.partition("://")
+    authority, _, path = address.partition("/")
+    host, _, port = authority.rpartition("@")[2].rpartition(":")
+    if not host or (port and not port.isdecimal()):
+        host, port = authority.rpartition("@")[2], ""
+    host = _respell(host.strip("[]")).replace("..", ".").strip(".")
+    query = _query_key(_respell(query))
+    return f"{_host_key(scheme, host, int(port or 0))}{_path_key(_respell(path))}{query and '?'}{query}"
+
+
+def _host_key(scheme: str, host: str, port: int) -> str:
+    labels = ",".join(reversed(_WWW.sub("", host).split(".")))
+    return f"{labels})" if port in (0, _DEFAULT_PORTS.get(scheme)) else f"{labels}:{port})"
 
 
 def _respell(text: str) -> str:
@@ -40,7 +53,7 @@ def _respell(text: str) -> str:
 
 def _path_key(path: str) -> str:
     segments: list[str] = []
-    for segment in path.split("/")[1:]:
+    for segment in path.split("/"):
         if segment == ".." and segments:
             segments.pop()
         elif segment != ".":

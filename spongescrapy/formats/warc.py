@@ -1,11 +1,10 @@
 """Makes WARC 1.1 records, each as a gzip member of its own."""
 
-import base64
 import hashlib
+import string
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from io import BytesIO
 
 from isal import isal_zlib
 from warcio.recordloader import ArcWarcRecord
@@ -20,6 +19,8 @@ IMPORTED_HEADER = "Sponge-Refers-To-Import"
 
 GZIP_WINDOW = 31
 _VERSION = "WARC/1.1"
+_BASE32 = string.ascii_uppercase + "234567"
+_BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]
 
 
 def digest_of(payload: bytes) -> str:
@@ -27,7 +28,8 @@ def digest_of(payload: bytes) -> str:
 
 
 def sha1_label(sha1: bytes) -> str:
-    return "sha1:" + base64.b32encode(sha1).decode()
+    bits = int.from_bytes(sha1)  # Three times as quick as `base64.b32encode`.
+    return "sha1:" + "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def warc_date(seconds: float) -> str:
@@ -51,37 +53,50 @@ class _VerbatimHead(StatusAndHeaders):  # type: ignore[misc]
         pass
 
 
+class _Whole:
+    """A payload that warcio reads in one piece, with no copy."""
+
+    def __init__(self, payload: bytes) -> None:
+        self._rest = payload
+
+    def read(self, size: int) -> bytes:
+        piece, self._rest = self._rest, b""
+        return piece
+
+
+class _Pieces(list[bytes]):
+    """Takes what warcio writes."""
+
+    write = list.append
+
+    def flush(self) -> None:
+        pass
+
+
 class RecordMaker:
     """warcio lays out the records. Its own gzip is fixed at level 9, which takes over ten times as long as isal."""
 
     def __init__(self) -> None:
-        self._text = BytesIO()
-        self._writer = WARCWriter(self._text, gzip=False, warc_version=_VERSION)
+        self._pieces = _Pieces()
+        self._writer = WARCWriter(self._pieces, gzip=False, warc_version=_VERSION)
 
     def warcinfo(self, filename: str, fields: Mapping[str, str]) -> bytes:
         one_line_each = {name: " ".join(value.split()) for name, value in fields.items()}
         return self._member(self._writer.create_warcinfo_record(filename, one_line_each))
 
     def http(self, kind: str, headers: list[tuple[str, str]], head: bytes, payload: bytes = b"") -> bytes:
-        """A request, response or revisit. warcio adds the type and length of the block, and the missing digests."""
+        """A request, response or revisit. `headers` hold its id, date, URL and payload digest."""
+        block = hashlib.sha1(head)
+        block.update(payload)
         warc_headers = StatusAndHeaders("", [], protocol=_VERSION)
-        warc_headers.headers = [("WARC-Type", kind), *headers]
-        record = ArcWarcRecord(
-            "warc",
-            kind,
-            warc_headers,
-            BytesIO(payload),
-            _VerbatimHead(head),
-            WARCWriter.WARC_RECORDS[kind] if head else None,
-            len(payload),
-            payload_length=len(payload),
-        )
-        return self._member(record)
+        warc_headers.headers = [("WARC-Type", kind), *headers, ("WARC-Block-Digest", sha1_label(block.digest()))]
+        content_type = WARCWriter.WARC_RECORDS[kind] if head else None
+        parts = ("warc", kind, warc_headers, _Whole(payload), _VerbatimHead(head), content_type, len(payload))
+        return self._member(ArcWarcRecord(*parts, payload_length=len(payload)))
 
     def _member(self, record: ArcWarcRecord) -> bytes:
         try:
             self._writer.write_record(record)
-            return isal_zlib.compress(self._text.getvalue(), 1, GZIP_WINDOW)
+            return isal_zlib.compress(b"".join(self._pieces), 1, GZIP_WINDOW)
         finally:
-            self._text.seek(0)
-            self._text.truncate()
+            self._pieces.clear()
