@@ -176,7 +176,7 @@ class Delivery:
     def _close_outlets(self) -> None:
         for outlet in self._outlets.values():
             outlet.close()
-        until = max(self._deadline or 0, time.monotonic() + GRACE_SECONDS)
+        grace = time.monotonic() + GRACE_SECONDS
         for outlet in self._outlets.values():
             if isinstance(outlet, Lane):
-                outlet.join(until - time.monotonic())
+                outlet.join((grace if outlet.error else max(self._deadline or 0, grace)) - time.monotonic())
