@@ -25,8 +25,8 @@ from spongescrapy.frontier.model import (
     Worker,
 )
 from spongescrapy.frontier.redis.entries import pack_row, pack_task, pack_visit, unpack_row, unpack_task, unpack_visit
+from spongescrapy.frontier.redis.link import Link
 from spongescrapy.frontier.redis.options import RedisOptions
-from spongescrapy.frontier.redis.start_urls import StartUrls
 from spongescrapy.frontier.redis.store import Store
 
 
@@ -37,12 +37,12 @@ class RedisFrontier(contract.Frontier):
 
     def __init__(self, options: RedisOptions, *, name: str, state: Path) -> None:
         self._store = Store(options, name, state)
-        self._start_urls_key = options.start_urls_key.replace("%(name)s", name)
+        self.start_urls_key = options.start_urls_key.replace("%(name)s", name)
+        """No run is drained while this key has URLs, unless its pages are used up."""
 
     @property
-    def start_urls(self) -> StartUrls:
-        """No run is drained while this has URLs, unless its pages are used up."""
-        return StartUrls(self._store.link, self._start_urls_key)
+    def link(self) -> Link:
+        return self._store.link
 
     def open_run(self, run: Run, *, keep_queue: bool) -> bool:
         args = {"number": run.number, "ended": run.ended, "details": _as_texts(run.details), "keep_queue": keep_queue}
@@ -78,7 +78,7 @@ class RedisFrontier(contract.Frontier):
             "per_host": limits.per_host,
             "host_limits": limits.hosts,
             "limits_id": repr((limits.per_host, sorted(limits.hosts.items()))) if has_host_limits else "",
-            "start_urls_key": self._start_urls_key,
+            "start_urls_key": self.start_urls_key,
         }
         text, *blobs = self._store.call("lease", args)
         offer, parts = orjson.loads(text), iter(blobs)

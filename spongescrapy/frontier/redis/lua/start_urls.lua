@@ -13,7 +13,8 @@ if ARGV[1] == "peek" then
 end
 
 if kind == "set" or kind == "zset" then
-  return redis.call(kind == "set" and "SREM" or "ZREM", key, unpack(ARGV, 2))
+  redis.call(kind == "set" and "SREM" or "ZREM", key, unpack(ARGV, 2))
+  return {}
 end
 
 -- Only the head is searched. An item that new pushes have moved further stays, and is passed over as seen later.
@@ -22,3 +23,4 @@ for position = 2, #ARGV do taken[ARGV[position]] = true end
 for _, item in ipairs(head) do
   if taken[item] then redis.call("LREM", key, 1, item) end
 end
+return {}
