@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from spongescrapy.enhancers.base import Enhancer
 from spongescrapy.enhancers.dedup import DedupEnhancer
 from spongescrapy.extractors.base import RESERVED_TYPES
 from spongescrapy.extractors.usercode import guarded, start_plugin
@@ -29,7 +30,7 @@ class EnhancerChain:
                 self._steps.append(plugin(options, partial(claim, f"run:dedup:{number}")).enhance)
             else:
                 kind = f"enhancer {spec.type}"
-                self._steps.append(partial(_checked, start_plugin(plugin, options, kind).enhance, kind))
+                self._steps.append(partial(_checked, start_plugin(plugin, Enhancer, options, kind).enhance, kind))
 
     def enhance(self, record: Record) -> Record | None:
         """Leaves `record` as it is. Raises `PageError`, and the `StoreError`s of `claim`."""

@@ -8,14 +8,13 @@ import orjson
 from pydantic import Field
 
 from spongescrapy.enhancers.base import EnhancerOptions
-from spongescrapy.extractors.base import Names
 from spongescrapy.extractors.values import COMMON_FIELDS
 
 _INCIDENTAL = frozenset({*COMMON_FIELDS, "depth", "via"})
 
 
 class DedupOptions(EnhancerOptions):
-    fields: Names = Field(
+    fields: list[str] = Field(
         default=[], description="The fields to compare. With none: all but the common ones, `depth` and `via`."
     )
 

@@ -1,30 +1,18 @@
 """What an extractor is, and what it is given."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from spongescrapy.job import schema
+from spongescrapy.job.values import Regex
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
 
 RESERVED_TYPES = frozenset({"page", "gone", "removed", "broken_link", "unverified_link"})
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _compiles(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-    return pattern
 
 
 def _is_free(record_type: str) -> str:
@@ -33,17 +21,13 @@ def _is_free(record_type: str) -> str:
     return record_type
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Patterns = Annotated[list[Annotated[str, AfterValidator(_compiles)]], BeforeValidator(_listed)]
-
-
 class ExtractorOptions(schema.Options):
     name: str | None = Field(
         default=None,
         min_length=1,
         description="Tells this extractor from others of its type: in ids, errors and its records' `extractor` field.",
     )
-    urls: Patterns = Field(
+    urls: list[Regex] = Field(
         default=[], description="Regular expressions. If there are any, only a URL that has a match is read."
     )
 
@@ -54,7 +38,7 @@ class ItemOptions(ExtractorOptions):
     record_type: Annotated[str, AfterValidator(_is_free)] = Field(
         default="item", min_length=1, description="The records' `type`, by which a writer's `types` picks them."
     )
-    key: Names = Field(
+    key: list[str] = Field(
         default=[], description="The fields that identify a record on its page. With none, its position does."
     )
 

@@ -6,8 +6,8 @@ from typing import Any
 from selectolax.lexbor import LexborNode
 
 from spongescrapy.extractors.base import Extractor, Page
-
-_NOT_ADDRESSES = ("javascript:", "data:", "vbscript:")
+from spongescrapy.extractors.conversion.destinations import NOT_ADDRESSES
+from spongescrapy.extractors.conversion.html import convert_element
 
 
 class LinksExtractor(Extractor):
@@ -20,24 +20,21 @@ class LinksExtractor(Extractor):
         if not document.is_html:
             return
         anchors = []
-        for node in document.tree.css("a[href], area[href]"):
+        nodes = document.tree.css("a[href], area[href]")
+        others = frozenset(node.mem_id for node in nodes)
+        for node in nodes:
             url = document.resolve(node.attributes.get("href") or "")
-            if url is not None and not url.startswith(_NOT_ADDRESSES):
-                anchors.append({"url": url, "text": " ".join(_words_of(node).split())})
+            if url is not None and not url.startswith(NOT_ADDRESSES):
+                anchors.append({"url": url, "text": " ".join(_words_of(node, others).split())})
         yield {"anchors": anchors}
 
 
-def _words_of(anchor: LexborNode) -> str:
+def _words_of(anchor: LexborNode, others: frozenset[int]) -> str:
+    """An anchor inside this one keeps its words to itself."""
     first = anchor.first_child
     is_plain = first is None or (first.is_text_node and first.next is None)
-    if (text := anchor.text() if is_plain else _visible_words(anchor)).strip():
+    if (text := anchor.text() if is_plain else convert_element(anchor, skip=others)).strip():
         return text
     described = anchor.css_first("[alt], [aria-label], [title]")
     attributes = {} if described is None else described.attributes
     return attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
-
-
-def _visible_words(anchor: LexborNode) -> str:
-    from spongescrapy.extractors.conversion.html import convert_element
-
-    return convert_element(anchor)

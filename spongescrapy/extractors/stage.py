@@ -35,7 +35,7 @@ class Stage:
         taken[label] += 1
         self.label = label if taken[label] == 1 else f"{label} #{taken[label]}"
         self.kind = f"extractor {self.label}"
-        self.extractor: Extractor = start_plugin(plugin, options, self.kind)
+        self.extractor: Extractor = start_plugin(plugin, Extractor, options, self.kind)
         self.version = [spec.model_dump(), str(self.extractor.version), _source_digest(plugin)]
         self._urls = [re.compile(pattern) for pattern in getattr(options, "urls", [])]
         self.is_page = plugin is page_extractor.PageExtractor

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationInfo
 
-from spongescrapy.errors import PageError, SpongeError, StoreError
+from spongescrapy.errors import PageError, SpongeError, StoreError, UsageError
 from spongescrapy.extractors.values import UnfitError
 from spongescrapy.job.plugins import load_script
 
@@ -64,7 +64,9 @@ def describe(error: BaseException) -> str:
     return f"{what} ({os.path.basename(path)}, line {line})"
 
 
-def start_plugin(plugin: type[Any], options: object, kind: str) -> Any:
+def start_plugin(plugin: type[Any], base: type, options: object, kind: str) -> Any:
+    if not issubclass(plugin, base):
+        raise UsageError(f"The {kind} must be a subclass of {base.__module__}.{base.__name__}.")
     try:
         with guarded(kind):
             return plugin(options)
@@ -76,15 +78,8 @@ def script_function(path: Path, name: str) -> Callable[[Any], Any]:
     """Raises ValueError, in words for the job's author, if the script cannot be run or lacks the function."""
     import inspect
 
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}: a script's path is relative to the job file")
-    try:
-        with prints_diverted():
-            function: Callable[[Any], Any] | None = getattr(load_script(path), name, None)
-    except (SpongeError, ValueError) as error:
-        raise ValueError(str(error)) from None
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"{path.name} cannot be loaded: {describe(error)}") from None
+    with prints_diverted():
+        function: Callable[[Any], Any] | None = getattr(load_script(path), name, None)
     if not callable(function):
         raise ValueError(f"{path.name} has no function {name}()")
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):

@@ -29,7 +29,7 @@ def fenced(code: str, pre: LexborNode) -> str:
 def _lines_of(pre: LexborNode) -> str:
     """For highlighters that break lines with elements, or add line numbers and buttons."""
     parts: list[str] = []
-    waiting: list[LexborNode | None] = list(pre.iter(include_text=True))[::-1]
+    waiting: list[LexborNode | None] = [*reversed(list(pre.iter(include_text=True)))]
     while waiting:
         node = waiting.pop()
         if node is None or node.tag == "div":  # None marks the end of a div.

@@ -15,8 +15,6 @@ _INLINE = re.compile(
 )
 _LINE_START = re.compile(r"^(?:[0-9]{1,9}(?=[.)](?:\s|$))|(?=>|#{1,6}(?:\s|$)|[-+*](?:\s|$)|[-=|:][-=|: ]*+$))", re.M)
 _TICKS = re.compile(r"`+")
-_DESTINATION = str.maketrans({" ": "%20", "(": "\\(", ")": "\\)", "\\": "%5C", "<": "%3C", ">": "%3E", "`": "%60"})
-_is_odd_destination = re.compile(r"[ ()\\<>`]").search
 
 
 def escape_text(text: str) -> str:
@@ -25,13 +23,9 @@ def escape_text(text: str) -> str:
 
 def escape_lines(text: str) -> str:
     """For what would begin a heading, a list, a quote, a rule or a table."""
-    if "\n" not in text and text[:1].isalpha():
+    if "\n" not in text and _LINE_START.match(text) is None:
         return text
     return _LINE_START.sub(lambda start: start[0] + "\\", text)
-
-
-def escape_destination(url: str) -> str:
-    return url.translate(_DESTINATION) if _is_odd_destination(url) else url
 
 
 def code_span(code: str) -> str:
@@ -43,7 +37,9 @@ def code_span(code: str) -> str:
 
 def ticks_around(code: str, least: int) -> str:
     """More backticks than the code has in a row."""
-    return "`" * max(least, 1 + max(map(len, _TICKS.findall(code)), default=0))
+    if "`" * least not in code:
+        return "`" * least
+    return "`" * (1 + max(map(len, _TICKS.findall(code))))
 
 
 def _escaped(match: re.Match[str]) -> str:

@@ -19,15 +19,14 @@ _IF_LINKS = re.compile(
 _MAY_BE_NAMED = re.compile(r"nav|menu|foot|head|side|crumb|cookie|skip|noprint|pag|shar|social").search
 _SHORT, _LONG = 80, 400
 """Characters outside links: up to a label's worth, and from which on it might be the page's content."""
-_MOST_REPRIEVES = 20
-"""Frames in frames are measured again and again, so after this many the rest is taken for content."""
+_DEEPEST = 40
+"""Nested candidates are measured again and again, so those that lie deeper are taken for content."""
 
 
 class Frame:
     def __init__(self, root: LexborNode, *, is_main: bool) -> None:
         """`is_main` says that the page itself marks `root` as its content."""
         self._root, self._is_main = root, is_main
-        self._reprieves = 0
 
     def remains_of(self, node: LexborNode) -> list[LexborNode] | None:
         """None for content. For a part of the frame, whatever inside it is content after all."""
@@ -36,19 +35,17 @@ class Frame:
         # A section's id is made from its heading, so it tells the subject and not the purpose.
         names = f"{attributes.get('class') or ''} {'' if tag == 'section' else attributes.get('id') or ''}".lower()
         is_suspect = role or tag in ("nav", "dialog", "footer", "header", "aside") or _MAY_BE_NAMED(names)
-        if not is_suspect or self._reprieves > _MOST_REPRIEVES:
+        if not is_suspect or len(_ancestors(node)) > _DEEPEST:
             return None
         is_header = (tag == "header" or role == "banner" or _HEADER.search(names)) and not self._in_content(node)
         if not (is_header or self._looks_like_frame(node, role, names)):
             return None
         prose = _prose_in(node)
         if node.css_first("main, [role=main]") is not None or (prose > _LONG and 2 * prose > self._all_prose):
-            self._reprieves += 1  # It wraps the page, by design or for want of an end tag.
-            return None
+            return None  # It wraps the page, by design or for want of an end tag.
         if len(self._titles) == 1 and (is_header or tag != "nav") and node.css_first("h1") is not None:
             if is_header:
                 return [part for part in node.css("h1, p") if part.tag == "h1" or not _is_mostly_links(part)]
-            self._reprieves += 1
             return None
         return []
 
@@ -57,7 +54,7 @@ class Frame:
         if tag in ("nav", "dialog") or role in _FRAME_ROLES:
             return True
         if tag == "footer":
-            return not _is_inside(node, ("blockquote", "figure", "article")) or _is_mostly_links(node)
+            return {"blockquote", "figure", "article"}.isdisjoint(_ancestors(node)) or _is_mostly_links(node)
         if tag == "aside" or role == "complementary":
             is_note = "note" in f"{role} {names}"
             return not is_note and (not self._in_content(node) or _is_mostly_links(node))
@@ -69,7 +66,7 @@ class Frame:
         return _is_mostly_links(node) or (bool(name[1]) and not self._in_content(node) and _prose_in(node) < _SHORT)
 
     def _in_content(self, node: LexborNode) -> bool:
-        return self._is_main or _is_inside(node, ("article", "section"))
+        return self._is_main or not {"article", "section"}.isdisjoint(_ancestors(node))
 
     @cached_property
     def _all_prose(self) -> int:
@@ -92,10 +89,11 @@ def _is_mostly_links(node: LexborNode) -> bool:
     return sum(map(_size, node.css("a[href]"))) > _prose_in(node)
 
 
-def _is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:
+def _ancestors(node: LexborNode) -> list[str | None]:
+    """Their tags, up to one more than `_DEEPEST`."""
+    tags: list[str | None] = []
     ancestor = node.parent
-    for _ in range(50):
-        if ancestor is None or ancestor.tag in tags:
-            return ancestor is not None
+    while ancestor is not None and len(tags) <= _DEEPEST:
+        tags.append(ancestor.tag)
         ancestor = ancestor.parent
-    return False
+    return tags

@@ -1,19 +1,17 @@
 """A page's text or Markdown, with or without its frame."""
 
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from selectolax.lexbor import LexborNode
 
+from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.frame import Frame
 from spongescrapy.extractors.conversion.markdown import MarkdownWalker
 from spongescrapy.extractors.conversion.walker import TextWalker
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
-
-Resolver = Callable[[str], str | None]
 
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _SHORTEST_MAIN = 10
@@ -24,41 +22,41 @@ def convert_page(document: "Document", *, markdown: bool, main: bool) -> str:
     body = document.tree.body
     if body is None:
         return ""
-    resolve = document.resolve if markdown else None
+    links = Destinations(document.base_url, document.resolve) if markdown else None
     hidden, mains = _hidden_and_main(body)
-    if main and (text := _content(body, mains, hidden, resolve, document.title or "")):
+    if main and (text := _content(body, mains, hidden, links, document.title or "")):
         return text
     # Rather the frame, or what a script would reveal, than nothing.
-    return _walker(resolve, None, hidden).convert(body) or _walker(resolve).convert(body)
+    return _walker(links, None, hidden).convert(body) or _walker(links).convert(body)
 
 
-def convert_element(element: LexborNode, resolve: Resolver | None = None) -> str:
-    """All that is in it: as Markdown if links can be resolved, else as plain text."""
-    return _walker(resolve).convert(element)
+def convert_element(element: LexborNode, links: Destinations | None = None, skip: frozenset[int] = frozenset()) -> str:
+    """All that is in it but the `mem_id`s in `skip`: as Markdown if there are `links` to ask, else as plain text."""
+    return _walker(links, None, skip).convert(element)
 
 
 def _content(
-    body: LexborNode, mains: list[LexborNode], hidden: frozenset[int], resolve: Resolver | None, title: str
+    body: LexborNode, mains: list[LexborNode], hidden: frozenset[int], links: Destinations | None, title: str
 ) -> str:
-    texts = [_walker(resolve, Frame(root, is_main=True), hidden).convert(root) for root in mains]
+    texts = [_walker(links, Frame(root, is_main=True), hidden).convert(root) for root in mains]
     text = "\n\n".join(filter(None, texts))
     if len(text) < _SHORTEST_MAIN:
-        return _walker(resolve, Frame(body, is_main=False), hidden).convert(body)
+        return _walker(links, Frame(body, is_main=False), hidden).convert(body)
     # The page's own heading may stand in a banner above its main part.
     if mains[0].css_first("h1") is None and (heading := body.css_first("h1")) is not None:
         words = " ".join(convert_element(heading).split())
         if words and title.startswith(words) and words not in text and heading.css_first("a[href]") is None:
-            return f"{'# ' if resolve else ''}{' '.join(convert_element(heading, resolve).split())}\n\n{text}"
+            return f"{'# ' if links else ''}{' '.join(convert_element(heading, links).split())}\n\n{text}"
     return text
 
 
-def _walker(resolve: Resolver | None, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> TextWalker:
-    return TextWalker(frame, hidden) if resolve is None else MarkdownWalker(resolve, frame, hidden)
+def _walker(links: Destinations | None, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> TextWalker:
+    return TextWalker(frame, hidden) if links is None else MarkdownWalker(links, frame, hidden)
 
 
 def _hidden_and_main(body: LexborNode) -> tuple[frozenset[int], list[LexborNode]]:
     """The `mem_id`s of the elements that nobody sees, and the outermost elements that are marked as the content."""
-    hidden, mains, seen = set(), [], set()
+    hidden, mains, seen = set(), [], set[int]()
     for node in body.css("main, [role=main], [hidden], [style], [aria-hidden]"):
         attributes = node.attributes
         if _is_hidden(node, attributes):

@@ -1,16 +1,15 @@
 """CommonMark with pipe tables."""
 
 import re
-from collections.abc import Callable
 from typing import ClassVar
 
 from selectolax.lexbor import LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
 from spongescrapy.extractors.conversion.code import fenced
+from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.escaping import (
     code_span,
-    escape_destination,
     escape_lines,
     escape_text,
     may_be_markup,
@@ -19,7 +18,6 @@ from spongescrapy.extractors.conversion.frame import Frame
 from spongescrapy.extractors.conversion.walker import BREAK, Handler, TextWalker, by_tag_id
 
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
-_NOT_ADDRESSES = ("javascript:", "data:", "vbscript:", "blob:", "about:")
 _STARTS_A_LIST = ("- ", "1. ")
 _LINE_TO_INDENT = re.compile(r"\n(?!\n)")
 
@@ -28,10 +26,10 @@ class MarkdownWalker(TextWalker):
     needs_escape = may_be_markup
 
     def __init__(
-        self, resolve: Callable[[str], str | None], frame: Frame | None = None, hidden: frozenset[int] = frozenset()
+        self, destinations: Destinations, frame: Frame | None = None, hidden: frozenset[int] = frozenset()
     ) -> None:
         super().__init__(frame, hidden)
-        self._resolve = resolve
+        self._destinations = destinations
         self._open: dict[str, tuple[int, str]] = {}
         """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
         self._in_heading = False
@@ -41,10 +39,11 @@ class MarkdownWalker(TextWalker):
 
     def _end_block(self) -> None:
         # Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks.
-        for opening, (start, closing) in reversed(self._open.items()):
-            self._wrap(start, opening, closing, None)
-            self._open[opening] = (0, closing)
-        super()._end_block()
+        if self._open:
+            for opening, (start, closing) in reversed(self._open.items()):
+                self._wrap(start, opening, closing, None)
+                self._open[opening] = (0, closing)
+        TextWalker._end_block(self)
 
     def _add_paragraph(self, text: str) -> None:
         if text:
@@ -53,6 +52,11 @@ class MarkdownWalker(TextWalker):
     def _surround(self, node: LexborNode, opening: str, closing: str) -> bool:
         if opening in self._open:
             return False
+        first = node.first_child
+        if first is not None and first.next is None and (text := first.text_content) is not None:
+            self._parts.append(escape_text(text) if may_be_markup(text) else text)
+            self._wrap(len(self._parts) - 1, opening, closing, node)
+            return True
         self._open[opening] = (len(self._parts), closing)
         self._walk(node)
         self._wrap(self._open.pop(opening)[0], opening, closing, node)
@@ -84,25 +88,23 @@ class MarkdownWalker(TextWalker):
             return False
         if "#" in href and self._is_permalink(node):
             return True
-        url = None if self._in_heading and href[0] == "#" else self._resolve(href)
-        if url is None or url.startswith(_NOT_ADDRESSES):
-            return False
-        return self._surround(node, "[", f"]({escape_destination(url)})")
+        url = None if self._in_heading and href[0] == "#" else self._destinations.of(href)
+        return url is not None and self._surround(node, "[", f"]({url})")
 
     def _image(self, node: LexborNode) -> bool:
         attributes = node.attributes
         if words := escape_text(" ".join((attributes.get("alt") or "").split())):
             source = attributes.get("data-src") or attributes.get("src")
-            url = self._resolve(source) if source else None
-            is_linked = url is not None and not url.startswith(_NOT_ADDRESSES)
-            self._parts.append(f"![{words}]({escape_destination(url or '')})" if is_linked else f" {words} ")
+            url = self._destinations.of(source) if source else None
+            self._parts.append(f"![{words}]({url})" if url else f" {words} ")
         return True
 
     def _code(self, node: LexborNode) -> bool:
         text = node.text()
         first = node.first_child
         if first is not None and (first.next is not None or "\n" in text) and node.css_first("pre, br, p, div, script"):
-            return False
+            self._walk(node)
+            return True
         if code := " ".join(text.split()):
             parts = self._parts
             # Two spans with nothing between them would read as one with backticks in it.

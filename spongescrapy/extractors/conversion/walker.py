@@ -99,6 +99,11 @@ class TextWalker:
             self._blocks.append(block)
         return True
 
+    def _add_blocks_in(self, node: LexborNode) -> bool:
+        blocks = self._blocks_in(node)
+        self._blocks += blocks
+        return True
+
     def _blocks_in(self, node: LexborNode) -> list[str]:
         if self._parts:
             self._end_block()
@@ -149,8 +154,7 @@ class TextWalker:
         return "#" in (node.attributes.get("href") or "") and self._is_permalink(node)
 
     def _is_permalink(self, node: LexborNode) -> bool:
-        first = node.first_child
-        return first is not None and first.tag not in tags.CODE and node.text().strip() in PERMALINK_SIGNS
+        return _only_text(node).strip() in PERMALINK_SIGNS
 
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
@@ -164,8 +168,7 @@ class TextWalker:
 
     def _superscript(self, node: LexborNode) -> bool:
         """Or 2 to the 32nd would read 232."""
-        first = node.first_child
-        if first is not None and first.next is None and first.tag != "a" and _EXPONENT.fullmatch(node.text()):
+        if _EXPONENT.fullmatch(_only_text(node)):
             self._parts.append("^")
         return False
 
@@ -180,23 +183,25 @@ class TextWalker:
     def _list(self, node: LexborNode) -> bool:
         if self._container(node):
             return True
-        if self._in_one_line or any(child.tag not in _LIST_CHILDREN for child in node.iter(True, skip_empty=True)):
+        children = [(child.tag, child) for child in node.iter(True, skip_empty=True)]
+        if self._in_one_line or any(tag not in _LIST_CHILDREN for tag, _ in children):
             return False
-        self._end_block()
+        if self._parts:
+            self._end_block()
         items: list[list[str]] = []
-        for child in node.iter():
-            if child.tag in tags.LISTS and items:  # A sublist that stands beside its item, as editors write it.
+        for tag, child in children:
+            if tag in tags.LISTS and items:  # A sublist that stands beside its item, as editors write it.
                 outer, self._blocks = self._blocks, items[-1]
                 self._nested(self._list, child)
                 self._blocks = outer
-            elif child.mem_id not in self._hidden and child.tag not in tags.UNSEEN and child.is_element_node:
+            elif tag not in tags.UNSEEN and child.mem_id not in self._hidden:
                 items.append(self._blocks_in(child))
         return self._add_block(self._list_block(node, items))
 
     def _nested(self, handler: Callable[[LexborNode], bool], node: LexborNode) -> None:
         self._nesting += 1
         if self._nesting >= MAX_NESTING or not handler(node):
-            self._blocks += self._blocks_in(node)
+            self._add_blocks_in(node)
         self._nesting -= 1
 
     def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
@@ -205,12 +210,14 @@ class TextWalker:
     def _table(self, node: LexborNode) -> bool:
         if self._container(node):
             return True
-        if self._in_one_line or tables.is_layout(node, rows := tables.rows_of(node)):
+        if self._in_one_line:
             return False
+        if tables.is_layout(node, rows := tables.rows_of(node)):
+            return self._add_blocks_in(node)
         self._end_block()
         for child in node.iter():
             if child.tag == "caption":
-                self._blocks += self._blocks_in(child)
+                self._add_blocks_in(child)
         shown = [row for row in rows if not self._is_hidden(row[0].parent)]
         grid = tables.grid_of(shown, self._line_in)
         return self._add_block(self._table_block(grid, headed=tables.has_header(shown)) if shown else "")
@@ -238,6 +245,20 @@ class TextWalker:
         (["table"], _table),
         (["td"], _layout_cell),
     )
+
+
+def _only_text(node: LexborNode) -> str:
+    """The text of an element that holds one piece of it, bare or lightly wrapped, and nothing else."""
+    for _ in range(3):
+        child = node.first_child
+        if child is None or child.next is not None:
+            break
+        if (text := child.text_content) is not None:
+            return text
+        if child.tag in ("a", "code"):
+            break
+        node = child
+    return ""
 
 
 _LIST_CHILDREN = tags.LISTS | tags.UNSEEN | {"li", "div", "p", "br", "hr", "-comment"}

@@ -46,4 +46,4 @@ def _words(detail: Any) -> str | None:
     text: str = detail["value"]
     if "html" in detail["type"] and (body := LexborHTMLParser(text).body) is not None:
         text = convert_element(body)
-    return text.strip() or None
+    return " ".join(text.split()) or None

@@ -7,11 +7,11 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
 
+from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.html import convert_element
 from spongescrapy.extractors.heavy import docx, pptx, xlsx
 from spongescrapy.extractors.heavy.package import Package
 from spongescrapy.extractors.heavy.wire import COMPOUND_FILE, DocumentError, Order
-from spongescrapy.web.urls import absolute
 
 _USUAL_PARTS = ("word/document.xml", "xl/workbook.xml", "ppt/presentation.xml")
 
@@ -45,5 +45,5 @@ def _contents(package: Package, order: Order) -> dict[str, Any] | None:
         raise DocumentError(f"the Office file is damaged (its part {main} is missing)")
     html = (docx if main.startswith("word/") else pptx).html_of(package, main)
     root = LexborHTMLParser(html).css("body")[0]
-    markdown = convert_element(root, lambda href: absolute(href, order.url))
+    markdown = convert_element(root, Destinations(order.url))
     return {"title": title, "text": convert_element(root), "markdown": markdown}

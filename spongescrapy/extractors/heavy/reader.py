@@ -1,7 +1,7 @@
 """Which documents go to the pool, and the limits that they get there."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
@@ -40,7 +40,7 @@ class HeavyOptions(ExtractorOptions):
 class HeavyReader(Extractor):
     """An extractor that finds `page.contents` set for documents in its `formats`."""
 
-    Options = HeavyOptions
+    Options: ClassVar[type[HeavyOptions]] = HeavyOptions
     formats: tuple[str, ...] = (PDF, OFFICE)
 
     def contents_of(self, page: Page) -> Contents | None:
