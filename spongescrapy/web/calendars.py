@@ -31,13 +31,17 @@ _CERTAIN_DATES = [
     rf"(?<![a-z])events?/{_YEAR}[-/](?P<month>0[1-9]){_END}",
     rf"[/=]{_YEAR}-{_PADDED_MONTH}-{_DAY}(?=[/?&t]|$)",
 ]
-# Thread 2050, page 11 looks the same, so this counts only where December leads to January, or back.
-_POSSIBLE_DATE = rf"(?<![0-9a-z]){_YEAR}[-/_]?{_PADDED_MONTH}(?:[-/_]?{_DAY})?(?![0-9a-z])"
+# Page 11 of thread 2050 looks the same, so outside a calendar these count only from December to January, or back.
+_POSSIBLE_DATES = [
+    rf"(?<![0-9a-z]){_YEAR}[-/_]{_PADDED_MONTH}(?![0-9a-z])",
+    rf"(?<![a-z])events?/{_YEAR}[-/]{_MONTH}(?![0-9a-z])",
+]
 
 
 class _Date(NamedTuple):
     year: int
     month: int | None
+    written: str
 
 
 def shape_of(text: str) -> str:
@@ -51,15 +55,11 @@ def runaway_year(url: str, via: str, this_year: int, years_ahead: int) -> int | 
         return None
     target, via_target = (split(each)[2].lower().replace("%2f", "/") for each in (url, via))
     in_calendar = _is_calendar(target) is not None
-    for pattern in (*_CERTAIN_DATES, _POSSIBLE_DATE):
+    for pattern in (*_CERTAIN_DATES, *_POSSIBLE_DATES):
         here, before = _find(pattern, target), _find(pattern, via_target)
         if here is None or before is None or here == before:
             continue
-        if (
-            pattern is _POSSIBLE_DATE
-            and not (in_calendar and here.month != before.month)
-            and not _new_year(here, before)
-        ):
+        if pattern in _POSSIBLE_DATES and not in_calendar and not _new_year(here, before):
             continue
         if here.year > this_year + years_ahead:
             return here.year
@@ -75,9 +75,9 @@ def _find(pattern: str, target: str) -> _Date | None:
     if found is None:
         return None
     month = found.groupdict().get("month")
-    return _Date(int(found["year"]), int(month) if month else None)
+    return _Date(int(found["year"]), int(month) if month else None, found[0])
 
 
 def _new_year(one: _Date, other: _Date) -> bool:
-    earlier, later = sorted((one, other))
-    return earlier.month == 12 and later == (earlier.year + 1, 1)
+    earlier, later = (one, other) if one.year < other.year else (other, one)
+    return (earlier.month, later.month, later.year - earlier.year) == (12, 1, 1)

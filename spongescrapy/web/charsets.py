@@ -8,6 +8,7 @@ from frostwork import encoding as whatwg
 UTF_8 = "UTF-8"
 # Guessing costs far more than decoding, and this much text settles it.
 GUESSED_BYTES = 65_536
+DECLARED_WITHIN = 2**20
 
 _CSS_CHARSET = re.compile(rb'@charset "([\w.:-]{1,40})";')
 _NOT_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
@@ -53,7 +54,8 @@ def _declared(body: bytes, media_type: str) -> str | None:
         rule = _CSS_CHARSET.match(body)
         named = whatwg.resolve_label(rule[1].decode()) if rule else None
         return UTF_8 if named and named.startswith("UTF-16") else named
-    return whatwg.declared_encoding(body) if media_type.endswith(("html", "xml")) else None
+    # frostwork 0.2 panics on a body that ends in "<meta", hence the space.
+    return whatwg.declared_encoding(body[:DECLARED_WITHIN] + b" ") if media_type.endswith(("html", "xml")) else None
 
 
 def _guess(body: bytes, url: str | None) -> str:

@@ -4,17 +4,21 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from spongescrapy.errors import PageError
 from spongescrapy.web import charsets, media
 from spongescrapy.web.links import resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
 from spongescrapy.web.scan import Scan, anchor_names, scan
+from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
 T = TypeVar("T")
+
+PARSER_FAULT = "parser fault"
 
 _OUR_NAMES = ("robots", "spongescrapy")
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
@@ -32,7 +36,13 @@ class _lazy(Generic[T]):
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        try:
+            value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        except BaseException as error:
+            # A fault in a Rust library is no Exception, so it would end the crawl. Its class cannot be imported.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise PageError(PARSER_FAULT, f"the HTML parser failed on this page: {error}") from error
         return value
 
 
@@ -144,8 +154,10 @@ class Document:
         """The same page, less the elements that the CSS selectors match."""
         if not selectors or not self.is_html:
             return self
+        from spongescrapy.web.trees import pruned
+
         headers = {**self.headers, "content-type": "text/html; charset=utf-8"}
-        rest = Document(self.url, self._markup_without(selectors), headers, self.status)
+        rest = Document(self.url, (pruned(self.tree, selectors).html or "").encode(), headers, self.status)
         rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding)
         return rest
 
@@ -164,15 +176,9 @@ class Document:
     def _scan(self) -> Scan:
         if not self.is_html:
             return scan(b"")
-        check_for_scan(self._markup)
-        found = scan(self._markup)
-        # A template's content is inert, and only the tree knows where it ends.
-        return scan(self._markup_without(["template:not([shadowrootmode])"])) if found.templates else found
-
-    def _markup_without(self, selectors: list[str]) -> bytes:
-        from spongescrapy.web.trees import pruned
-
-        return (pruned(self.tree, selectors).html or "").encode()
+        markup = without_templates(self._markup)
+        check_for_scan(markup)
+        return scan(markup)
 
     def _refreshes(self) -> list[str]:
         contents = [

@@ -27,7 +27,7 @@ def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
         raise PageError("too many links", f"the page has more than {limits}")
     shared_base = folder_of(base) + _ANY_NAME
     room = CACHED_LENGTH if len(shared_base) < CACHED_LENGTH and base.startswith(WEB_SCHEMES) else 0
-    urls = {}
+    urls: dict[str, None] = {}
     for href in distinct:
         if encoding != UTF_8 and not href.isascii():
             href = encode_query(href, encoding)

@@ -6,18 +6,21 @@ The rest are walked tag by tag, with a rough model of the parser.
 """
 
 import re
+from collections import Counter
 
 from spongescrapy.errors import PageError
+from spongescrapy.web.tags import ATTRIBUTE_NAME, ATTRIBUTES, MAX_ATTRIBUTES, OPAQUE, TAG
 
 # The depths of all tags may add up to this, and ALLOWED_DEPTH for each tag: a single nest of 20,000 levels.
 MAX_DEPTH_SUM = 200_000_000
 ALLOWED_DEPTH = 256
-MAX_ATTRIBUTES = 2_000
+MAX_NAMES = 20_000
 MAX_COPIES = 500_000
 MAX_OPEN_FORMATTING = 4_000
-# No page with fewer tags can keep a parser busy for much over half a second.
+# No page with fewer tags, or bytes, can keep a parser busy for much over a second.
 HARMLESS_TO_SCAN = 40_000
 HARMLESS_TO_BUILD = 20_000
+HARMLESS_BYTES = 2**19
 
 
 def _names(text: str) -> frozenset[bytes]:
@@ -43,11 +46,9 @@ _ENDS = {
     b"a": _names("a"),
 }
 
-_ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?>"[^"]*+"?|'[^']*+'?|[^\s>]*+))?"""
-_OPAQUE = rb"!--(?:-?>|.*?(?:--!?>|\Z))|(script|style|textarea|title|xmp)(?=[\s>])[^>]{0,999}+(?<!/)>.*?(?:</\1|\Z)"
-_ATTRIBUTES = rb"(?>(?:%b){0,%d})" % (_ATTRIBUTE, MAX_ATTRIBUTES)
-_TAG = rb"(?is)<(?:%b|(/?)([a-z][^\s/>]*+)(%b)([\s/]*+(?:>|\Z))?)" % (_OPAQUE, _ATTRIBUTES)
-_SOUND_TAGS = rb"(?is)(?>(?:[^<]*+<(?>%b|/?[a-z][^\s/>]*+%b[\s/]*+>|(?!/?[a-z]))){1,1000})" % (_OPAQUE, _ATTRIBUTES)
+_ROOT_TAG = rb"(?i)<(?:html|body)[\s/]"
+_QUOTED_BRACKET = rb"""=\s*+(?:"[^">]*+>|'[^'>]*+>)"""
+_SOUND_TAGS = rb"(?is)(?>(?:[^<]*+<(?>%b|/?[a-z][^\s/>]*+%b[\s/]*+>|(?!/?[a-z]))){1,1000})" % (OPAQUE, ATTRIBUTES)
 # Only tags with attributes can pile up, as the parser keeps three of a kind at most.
 _LOOSE_FORMATTING = rb"(?i)<(%b)[\s/](?![^<>]*+>(?:[^<]++|</?span[^<>]*+>){0,50}</\1>)" % b"|".join(sorted(_FORMATTING))
 
@@ -63,14 +64,32 @@ def check_for_tree(markup: bytes) -> None:
     tags = markup.count(b"<")
     if (
         tags > HARMLESS_TO_BUILD
+        or len(markup) > HARMLESS_BYTES
         or len(re.findall(_LOOSE_FORMATTING, markup)) * tags > MAX_COPIES
+        or len(re.findall(_ROOT_TAG, markup)) > 8
         or _has_odd_tag(markup)
     ):
+        _check_names(markup)
         _walk(markup, builds_tree=True)
 
 
+def _check_names(markup: bytes) -> None:
+    """The tree's table of names does not grow, and repeated `<body>` tags pile their attributes on one element."""
+    tags = Counter(tag.group(3, 4) for tag in re.finditer(TAG, markup) if tag[3])
+    names: set[bytes] = set()
+    on_root = 0
+    for (name, attributes), count in tags.items():
+        attribute_names = re.findall(ATTRIBUTE_NAME, attributes)
+        names.update(attribute_names, [name])
+        on_root += count * len(attribute_names) if name.lower() in (b"html", b"body") else 0
+        if len(names) > MAX_NAMES or on_root > MAX_NAMES:
+            raise PageError("too many attributes", f"the page has more than {MAX_NAMES:,} names of tags and attributes")
+
+
 def _has_odd_tag(markup: bytes) -> bool:
-    """Whether a tag has too many attributes, or no end."""
+    """Whether a tag may have too many attributes."""
+    if max(map(len, markup.split(b">"))) < 2 * MAX_ATTRIBUTES and not re.search(_QUOTED_BRACKET, markup):
+        return False
     position = 0
     sound_tags = re.compile(_SOUND_TAGS)
     while run := sound_tags.match(markup, position):
@@ -81,7 +100,7 @@ def _has_odd_tag(markup: bytes) -> bool:
 def _walk(markup: bytes, *, builds_tree: bool) -> None:
     elements = _OpenElements()
     depth_sum = copies = 0
-    for tag in re.finditer(_TAG, markup):
+    for tag in re.finditer(TAG, markup):
         _, closing, name, attributes, end = tag.groups()
         if name is None:
             continue

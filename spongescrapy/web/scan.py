@@ -22,28 +22,27 @@ EMBEDDING_RELATIONS = frozenset(
     }
 )
 
-_SRCSETS = "img::attr(srcset), source::attr(srcset), link::attr(imagesrcset)"
+# Each alternative is tried on every element, and one :is() costs less than a list of them.
+_SRCSETS = ":is(img, source)::attr(srcset), link::attr(imagesrcset)"
 _STYLES = "[style]::attr(style), style::text"
 _SOURCES = (
-    "img::attr(src), script::attr(src), source::attr(src), track::attr(src), video::attr(src), video::attr(poster), "
-    "audio::attr(src), embed::attr(src), object::attr(data), input[type=image i]::attr(src), "
-    "[background]::attr(background), image::attr(src), image::attr(href), use::attr(href), "
-    r"image::attr(xlink\:href), use::attr(xlink\:href), link::attr(href)"
+    ":is(img, script, source, track, video, audio, embed, image)::attr(src), input[type=image i]::attr(src), "
+    ":is(link, image, use)::attr(href), video::attr(poster), object::attr(data), [background]::attr(background), "
+    r":is(image, use)::attr(xlink\:href)"
 )
 _COLUMNS = {
-    "hrefs": r"a::attr(href), area::attr(href), iframe::attr(src), frame::attr(src), a::attr(xlink\:href)",
+    "hrefs": r":is(a, area)::attr(href), :is(iframe, frame)::attr(src), a::attr(xlink\:href)",
     "embedded": f"{_SOURCES}, {_SRCSETS}, {_STYLES}",
     "srcsets": _SRCSETS,
     "styles": _STYLES,
     "bases": "base::attr(href)",
     "titles": "title::text",
-    "svg_titles": "svg title::text",
+    "svg_titles": ":is(svg, g, symbol, defs, use, path, circle, ellipse, rect, line, polygon, text, a) > title::text",
     "texts": "*:not(script):not(style):not(title)::text",
 }
 _GROUPS = {
     "link[href]": ("href", "rel"),
     "meta[content]": ("name", "http-equiv", "content"),
-    "template:not([shadowrootmode])": ("id",),
 }
 
 Rows = list[list[list[str]]]
@@ -64,7 +63,6 @@ class Scan(NamedTuple):
     texts: list[str]
     link_tags: Rows
     meta_tags: Rows
-    templates: Rows
 
     def title(self) -> str | None:
         titles = self.titles

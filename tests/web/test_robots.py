@@ -1,0 +1,76 @@
+import pytest
+
+from spongescrapy.web.robots import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES, Robots, robots_text
+
+SITE = "http://port.example"
+PATHS = ["/a", "/a/open", "/b.pdf", "/b.pdf?x", "/~c", "/%C3%A9", "/%E9"]
+
+
+def barred(body, user_agent=None):
+    robots = Robots(robots_text(body if isinstance(body, bytes) else body.encode()), user_agent)
+    return " ".join(path for path in PATHS if not robots.allows(SITE + path))
+
+
+@pytest.mark.parametrize(
+    ("body", "paths"),
+    [
+        ("User-agent: *\nDisallow: /a\nAllow: /a/open", "/a"),
+        ("User-agent: *\nDisallow: /a\nAllow: /a", ""),
+        ("User-agent: *\nDisallow: /*.pdf$", "/b.pdf"),
+        ("\ufeffuser-agent:*\rdisallow : /b # why\r", "/b.pdf /b.pdf?x"),
+        ("User-agent: *\nDisallow: /%7ec\nDisallow: /é", "/~c /%C3%A9"),
+        (b"User-agent: *\nDisallow: /\xe9", "/%E9"),
+        ("User-agent: *\r\nDisallow: /~".encode("utf-16"), "/~c"),
+        ("User-agent: *\nDisallow: /\n\nUser-agent: SpongeScrapy/1.0\nDisallow:", ""),
+        ("User-agent: sponge\nUser-agent: scrapy\nUser-agent: spongescrapy-news\nDisallow: /", ""),
+        (
+            "User-agent: spongescrapy\nDisallow: /~\nUser-agent: x\nAllow: /\nUser-agent: spongescrapy\nDisallow: /a$",
+            "/a /~c",
+        ),
+        ("User-agent: spongescrapy\nSitemap: /s\nOther: 1\n\nUser-agent: x\nDisallow: /~", "/~c"),
+        ("User-agent: *\nCrawl-delay: 1\n\nUser-agent: x\nDisallow: /", ""),
+        ("Disallow: /\n<html>Not found</html>", ""),
+    ],
+)
+def test_rules(body, paths):
+    assert barred(body) == paths
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "paths"),
+    [
+        ("PortBot/2.1 (+http://port.example/bot)", "/a"),
+        ("Mozilla/5.0 (compatible; portbot/2.1)", "/a"),
+        ("Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120 Safari/537.36 PortBot/2", "/a"),
+        ("Mozilla/5.0 (X11; rv:120.0) Gecko/20100101 Firefox/120.0", "/~c"),
+        ("OtherBot (like portbot)", "/b.pdf"),
+    ],
+)
+def test_a_custom_user_agent_goes_by_its_own_name(user_agent, paths):
+    body = (
+        "User-agent: *\nDisallow: /b.pdf$\nUser-agent: PortBot\nDisallow: /a$\nUser-agent: spongescrapy\nDisallow: /~"
+    )
+    assert barred(body, user_agent) == paths
+
+
+@pytest.mark.parametrize(
+    ("value", "delay"),
+    [("2", 2), ("0,5", 0.5), ("10s", 10), ("1e999", MAX_CRAWL_DELAY), ("-1", None), ("nan", None), ("", None)],
+)
+def test_crawl_delay(value, delay):
+    assert Robots(f"User-agent: *\nCrawl-delay: {value}", None).crawl_delay == delay
+
+
+def test_sitemaps_belong_to_no_group():
+    assert Robots("Sitemap: /a\nUser-agent: x\nSITEMAP:http://h/b\nSitemap: /a", None).sitemaps == ["/a", "http://h/b"]
+
+
+def test_the_reason_names_the_longest_rule_that_matches():
+    robots = Robots("User-agent: *\nDisallow: /\n" + "".join(f"Disallow: /{n}/*.pdf\n" for n in range(50)), None)
+    assert robots.reason(f"{SITE}/17/a.pdf") == 'robots.txt has "Disallow: /17/*.pdf" for "User-agent: *"'
+    assert '"Disallow: /"' in robots.reason(f"{SITE}/a")
+
+
+def test_the_size_limit_cuts_no_rule_in_half():
+    start = "User-agent: *\nDisallow: /~\n".ljust(MAX_ROBOTS_BYTES - len("\nDisallow: /"), "#")
+    assert barred(f"{start}\nDisallow: /nothing\nDisallow: /a\n") == "/~c"
