@@ -43,7 +43,8 @@ class Import:
 
     def _adopt(self, entry: Entry) -> Page:
         page = entry.page
-        page.run, page.held, page.held_in = 0, None, 0  # Run numbers mean nothing here.
+        page.run = page.since = page.held_in = 0  # Run numbers mean nothing here.
+        page.held = page.held_capture = None
         # With no job here yet, the likely one is the job that made the keys.
         if not page.key or self._identity not in (None, entry.identity):
             key = self._keys.key(page.url)
@@ -92,7 +93,7 @@ def merge(old: Page, new: Page) -> Page:
             fetched_at=seen.fetched_at,
             etag=seen.etag,
             last_modified=seen.last_modified,
-            digest=seen.digest,
+            digest="",  # Either would be wrong: the old for the capture, the new for the records.
             fingerprint="",
         )
         return replace(old, version=version, capture=new.capture)

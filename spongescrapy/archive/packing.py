@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from spongescrapy.archive.bodies import BODY_LIMIT, decoded_body
 from spongescrapy.archive.catalogue import Catalogue, Problem
-from spongescrapy.archive.drafts import replacing
 from spongescrapy.archive.files import index_entry
+from spongescrapy.archive.output import output_file
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.formats.wacz import WaczWriter
 from spongescrapy.formats.warc_reading import Damage, WarcRecord, read_warc
@@ -30,7 +30,7 @@ class Packed(NamedTuple):
 def pack(sealed: Sequence[Path], out: Path, title: str) -> Packed:
     """Writes nothing if a file is damaged or a revisit would lose its target."""
     files = {path.name: path for path in sealed}.values()  # A directory may hold copies of another's files.
-    with replacing(out) as stream, closing(Catalogue()) as catalogue, closing(WaczWriter(stream, title)) as wacz:
+    with output_file(out) as stream, closing(Catalogue()) as catalogue, closing(WaczWriter(stream, title)) as wacz:
         for path in files:
             try:
                 _enter(path, catalogue)

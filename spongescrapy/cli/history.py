@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO
 
-from spongescrapy.archive.drafts import replacing
 from spongescrapy.archive.importing import Import
+from spongescrapy.archive.output import output_file
 from spongescrapy.archive.sources import Source, file_source, store_source, stored_identity
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.errors import DirectoryBusyError, ExitCode, UsageError
@@ -61,7 +61,7 @@ def _export(args: argparse.Namespace) -> int:
     with closing(_open_store(args)) as frontier, ExitStack() as files:
         out: IO[bytes] | gzip.GzipFile = sys.stdout.buffer
         if str(args.file) != "-":
-            out = files.enter_context(replacing(args.file))
+            out = files.enter_context(output_file(args.file))
         if args.file.suffix == ".gz":
             out = files.enter_context(gzip.GzipFile(args.file.name, "wb", 6, out))
         out.write(header_line(stored_identity(frontier)))
