@@ -153,7 +153,7 @@ class Delivery:
             try:
                 text = data if data.startswith(b"{") else isal_zlib.decompress(data)
                 entries.append(LogEntry.decode(text))
-            except (isal_zlib.error, ValueError, TypeError) as error:
+            except (isal_zlib.error, ValueError, TypeError) as error:  # type: ignore[misc]
                 raise StoreError(f"Entry {number} of the run's log is damaged: {error}") from error
             size += len(text)
             if size >= CHUNK_BYTES:

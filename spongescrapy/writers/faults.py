@@ -6,12 +6,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from spongescrapy.errors import SpongeError
+from spongescrapy.job.masks import is_secret_name
 from spongescrapy.terminal import one_line
 
 MAX_LENGTH = 600
 
-_SECRET_KEY = re.compile("pass|pwd|secret|token|key|auth|credential|headers", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:]*:(.+)@")
+_URL_PASSWORD = re.compile(r"://(?:[^/:@]*:)?(.+)@")
 _QUERY_PAIR = re.compile(r"[?&]([^=&?]+)=([^&]+)")
 
 
@@ -30,7 +30,7 @@ def describe(error: BaseException, options: dict[str, Any]) -> str:
 def _secrets(value: object, is_secret: bool) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _secrets(item, is_secret or bool(_SECRET_KEY.search(key)))
+            yield from _secrets(item, is_secret or is_secret_name(key))
     elif isinstance(value, list):
         for item in value:
             yield from _secrets(item, is_secret)

@@ -27,7 +27,13 @@ logger = logging.getLogger(__name__)
 IDS_AT_ONCE = 500
 
 _JSON = sa.JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
-_TYPES = {"text": sa.Text(), "integer": sa.BigInteger(), "number": sa.Double(), "boolean": sa.Boolean(), "json": _JSON}
+_TYPES: dict[str, Any] = {
+    "text": sa.Text(),
+    "integer": sa.BigInteger(),
+    "number": sa.Double(),
+    "boolean": sa.Boolean(),
+    "json": _JSON,
+}
 
 
 class SqlColumn(Column):

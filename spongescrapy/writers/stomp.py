@@ -89,17 +89,16 @@ class StompWriter(Writer):
             self._connection.set_ssl([self._address], ssl_version=ssl.PROTOCOL_TLS_CLIENT)
         self._connection.set_listener("answers", self._answers)
         login = [part and unquote(part) for part in (self._url.username, self._url.password)]
-        with self._awaiting(1):
+        with self._awaiting_answer():
             self._connection.connect(*login)
 
     def write(self, records: list[Record]) -> None:
         headers = {"persistent": "true", "content-type": "application/json;charset=utf-8", "jobId": self.place.job_name}
-        # In one transaction, the broker syncs its disk once.
-        with self._awaiting(len(records)):
+        # One transaction with one receipt: the broker syncs its disk for each receipt.
+        with self._awaiting_answer():
             headers["transaction"] = self._connection.begin()
-            for number, record in enumerate(records):
-                self._connection.send(self.options.destination, orjson.dumps(record), headers=headers, receipt=number)
-        with self._awaiting(1):
+            for record in records:
+                self._connection.send(self.options.destination, orjson.dumps(record), headers=headers)
             self._connection.commit(headers["transaction"], receipt="commit")
 
     def close(self) -> None:
@@ -107,16 +106,17 @@ class StompWriter(Writer):
             self._connection.transport.disconnect_socket()
 
     @contextmanager
-    def _awaiting(self, answers: int) -> Iterator[None]:
-        """Sends what the block sends, then waits for that many answers."""
+    def _awaiting_answer(self) -> Iterator[None]:
         try:
             yield
-            for _ in range(answers):
-                if error := self._answers.queue.get(timeout=self.options.timeout):
-                    raise error
+            if error := self._answers.queue.get(timeout=self.options.timeout):
+                raise error
         except queue.Empty:
             raise WriterUnavailableError(f"the broker did not answer in {self.options.timeout:g} s") from None
         except (OSError, self._stomp.exception.StompException) as error:
+            # A broker that refuses a message says why, and hangs up while more are being sent.
+            if not self._answers.queue.empty() and (said := self._answers.queue.get()):
+                raise said from error
             host, port = self._address
             hint = ", or its certificate is not trusted" if self._url.scheme == "stomp+ssl" else ""
             raise WriterUnavailableError(f"no connection to {host}:{port}{hint}") from error

@@ -22,7 +22,12 @@ CONFIG = """<beans xmlns="http://www.springframework.org/schema/beans"
     <persistenceAdapter><kahaDB directory="{folder}/data/kahadb" journalMaxFileLength="4mb"/></persistenceAdapter>
     <plugins><simpleAuthenticationPlugin><users>
       <authenticationUser username="sponge" password="{password}" groups="users"/>
-    </users></simpleAuthenticationPlugin></plugins>
+    </users></simpleAuthenticationPlugin>
+    <authorizationPlugin><map><authorizationMap><authorizationEntries>
+      <authorizationEntry queue="*" read="users" write="users" admin="users"/>
+      <authorizationEntry queue="closed.>" read="users" write="nobody" admin="users"/>
+      <authorizationEntry topic=">" read="users" write="users" admin="users"/>
+    </authorizationEntries></authorizationMap></map></authorizationPlugin></plugins>
     <transportConnectors><transportConnector uri="stomp://127.0.0.1:{port}"/></transportConnectors>
   </broker>
 </beans>

@@ -36,6 +36,13 @@ def test_a_wrong_password_fails_at_once(bench, broker):
     assert [word in error for word in ("stomp writer", "password", "hunter2", "after")] == [True, True, False, False]
 
 
+@pytest.mark.parametrize("count", [1, 400])
+def test_a_refused_message_is_not_taken_for_delivered(bench, broker, count):
+    run = stomp_job(bench, broker.url, "/queue/closed.pages")
+    assert "not authorized" in str(run.attempt(list(map(record, range(count)))))
+    assert run.frontier.notes("run:cursors")["writers.0"] == {"entry": 0}
+
+
 def test_a_server_that_says_nothing_times_out(bench):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"stomp://127.0.0.1:{silent.getsockname()[1]}"
