@@ -8,6 +8,7 @@ import sys
 
 from spongescrapy import __version__
 from spongescrapy.errors import ExitCode, SpongeError
+from spongescrapy.terminal import log_to_console, printable
 
 # Each is a module here with `add_arguments(parser)` and `run(args) -> int`, imported only when it is asked for.
 COMMANDS = {
@@ -32,6 +33,7 @@ COMMANDS = {
     "serve": "run the REST API and the web UI",
     "completion": "print a completion script for your shell",
 }
+_MODULES = {"try": "trial", "pause": "steer", "resume": "steer", "stop": "steer"}
 
 
 def build_parser(commands: list[str]) -> argparse.ArgumentParser:
@@ -42,7 +44,7 @@ def build_parser(commands: list[str]) -> argparse.ArgumentParser:
     for name, purpose in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         if name in commands:
-            module = importlib.import_module(f"spongescrapy.cli.{name}")
+            module = importlib.import_module(f"spongescrapy.cli.{_MODULES.get(name, name)}")
             module.add_arguments(subparser)
             subparser.set_defaults(run_command=module.run)
     return parser
@@ -50,12 +52,13 @@ def build_parser(commands: list[str]) -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    log_to_console()
     try:
         args = build_parser(argv[:1]).parse_args(argv or ["--help"])
         code: int = args.run_command(args)
         sys.stdout.flush()
     except SpongeError as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
         return ExitCode.SIGINT

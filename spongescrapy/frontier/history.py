@@ -39,6 +39,8 @@ class Version:
     fingerprint: str = ""
     """Of all in the job that shaped this reading. Empty if the body was never read here."""
     text_size: int = 0
+    is_listing: bool = False
+    """A sitemap or a folder, which leads to pages and is none."""
     nofollow: bool = False
     links: list[str] = field(default_factory=list)
     assets: list[str] = field(default_factory=list)
@@ -70,6 +72,9 @@ class Page:
     held: Version | None = None
     """A reading that looks like an outage. The end of the run decides whether it counts."""
     held_in: int = 0
+    held_capture: Capture | None = None
+    since: int = 0
+    """The run in which it was new."""
 
     def to_row(self) -> HistoryRow:
         return HistoryRow(self.key, self.run, self.live, _pack(self))
@@ -80,7 +85,7 @@ class Page:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Page":
-        parts = {"version": Version, "held": Version, "capture": Capture}
+        parts = {"version": Version, "held": Version, "capture": Capture, "held_capture": Capture}
         return cls(**fields | {name: part(**fields[name]) for name, part in parts.items() if fields.get(name)})
 
 

@@ -26,7 +26,7 @@ class Flag:
     REPLAY = 4
     """Fetched already. A shorter path to it was found, so its stored links are offered again."""
     PROBE = 8
-    """A guess, such as `/sitemap.xml`, whose failure is no error."""
+    """The guess at `/sitemap.xml`. It is queued as an asset, so that it never waits behind a long list of seeds."""
 
 
 class Verdict(StrEnum):
@@ -51,6 +51,8 @@ REFUSALS = frozenset({Verdict.NOFOLLOW, Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, 
 """Verdicts of the job's rules. They explain a URL, and do not keep it from being queued later."""
 
 MAX_RANK = 1023
+SITEMAP_KEY = "sitemap "
+"""Stands before a sitemap's key, because a page may link to the same URL as to a document."""
 
 
 @dataclass(slots=True)

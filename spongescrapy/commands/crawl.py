@@ -1,0 +1,45 @@
+"""`scrapy crawl`, with a job's exit codes. The stock command exits with 0 after most errors."""
+
+import argparse
+import sys
+
+from scrapy.commands import crawl
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.utils.log import configure_logging
+
+from spongescrapy.crawl.flags import invocation_from
+from spongescrapy.errors import ExitCode, SpongeError
+from spongescrapy.launch import launch
+from spongescrapy.logs import keep_logs_printable
+from spongescrapy.scrapy_arguments import flags_from
+from spongescrapy.terminal import printable
+
+
+class Command(crawl.Command):
+    requires_crawler_process = False  # Workers are forked before there is an event loop.
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        self._arguments = list(opts.spargs)  # Scrapy keeps only the last `-a set=...`.
+        super().process_options(args, opts)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        settings = self.settings
+        assert settings is not None
+        if args != ["sponge"]:
+            self.crawler_process = AsyncCrawlerProcess(settings)
+            super().run(args, opts)
+            return
+        configure_logging(settings)
+        keep_logs_printable()
+        try:
+            redis = None
+            if any(str(name).startswith("REDIS_") for name in settings):
+                from spongescrapy.redis_scheduler import backend_options
+
+                redis = backend_options(settings)
+            self.exitcode = launch(invocation_from(flags_from(self._arguments, settings), redis), settings)
+        except SpongeError as error:
+            print(printable(str(error)), file=sys.stderr)
+            self.exitcode = error.exit_code
+        except KeyboardInterrupt:
+            self.exitcode = ExitCode.SIGINT

@@ -1,0 +1,92 @@
+"""What is left to do when the queue runs dry. Each step may be done again after a kill."""
+
+from collections import Counter
+from typing import Any
+
+from spongescrapy.crawl.admission import SAME_CONTENT, task_of
+from spongescrapy.crawl.audit import LinkAudit
+from spongescrapy.crawl.scanning import in_steps
+from spongescrapy.crawl.settling import Settlement, is_orphan, unvisited
+from spongescrapy.crawl.summary import EXAMPLES
+from spongescrapy.crawl.worker import Worker
+from spongescrapy.frontier.model import Offer, Verdict
+
+_RULED_OUT = (Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP)
+
+
+class Closing:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._frontier = worker.frontier
+        self._orphans_queued = False
+
+    async def queue_more(self, offer: Offer) -> bool:
+        """Whether it may have found more to fetch."""
+        details = offer.run.details
+        rules = [offer.counters.get("scope", 0), details["job"]]
+        if details["relinked"] != rules:
+            await self._offer_refused_links()
+            self._worker.ledger.commit()
+            self._frontier.update_run({"relinked": rules}, token=self._worker.token)
+            return True
+        if self._worker.job.recrawl.orphans == "visit" and not self._orphans_queued:
+            self._orphans_queued = True
+            return await self._queue_orphans()
+        return False
+
+    async def _offer_refused_links(self) -> None:
+        """The scope has grown, or the job was edited, since some were refused."""
+        admission = self._worker.admission
+        async for visits in in_steps(self._frontier.visits(_RULED_OUT)):
+            for visit in visits:
+                if visit.detail != SAME_CONTENT.detail and admission.refusal_for(visit.task) is None:
+                    admission.admit(visit.task, None)
+
+    async def _queue_orphans(self) -> bool:
+        admission, queued = self._worker.admission, False
+        async for page, visit in unvisited(self._worker):
+            if is_orphan(visit) and admission.refusal_for(task := task_of(page)) is None:
+                admission.admit(task, None)
+                queued = True
+        return queued
+
+    async def settle(self, offer: Offer) -> tuple[str, str | None]:
+        """Gives the run's outcome, and the reason for a failure."""
+        worker, details = self._worker, offer.run.details
+        outcome, reason = self._outcome(offer)
+        if details.get("abort"):
+            return outcome, reason
+        if next(self._frontier.history(live_before=worker.run.number), None):
+            passed_over = next(self._frontier.visits((Verdict.MARKED_DONE, Verdict.DROPPED)), None)
+            settlement = Settlement(worker, outcome, whole=not passed_over and not offer.counters.get("seeds:moved"))
+            if (guarded := details.get("guarded")) is None:
+                guarded = {} if outcome == "failed" else await settlement.guarded_hosts()
+                self._frontier.update_run({"guarded": guarded}, token=worker.token)
+            await settlement.settle(guarded)
+            worker.ledger.commit()
+        if worker.job.check_links and outcome != "failed":
+            await LinkAudit(worker).report(finished=outcome == "finished")
+        return outcome, reason
+
+    def _outcome(self, offer: Offer) -> tuple[str, str | None]:
+        if reason := offer.run.details.get("abort"):
+            return "failed", reason
+        status = self._frontier.status()
+        if status.queued and (status.pages or not offer.counters.get("seeds:failed")):
+            return "limit", None
+        if offer.counters.get("seeds:failed") and not offer.counters.get("seeds:fetched"):
+            seed = self._frontier.notes(EXAMPLES, ["seed"])["seed"]
+            return "failed", f"No seed could be fetched. {seed['url']}: {seed['detail']}."
+        if not status.written and not status.queued and not next(self._frontier.visits(), None):
+            return "failed", "There was no URL to crawl: the job's sources of URLs hold none that can be read."
+        return "limit" if status.queued else "finished", None
+
+    async def traps(self, offer: Offer) -> list[dict[str, Any]]:
+        counts: Counter[str] = Counter()
+        examples: dict[str, str] = {}
+        async for visits in in_steps(self._frontier.visits([Verdict.TRAP]) if offer.counters.get("traps") else ()):
+            for visit in visits:
+                rule = visit.detail.partition(":")[0]
+                counts[rule] += 1
+                examples.setdefault(rule, visit.task.url)
+        return [{"rule": rule, "count": count, "example": examples[rule]} for rule, count in counts.most_common()]

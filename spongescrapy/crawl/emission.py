@@ -1,0 +1,49 @@
+"""Sends a page's records through the item pipelines, and works out which records it has lost."""
+
+from collections.abc import Awaitable, Callable
+
+from spongescrapy.crawl.fetch import Result
+from spongescrapy.crawl.reading import timestamp
+from spongescrapy.extractors.ids import record_id
+from spongescrapy.frontier.history import Page, Record
+
+Pipelines = Callable[[list[Record]], Awaitable[list[Record]]]
+"""Gives the records that come out at the far end. Raises `PageError`."""
+
+TOMBSTONES = frozenset({"gone", "removed"})
+
+
+class Emitter:
+    def __init__(self, pipelines: Pipelines, run: int, *, everything: bool) -> None:
+        self.pipelines = pipelines
+        self._run = run
+        self._everything = everything
+
+    def own_record(self, key: str, url: str, type: str, change: str, **fields: object) -> Record:
+        """A record that the crawl makes, and no extractor."""
+        common = {"id": record_id(key, type), "type": type, "url": url, "change": change, "run": self._run}
+        return common | {"fetched_at": timestamp()} | fields
+
+    async def emit(self, result: Result) -> None:
+        page, change = result.page, result.change
+        if page is None or change is None or (change in ("unchanged", "unknown") and not self._everything):
+            return
+        result.records = await self.pipelines([self._complete(record, page, change) for record in page.version.records])
+        kept = dict.fromkeys(str(record["id"]) for record in result.records if "id" in record)
+        if lost := [each for each in page.ids if each not in kept]:
+            result.records += await self.pipelines([self.own_record(page.key, page.url, "removed", change, ids=lost)])
+        page.ids = list(kept)
+
+    def _complete(self, record: Record, page: Page, change: str) -> Record:
+        whole = {
+            "id": 0,
+            "type": 0,
+            "url": 0,
+            "change": change,
+            "run": self._run,
+            "fetched_at": page.version.fetched_at,
+        }
+        whole.update(record)
+        if record["type"] == "page":
+            whole["depth"], whole["via"] = page.depth, page.via
+        return whole

@@ -1,0 +1,83 @@
+"""One URL on its way through a worker, and what comes of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from spongescrapy.errors import PageError
+from spongescrapy.frontier.history import Page, Record
+from spongescrapy.frontier.model import Flag, Kind, Outcome, Task, Verdict, Visit
+from spongescrapy.web.exchange import Exchange
+
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+PERMANENT_REDIRECTS = frozenset({301, 308})
+
+
+def is_sitemap(task: Task) -> bool:
+    return task.kind == Kind.SITEMAP or bool(task.flags & Flag.PROBE)
+
+
+def is_errand(task: Task) -> bool:
+    """The crawl wants it for its own ends, so its failure is no error of the site's."""
+    return task.kind == Kind.ROBOTS or is_sitemap(task)
+
+
+@dataclass(slots=True, eq=False)
+class Fetch:
+    task: Task
+    earlier: Page | None = None
+    reusable: bool = False
+    """What the history holds was read as this job would read it, so an unchanged body needs no reading."""
+    conditional: bool = False
+    started: float = 0
+    """On the monotonic clock."""
+    digest: str = ""
+    same_bytes: bool = False
+    """The body is the one that the history knows."""
+
+
+@dataclass(slots=True)
+class Answer:
+    exchange: Exchange
+    headers: dict[str, str]
+    """Names in lower case, and repeats joined by commas."""
+    body: bytes
+    rendered: bool = False
+    loaded: list[Exchange] = field(default_factory=list)
+    """What the browser fetched for a rendered page."""
+
+    @property
+    def status(self) -> int:
+        return self.exchange.status
+
+
+@dataclass(slots=True)
+class Result:
+    """All that is committed for one URL."""
+
+    task: Task
+    outcome: Outcome | None = None
+    """None for a URL that is not on lease."""
+    status: int = 0
+    """For crawl.log. With 0 there is no line."""
+    answer: Answer | None = None
+    fetch: Fetch | None = None
+    media_type: str | None = None
+    annotations: list[str] = field(default_factory=list)
+    error: PageError | None = None
+    page: Page | None = None
+    """The new history."""
+    forget: bool = False
+    change: str | None = None
+    diff: str | None = None
+    records: list[Record] | None = None
+    """For the enhancers and writers. None if the job's `emit` leaves the page out."""
+    notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fetch: Fetch, answer: Answer | None, verdict: Verdict, detail: str = "", status: int = 0) -> "Result":
+        status = status or (answer.status if answer else 0)
+        return cls(fetch.task, Outcome(Visit(fetch.task, verdict, detail, status)), status, answer, fetch)
+
+    @classmethod
+    def requeue(cls, task: Task, retry_in: float = 0) -> "Result":
+        return cls(task, Outcome(Visit(task, Verdict.QUEUED), retry_in))

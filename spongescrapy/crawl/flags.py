@@ -1,0 +1,36 @@
+"""The flags of `sponge crawl`, which `scrapy crawl` takes as `-a` arguments."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.errors import UsageError
+from spongescrapy.job.loading import load_job
+from spongescrapy.job.schema import Job
+
+
+def invocation_from(flags: argparse.Namespace, redis_options: dict[str, Any] | None = None) -> Invocation:
+    """`redis_options` are what Scrapy's settings say of a Redis."""
+    job = load_job(flags.job, flags.set)
+    return Invocation(
+        job,
+        CrawlDirectory(flags.dir or Path("crawls", job.name)),
+        _backend(job, (redis_options or {}) | ({"url": flags.redis} if flags.redis else {})),
+        carry_on=flags.carry_on,
+        new_run=flags.new_run,
+        full=flags.full,
+        workers=flags.workers,
+        join=flags.join,
+        run_key=flags.run_key,
+    )
+
+
+def _backend(job: Job, redis: dict[str, Any]) -> dict[str, Any] | None:
+    if job.frontier is None and not redis:
+        return None
+    if job.frontier is not None and redis and job.frontier.type != "redis":
+        raise UsageError(f"The job has a frontier of its own, {job.frontier.type}, so it cannot take --redis.")
+    kind, options = (job.frontier.type, job.frontier.options) if job.frontier else ("redis", {})
+    return {"type": kind, "name": job.name, "folder": str(job.folder), "options": options | redis}

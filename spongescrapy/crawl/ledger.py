@@ -1,0 +1,160 @@
+"""Gathers results, and commits them together: links, history, records and WARC bytes."""
+
+import time
+from typing import TYPE_CHECKING
+
+from spongescrapy.crawl.fetch import Result, is_errand
+from spongescrapy.crawl.summary import EXAMPLES
+from spongescrapy.errors import PageError
+from spongescrapy.formats.crawllog import format_line
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
+from spongescrapy.terminal import one_line
+
+if TYPE_CHECKING:
+    from spongescrapy.archive.recorder import Recorder
+
+_ANSWERED = frozenset({Verdict.FETCHED, Verdict.NOT_ACCEPTED})
+
+
+class Ledger:
+    def __init__(
+        self, frontier: Frontier, token: str, recorder: "Recorder | None", worker_number: int, *, replay: bool
+    ) -> None:
+        self._frontier = frontier
+        self._token = token
+        self._recorder = recorder
+        self._worker_number = worker_number
+        self._replay = replay
+        self.batch = Batch(replay=replay)
+        self._results: list[Result] = []
+        self._error_kinds: set[str] = set()
+
+    @property
+    def has_news(self) -> bool:
+        """A commit might let more URLs be leased."""
+        return bool(self._results or self.batch.found or self.batch.forced)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        self.batch.counters[counter] = self.batch.counters.get(counter, 0) + amount
+
+    def queue(self, task: Task, *, force: bool = False) -> None:
+        (self.batch.forced if force else self.batch.found).append(task)
+
+    def refuse(self, visit: Visit) -> None:
+        self.batch.refused.append(visit)
+        if visit.verdict == Verdict.TRAP:
+            self.count("traps")
+
+    def add(self, result: Result) -> None:
+        if self._recorder is None and result.answer is not None:
+            result.answer.body = b""
+        self._results.append(result)
+
+    def commit(self) -> None:
+        results, self._results = self._results, []
+        if self._recorder is not None:
+            self._archive(self._recorder, results)
+        for result in results:
+            self._enter(result)
+        batch, self.batch = self.batch, Batch(replay=self._replay)
+        if batch != self.batch:
+            self._frontier.commit(self._token, batch)
+        if self._recorder is not None:
+            self._recorder.committed()
+
+    def _archive(self, recorder: "Recorder", results: list[Result]) -> None:
+        from spongescrapy.archive.recorder import Fetched
+
+        fetched: list[Fetched] = []
+        owners: list[Result | None] = []
+        for result in results:
+            if (answer := result.answer) is not None and (fetch := result.fetch) is not None:
+                digest = fetch.digest if answer.body is answer.exchange.payload else None
+                fetched.append(Fetched(answer.exchange, fetch.earlier and fetch.earlier.capture, digest or None))
+                fetched.extend(Fetched(exchange, None) for exchange in answer.loaded)
+                owners += [result, *[None] * len(answer.loaded)]
+        if not fetched:
+            return
+        stored, notes = recorder.record(fetched)
+        self.note(notes)
+        for owner, (capture, annotation) in zip(owners, stored, strict=True):
+            if owner is None:
+                continue
+            if annotation and annotation not in owner.annotations:
+                owner.annotations.append(annotation)
+            if owner.page is not None and owner.page.held is not None:
+                owner.page.held_capture = capture
+            elif owner.page is not None:
+                owner.page.capture = capture
+
+    def note(self, notes: dict[str, dict[str, object]]) -> None:
+        for space, values in notes.items():
+            self.batch.notes.setdefault(space, {}).update(values)
+
+    def _enter(self, result: Result) -> None:
+        batch, task = self.batch, result.task
+        if result.outcome is not None:
+            batch.outcomes.append(result.outcome)
+            self._count_outcome(result, result.outcome.visit)
+        if result.page is not None:
+            batch.history.append(result.page.to_row())
+        if result.forget:
+            batch.forgotten.append(task.key)
+        if result.notes:
+            self.note(result.notes)
+        if result.answer is not None:
+            self.count("bytes", len(result.answer.exchange.payload))
+        entry = LogEntry(self._line(result) if result.status else "", result.records or [])
+        if result.change is not None:
+            self.count(f"change:{result.change}")
+            if result.change in ("new", "changed", "gone"):
+                entry.change = {"url": result.page.url if result.page else task.url, "change": result.change}
+                if result.diff:
+                    entry.change["diff"] = result.diff
+        if entry.records:
+            self.count("records", len(entry.records))
+        if entry.line or entry.records or entry.change:
+            batch.log.append(entry.encode())
+
+    def _count_outcome(self, result: Result, visit: Visit) -> None:
+        task, error = result.task, result.error
+        if is_errand(task):
+            return
+        if result.answer is not None:
+            self.count(f"status:{result.answer.status}")
+        if task.flags & Flag.SEED and not task.flags & Flag.REPLAY:
+            if visit.verdict in _ANSWERED or (result.outcome and result.outcome.is_page):
+                self.count("seeds:fetched")
+            elif error is not None or visit.verdict == Verdict.ROBOTS:
+                self.count("seeds:failed")
+                self._keep_example("seed", task.url, visit.detail)
+        if error is not None:
+            self.count_error(task.url, error)
+
+    def count_error(self, url: str, error: PageError) -> None:
+        self.count(f"error:{error.kind}")
+        self._keep_example(f"error:{error.kind}", url, error.detail)
+
+    def _keep_example(self, name: str, url: str, detail: str) -> None:
+        if name not in self._error_kinds:
+            self._error_kinds.add(name)
+            self.note({EXAMPLES: {name: {"url": url, "detail": one_line(detail)[:500]}}})
+
+    def _line(self, result: Result) -> str:
+        task, exchange = result.task, result.answer.exchange if result.answer else None
+        return format_line(
+            at=time.time(),
+            status=result.status,
+            size=len(exchange.payload) if exchange else None,
+            url=task.url,
+            hops=task.hops,
+            via=task.via,
+            media_type=result.media_type,
+            worker=self._worker_number,
+            started=exchange.started if exchange else None,
+            seconds=exchange.seconds if exchange else None,
+            digest=(result.fetch.digest or None) if result.fetch else None,
+            annotations=[*result.annotations, f"{task.tries + 1}t"] if task.tries else result.annotations,
+        )

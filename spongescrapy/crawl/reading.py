@@ -1,0 +1,206 @@
+"""Turns a 2xx or 304 answer into links, records, history and a `change`."""
+
+import hashlib
+import re
+import time
+from dataclasses import replace
+from functools import lru_cache
+
+from spongescrapy.crawl.admission import SAME_CONTENT, Admission
+from spongescrapy.crawl.diff import describe_change
+from spongescrapy.crawl.fetch import Answer, Fetch, Result, is_sitemap
+from spongescrapy.crawl.recent import Recent
+from spongescrapy.errors import PageError
+from spongescrapy.extractors.extraction import Extraction
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import Page, Version
+from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
+from spongescrapy.job.schema import Job
+from spongescrapy.web import sitemaps
+from spongescrapy.web.document import Document
+from spongescrapy.web.media import accepts, is_html, media_type_of
+
+FOLDER = "inode/directory"
+_READING_VERSION = 1
+"""Raise it when links are found differently, so that stored ones are not replayed."""
+
+
+@lru_cache(maxsize=2)
+def _stamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+
+
+def timestamp(seconds: float | None = None) -> str:
+    return _stamp(int(time.time() if seconds is None else seconds))
+
+
+def is_blocked(patterns: list[str], url: str, answer: Answer) -> bool:
+    if not patterns or not answer.body:
+        return False
+    document = Document(url, answer.body, answer.headers, answer.status)
+    readable = document.is_html or document.media_type.startswith("text/") or document.media_type.endswith("json")
+    return readable and any(re.search(pattern, document.text) for pattern in patterns)
+
+
+class Reader:
+    def __init__(self, job: Job, frontier: Frontier, admission: Admission, extraction: Extraction, run: int) -> None:
+        self._job = job
+        self._frontier = frontier
+        self._admission = admission
+        self._extraction = extraction
+        self._run = run
+        self._fragments = bool(job.check_links and job.check_links.fragments)
+        shape = repr((_READING_VERSION, extraction.fingerprint, job.accept, self._fragments))
+        self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
+        self._digests: Recent[str, str] = Recent(2000)
+        self._changed_into: Recent[str, bool] = Recent(2000)
+
+    def _fingerprint_for(self, task: Task) -> str:
+        return f"{self._fingerprint}-{Kind.SITEMAP if is_sitemap(task) else task.kind}"
+
+    def can_reuse(self, fetch: Fetch) -> bool:
+        return fetch.earlier is not None and fetch.earlier.version.fingerprint == self._fingerprint_for(fetch.task)
+
+    def wants_body(self, task: Task, status: int, content_type: str | None) -> bool:
+        if task.kind == Kind.CHECK:
+            return self._fragments and status < 300 and is_html(media_type_of(content_type, None))
+        if task.kind != Kind.PAGE or not self._job.accept or status >= 300:
+            return True
+        media_type = media_type_of(content_type, None)
+        if task.flags & Flag.SEED and re.search("xml|gzip|text/plain", media_type):  # It may be a sitemap.
+            return True
+        return not media_type or media_type == FOLDER or is_html(media_type) or accepts(self._job.accept, media_type)
+
+    async def read(self, fetch: Fetch, answer: Answer) -> Result:
+        """Raises `PageError`, after it has followed what links it could find."""
+        task, earlier = fetch.task, fetch.earlier
+        result = Result.of(fetch, answer, Verdict.FETCHED)
+        assert result.outcome is not None
+        same_reading = fetch.same_bytes and not task.url.startswith("file:")  # A file's record holds its time too.
+        if earlier is not None and fetch.reusable and (answer.status == 304 or same_reading):
+            version = replace(earlier.version)
+            self._follow(result, version)
+        else:
+            version = await self._read_body(result, answer)
+        if answer.status == 304:
+            result.annotations.append("duplicate:server-not-modified")
+        elif fetch.same_bytes:
+            result.annotations.append("duplicate:digest")
+        self._keep_validators(version, answer)
+        result.media_type = version.media_type or None
+        is_page = bool(version.content_digest)
+        if task.kind == Kind.PAGE and not accepts(self._job.accept, version.media_type) and not version.is_listing:
+            result.outcome.visit.verdict = Verdict.NOT_ACCEPTED
+            result.outcome.visit.detail = f"{version.media_type or 'its type'} is not in `accept`"
+        if earlier is not None and earlier.live and not is_page:
+            return result  # Its consumers still have it. The end of the run settles that.
+        url = earlier.url if earlier is not None and earlier.live else task.url
+        result.page = Page(
+            task.key, url, self._run, is_page, task.kind, task.flags, task.depth, task.hops, task.via, version
+        )
+        if earlier is not None and (answer.status == 304 or fetch.same_bytes):
+            result.page.capture = earlier.capture
+        if is_page:
+            result.outcome.is_page = True
+            self._compare(result, result.page, earlier)
+        return result
+
+    async def _read_body(self, result: Result, answer: Answer) -> Version:
+        task, fetch = result.task, result.fetch
+        assert fetch is not None
+        document = Document(task.url, answer.body, answer.headers, answer.status)
+        version = Version(status=answer.status, media_type=document.media_type, digest=fetch.digest)
+        version.fingerprint = self._fingerprint_for(task)
+        if answer.exchange.body_skipped and not task.url.startswith("file:"):
+            return version
+        seed_is_sitemap = task.flags & Flag.SEED and sitemaps.is_sitemap(answer.body, task.url)
+        if is_sitemap(task) or seed_is_sitemap:
+            version.is_listing = True
+            version.links, version.sitemaps = sitemaps.parse_sitemap(answer.body, task.url)
+        elif version.media_type == FOLDER and task.url.startswith("file:"):
+            version.is_listing, version.links = True, answer.body.decode().split()
+        else:
+            version.assets = document.assets if task.kind != Kind.CHECK else []
+            if self._fragments and document.is_html:
+                version.fragment_names = document.fragment_names
+                version.fragment_links = document.fragment_links if task.kind == Kind.PAGE else []
+            if task.kind == Kind.PAGE:
+                version.links, version.nofollow = document.links, document.nofollow
+        self._follow(result, version)
+        if task.kind == Kind.PAGE and not version.is_listing and accepts(self._job.accept, version.media_type):
+            await self._extract(result, document, version)
+        return version
+
+    async def _extract(self, result: Result, document: Document, version: Version) -> None:
+        task, earlier = result.task, result.fetch and result.fetch.earlier
+        url = earlier.url if earlier and earlier.live else task.url
+        try:
+            reading = await self._extraction.read(
+                document, key=task.key, url=url, digest=version.digest, depth=task.depth, via=task.via
+            )
+        except PageError as error:
+            raise ExtractionError(error, replace(version, fingerprint="")) from error
+        version.records, version.content_digest = reading.records, reading.content_digest
+        version.text_size = reading.text_size
+        if reading.links:
+            version.links = list(dict.fromkeys(version.links + reading.links))
+            self._admission.follow(task, version)
+
+    def _follow(self, result: Result, version: Version) -> None:
+        task = result.task
+        copy = self._job.traps.same_content and task.kind == Kind.PAGE and self._is_copy_of_via(task, version)
+        if copy:
+            result.annotations.append("trapSuppressExtractor")
+        self._admission.follow(task, version, SAME_CONTENT if copy else None)
+
+    def _is_copy_of_via(self, task: Task, version: Version) -> bool:
+        if not version.links:
+            return False
+        self._digests.put(task.url, version.digest)
+        if task.via is None or len(task.url) <= len(task.via) or not task.hops.endswith("L"):
+            return False
+        digest = self._digests.get(task.via)
+        if digest is None:
+            key = self._admission.keys.key(task.via)
+            row = self._frontier.recall([key]).get(key)
+            digest = Page.from_row(row).version.digest if row and row.run == self._run else ""
+            self._digests.put(task.via, digest)
+        return digest == version.digest
+
+    def _keep_validators(self, version: Version, answer: Answer) -> None:
+        version.fetched_at = timestamp(answer.exchange.started)
+        if answer.rendered:  # The shell stays the same while what its scripts load changes.
+            version.etag = version.last_modified = None
+            return
+        etag, last_modified = answer.headers.get("etag"), answer.headers.get("last-modified")
+        if answer.status == 304:
+            etag, last_modified = etag or version.etag, last_modified or version.last_modified
+        version.etag, version.last_modified = etag, last_modified
+
+    def _compare(self, result: Result, page: Page, earlier: Page | None) -> None:
+        if earlier is None or not earlier.live:
+            result.change, page.since = "new", self._run
+            return
+        old, new = earlier.version, page.version
+        page.ids, page.since = earlier.ids, earlier.since
+        if old.content_digest == new.content_digest or (old.digest == new.digest and old.records == new.records):
+            result.change = "unchanged"
+        elif self._looks_like_an_outage(old, new):
+            result.page = replace(page, run=earlier.run, version=old, capture=earlier.capture, held=new)
+            result.page.held_in = self._run
+        else:
+            result.change, result.diff = "changed", describe_change(old, new)
+
+    def _looks_like_an_outage(self, old: Version, new: Version) -> bool:
+        repeated = self._changed_into.get(new.content_digest)
+        self._changed_into.put(new.content_digest, True)
+        kept_links = len(set(old.links).intersection(new.links))
+        return bool(repeated) or 2 * new.text_size < old.text_size or 2 * kept_links < len(old.links)
+
+
+class ExtractionError(PageError):
+    """The page arrived and its links were read, and then a plugin failed on it."""
+
+    def __init__(self, cause: PageError, version: Version) -> None:
+        super().__init__(cause.kind, cause.detail)
+        self.version = version

@@ -1,0 +1,119 @@
+"""A run in figures, as summary.json and as text."""
+
+import json
+import os
+from typing import Any
+
+from spongescrapy.crawl.directory import CrawlDirectory, write_atomically
+from spongescrapy.errors import ExitCode
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.model import Status
+from spongescrapy.job.schema import Job
+
+CHANGES = ("new", "changed", "unchanged", "unknown", "gone")
+EXAMPLES = "run:examples"
+"""Notes: for each kind of error, and for a failed seed, one URL and what happened to it."""
+
+Summary = dict[str, Any]
+
+
+def _group(counters: dict[str, int], prefix: str) -> dict[str, int]:
+    return {name.removeprefix(prefix): count for name, count in sorted(counters.items()) if name.startswith(prefix)}
+
+
+def figures(frontier: Frontier, status: Status) -> Summary:
+    """What can be said of a run at any time."""
+    counters, examples = status.counters, frontier.notes(EXAMPLES)
+    errors = []
+    for kind, count in sorted(_group(counters, "error:").items(), key=lambda item: -item[1]):
+        example = examples.get(f"error:{kind}", {})
+        errors.append({"kind": kind, "count": count, "example": example.get("url"), "detail": example.get("detail")})
+    return {
+        "run": status.run.number if status.run else None,
+        "pages": status.pages,
+        "queued": status.queued,
+        "records": counters.get("records", 0),
+        "bytes": counters.get("bytes", 0),
+        "seconds": round(counters.get("milliseconds", 0) / 1000, 1),
+        "statuses": _group(counters, "status:"),
+        "changes": dict.fromkeys(CHANGES, 0) | _group(counters, "change:"),
+        "errors": errors,
+        "broken_links": counters.get("broken_link", 0),
+        "unverified_links": counters.get("unverified_link", 0),
+        "deferred": counters.get("deferred", 0),
+    }
+
+
+def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, code: int | None = None) -> Summary:
+    status = frontier.status()
+    summary = {"run": None, "outcome": outcome} | figures(frontier, status)
+    if outcome in ("finished", "limit"):
+        guarded = status.run.details.get("guarded") if status.run else None
+        reason = " ".join(_objections(job, summary, guarded or {})) or None
+    if code is None:
+        code = ExitCode.FAILED if outcome == "failed" else ExitCode.OBJECTED if reason else ExitCode.OK
+    return summary | {"traps": [], "reason": reason, "exit_code": int(code)}
+
+
+def _objections(job: Job, summary: Summary, guarded: dict[str, int]) -> list[str]:
+    objections = [
+        f"{count} pages of {host or 'the folder'} would have gone or turned into one page, which is more than "
+        "recrawl.max_gone allows, so they are kept as unknown. If that is right, run once with "
+        "--set recrawl.max_gone=1."
+        for host, count in guarded.items()
+    ]
+    found = {
+        "broken_links": summary["broken_links"],
+        "errors": sum(error["count"] for error in summary["errors"]),
+        "limit": summary["outcome"] == "limit",
+    }
+    if causes := [name for name in job.fail_on if found[name]]:
+        objections.append(f"fail_on objects to: {', '.join(causes)}.")
+    return objections
+
+
+def write_summary(directory: CrawlDirectory, summary: Summary, *, ended: bool = True) -> None:
+    folder = directory.run_folder(summary["run"])
+    if ended:
+        draft = directory.path / ".latest"
+        draft.unlink(missing_ok=True)
+        draft.symlink_to(os.path.relpath(folder, directory.path))
+        draft.replace(directory.path / "latest")
+    write_atomically(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+
+
+def size_in_words(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe(summary: Summary) -> list[str]:
+    outcomes = {"limit": "reached a limit", "interrupted": "was interrupted"}
+    state = outcomes.get(summary["outcome"], summary["outcome"])
+    amounts = [
+        count_of(summary["pages"], "page"),
+        count_of(summary["records"], "record"),
+        size_in_words(summary["bytes"]),
+    ]
+    queued = f", {count_of(summary['queued'], 'URL')} queued" if summary["queued"] else ""
+    lines = [f"Run {summary['run']} {state}: {', '.join(amounts)} in {summary['seconds']:g} s{queued}."]
+    for label, counts in (("Changes", summary["changes"]), ("Statuses", summary["statuses"])):
+        if shown := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
+            lines.append(f"  {label:9}{shown}")
+    if summary["broken_links"] or summary["unverified_links"]:
+        lines.append(f"  {'Links':9}broken: {summary['broken_links']:,}, unverified: {summary['unverified_links']:,}")
+    for error in summary["errors"]:
+        detail = "" if error["kind"].startswith("HTTP ") else f" ({error['detail']})"
+        lines.append(f"  {'Error':9}{error['count']:,} x {error['kind']}, such as {error['example']}{detail}")
+    for trap in summary.get("traps", ()):
+        lines.append(f"  {'Trap':9}{trap['count']:,} x {trap['rule']}, such as {trap['example']}")
+    if summary["deferred"]:
+        lines.append(f"  {'Trap':9}{summary['deferred']:,} x traps.crowd: put behind other URLs, and none refused")
+    return [*lines, summary["reason"]] if summary.get("reason") else lines

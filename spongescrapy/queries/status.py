@@ -1,0 +1,53 @@
+"""Where a crawl stands."""
+
+import json
+from typing import Any
+
+from spongescrapy.crawl.summary import Summary, figures
+from spongescrapy.errors import StoreError, UsageError
+from spongescrapy.frontier.model import Status
+from spongescrapy.queries.view import CrawlView
+
+
+def status_of(crawl: CrawlView, top_hosts: int = 10) -> dict[str, Any]:
+    """The latest run's summary, or its figures so far, with `state`, `workers` and `hosts`.
+
+    `state` is `running`, `paused`, `waiting` (for the next run of a continuous job), `stopped` or `ended`.
+    """
+    run = crawl.latest_run()
+    status = crawl.frontier.status(top_hosts)
+    running = crawl.is_running(status)
+    if run.ended:
+        state, summary = "waiting" if running else "ended", run.details["summary"]
+    else:
+        state = "stopped" if not running else "paused" if run.details.get("paused") else "running"
+        summary = {"outcome": None if running else "interrupted", "reason": None} | figures(crawl.frontier, status)
+        if not running and (crawl.directory.run_folder(run.number) / "summary.json").exists():
+            written = summary_of(crawl, run.number)
+            summary |= {"outcome": written["outcome"], "reason": written.get("reason")}
+    hosts = [{"host": host, "queued": queued} for host, queued in status.hosts]
+    return {"state": state, **summary, "workers": _workers(status, running and not run.ended), "hosts": hosts}
+
+
+def _workers(status: Status, running: bool) -> list[dict[str, Any]]:
+    present = {worker.name: worker for worker in status.workers if running and not worker.feeding}
+    return [
+        {
+            "name": name,
+            "pages": status.shares.get(name, 0),
+            "present": name in present,
+            "coordinator": name in present and present[name].coordinator,
+        }
+        for name in sorted({name for name, pages in status.shares.items() if pages} | set(present))
+    ]
+
+
+def summary_of(crawl: CrawlView, run: int) -> Summary:
+    path = crawl.directory.run_folder(run) / "summary.json"
+    try:
+        summary: Summary = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UsageError(f"{crawl.directory.path} has no summary of run {run}.") from None
+    except (OSError, ValueError) as error:
+        raise StoreError(f"Cannot read {path}: {error}") from error
+    return summary

@@ -1,0 +1,73 @@
+"""Why a URL was or was not crawled."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from spongescrapy.errors import UsageError
+from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, Flag, Kind, Verdict, Visit
+from spongescrapy.queries.view import CrawlView
+from spongescrapy.web.identity import UrlKeys
+from spongescrapy.web.urls import seed_url
+
+SKIPPED = (*REFUSALS, Verdict.ROBOTS, Verdict.NOT_ACCEPTED, Verdict.TOO_LARGE, Verdict.MARKED_DONE, Verdict.DROPPED)
+
+_DETAILS = {
+    Verdict.QUEUED: "it waits in the queue",
+    Verdict.MARKED_DONE: "a feed or a recovery log marked it as fetched",
+    Verdict.DROPPED: "it was dropped from the queue",
+}
+_ROLES = {Kind.CHECK: " when its link was tested", Kind.ASSET: " as an asset", Kind.SITEMAP: " as a sitemap"}
+
+
+def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
+    """`url`, `verdict`, `detail`, and `path`: the URLs from the seed down to it."""
+    url = seed_url(text)
+    if url is None:
+        raise UsageError(f"{text!r} is not a URL.")
+    keys = UrlKeys(crawl.job().identity)
+    visit = _visit(crawl, keys, url)
+    if visit is None:
+        return {"url": url, "verdict": str(Verdict.NEVER_SEEN), "detail": _unseen(crawl, keys.key(url)), "path": []}
+    path, step = {visit.task.url: None}, visit
+    while step.task.via is not None and step.task.via not in path:
+        path[step.task.via] = None
+        if (parent := _visit(crawl, keys, step.task.via, sitemap_first=step.task.hops.endswith("M"))) is None:
+            break
+        step = parent
+    return {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": list(reversed(path))}
+
+
+def skipped(crawl: CrawlView) -> Iterator[dict[str, Any]]:
+    """Every URL that the latest run met and did not take."""
+    crawl.latest_run()
+    for visit in crawl.frontier.visits(SKIPPED):
+        task = visit.task
+        if not task.flags & Flag.PROBE:
+            yield {"url": task.url, "verdict": str(visit.verdict), "detail": _detail(visit, task.url), "via": task.via}
+
+
+def _visit(crawl: CrawlView, keys: UrlKeys, url: str, *, sitemap_first: bool = False) -> Visit | None:
+    wanted = [key := keys.key(url), SITEMAP_KEY + key][:: -1 if sitemap_first else 1]
+    found = crawl.frontier.lookup(wanted)
+    return next((found[key] for key in wanted if key in found), None)
+
+
+def _detail(visit: Visit, url: str) -> str:
+    task = visit.task
+    detail = visit.detail or _DETAILS.get(visit.verdict, "")
+    if visit.verdict == Verdict.FETCHED:
+        role = _ROLES.get(Kind.SITEMAP if task.flags & Flag.PROBE else task.kind, "")
+        detail = f"it answered {visit.status}{role}, at depth {task.depth}"
+    elif visit.verdict == Verdict.QUEUED and task.tries:
+        detail = f"it waits for try {task.tries + 1}"
+    return detail if task.url == url else f"{detail} (the same page as {task.url})"
+
+
+def _unseen(crawl: CrawlView, key: str) -> str:
+    detail = "no seed, sitemap or page of this run names it"
+    row = crawl.frontier.recall([key]).get(key)
+    if row is None or not row.run:
+        return detail
+    via = Page.from_row(row).via
+    return f"{detail}. Run {row.run} fetched it" + (f", by way of {via}" if via else "")
