@@ -118,6 +118,8 @@ def _search(properties: _Properties, job: dict[str, Any]) -> Plugin:
         "case_sensitive": not properties.flag(prefix + "ignorecase", "true"),
         "context": max(properties.length(prefix + "prefixlength"), properties.length(prefix + "suffixlength")),
     }
+    if plugin["mode"] == "all":
+        plugin["overlapping"] = True
     endings = [ending.strip() for ending in properties.text(prefix + "supportedfiletypes", "").split(",")]
     if any(endings):
         plugin["urls"] = ["^(?!file:)", f"(?i)(?:{'|'.join(map(re.escape, filter(None, endings)))})$"]

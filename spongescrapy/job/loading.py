@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from spongescrapy.errors import JobError
+from spongescrapy.errors import JobError, UsageError
 from spongescrapy.job import datasponge
 from spongescrapy.job.checks import check, plugin_specs
-from spongescrapy.job.masks import redact_urls_in
+from spongescrapy.job.masks import redact_key, redact_urls_in
 from spongescrapy.job.mistakes import Mistake, explain
 from spongescrapy.job.overrides import Override
 from spongescrapy.job.schema import Job
@@ -40,7 +40,7 @@ def load_job(source: str, overrides: Sequence[str] = ()) -> Job:
 def parse_job_text(text: str, source: str) -> dict[str, Any]:
     raw, repeats = read_json(text, source)
     if repeats:
-        raise job_error(source, repeats)
+        raise _job_error(source, repeats)
     return raw
 
 
@@ -49,11 +49,25 @@ def build_job(raw: dict[str, Any], *, source: str, folder: Path, environment: Ma
     return _build(Source(source, raw, [], folder, Job.model_fields["name"].default), [], environment)
 
 
-def job_error(source: str, mistakes: list[Mistake]) -> JobError:
-    shown = [(one_line(redact_urls_in(key)), one_line(redact_urls_in(text))) for key, text in mistakes[:MAX_MISTAKES]]
+def convert_job(source: str) -> dict[str, Any]:
+    """A Data Sponge job as the JSON of a native one, checked, and with each ${NAME} as it was written."""
+    found = find_job(source)
+    if not datasponge.is_data_sponge(found.raw):
+        raise UsageError(f"{found.label} is no Data Sponge job: it has no jobName or startUrls. It runs as it is.")
+    native = datasponge.translate(found.raw).job
+    needs_broker = any(writer["type"] == "stomp" for writer in native.get("writers", []))
+    _build(found, [Override.parse("writers.0.url=stomp://localhost")] if needs_broker else [], os.environ)
+    if needs_broker:
+        native["writers"][0]["url"] = "${STOMP_URL}"
+        logger.warning("Data Sponge jobs name no broker. Set STOMP_URL, as in stomp://HOST:61613.")
+    return native
+
+
+def _job_error(source: str, mistakes: list[Mistake]) -> JobError:
+    shown = [(one_line(redact_key(key)), one_line(redact_urls_in(text))) for key, text in mistakes[:MAX_MISTAKES]]
     error = JobError(one_line(source), shown)
     if len(mistakes) > MAX_MISTAKES:
-        error.args = (f"{error}\n  These are the first of {len(mistakes)}.",)
+        error.args = (f"{error}\n  There are more.",)
     return error
 
 
@@ -69,11 +83,11 @@ def _build(source: Source, overrides: list[Override], environment: Mapping[str, 
                 if all(key != override.key for key, _ in second[1]):
                     overrides, (job, mistakes, warnings) = as_text, second
     except RecursionError:
-        raise job_error(source.label, [("", TOO_DEEP)]) from None
+        raise _job_error(source.label, [("", TOO_DEEP)]) from None
     for key, warning in warnings:
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
-        raise job_error(source.label, mistakes)
+        raise _job_error(source.label, mistakes)
     return job
 
 
@@ -92,7 +106,8 @@ def _attempt(
     expanded = variables.expand(written)
     job, found = _validate(expanded, source)
     unfilled = {key for key, _ in variables.mistakes}
-    found = [(key, variables.hide(message)) for key, message in found if key not in unfilled]
+    found = [(key, message) for key, message in found if key not in unfilled][: MAX_MISTAKES + 1]
+    found = [(key, variables.hide(key, message)) for key, message in found]
     mistakes += translation.with_own_mistakes([*variables.mistakes, *found])
     if job is not None:
         _keep_templates(job, written)

@@ -37,5 +37,10 @@ def redact_urls_in(text: str) -> str:
     return re.sub(r"(?<![\w+.-])[\w+.-]++://\S+", lambda match: redact_url(match[0]), text)
 
 
+def redact_key(key: str) -> str:
+    """A wrong key may be a whole URL, or a whole header line."""
+    return re.sub(r"(\bheaders\.[^:]*+:).+", rf"\1{MASK}", redact_urls_in(key))
+
+
 def _mask_parameter(match: re.Match[str]) -> str:
     return f"{match[1]}={MASK}" if is_secret_name(match[1]) or match[1].lower() == "key" else match[0]

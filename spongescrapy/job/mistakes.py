@@ -38,7 +38,6 @@ _RULES = {
     "string_too_short": "needs at least {min_length} character(s).",
     "string_too_long": "takes at most {max_length} character(s).",
     "string_pattern_mismatch": "must match the pattern {pattern}",
-    "string_unicode": "holds half of a \\u surrogate pair, or bytes that are no text. Type it again.",
     "value_error": "{error}",
     "assertion_error": "{error}",
 }
@@ -79,7 +78,8 @@ def explain(error: ValidationError, model: type[BaseModel], given: Any) -> list[
     explained |= {path[:length] for path in expected for length in range(len(path))}
     for path, kinds in expected.items():
         if path not in explained:
-            found[path, f"must be {' or '.join(dict.fromkeys(kinds))}."] = None
+            either = " or ".join(dict.fromkeys(kinds))
+            found[path, f"must be {either.replace(' or ', ', ', either.count(' or ') - 1)}."] = None
     return [(dotted(path), message) for path, message in found]
 
 
@@ -129,10 +129,9 @@ def _cure_for_key(root: type[BaseModel], path: KeyPath) -> str:
     places = dict(_places(root, ""))
     for depth, part in enumerate(path[:-1], 1):
         field = model.model_fields.get(str(part))
-        if field and (inner := _model_in(field.annotation)):
-            model, prefix = inner, dotted(path[:depth]) + "."
-        else:
-            prefix = dotted(path[:depth]) + "."
+        if field and (inner := model_in(field.annotation)):
+            model = inner
+        prefix = dotted(path[:depth]) + "."
         places |= dict(_places(model, prefix))  # The nearest place wins, as for a key in a host's entry.
     siblings = [field.alias or name for name, field in model.model_fields.items()]
     if "." in key and key.partition(".")[0] in siblings:
@@ -149,13 +148,13 @@ def _cure_for_key(root: type[BaseModel], path: KeyPath) -> str:
 def _places(model: type[BaseModel], prefix: str, above: Sequence[type] = ()) -> Iterator[tuple[str, str]]:
     """Each key's name and its dotted place, the outer ones last."""
     for name, field in model.model_fields.items():
-        inner = _model_in(field.annotation)
+        inner = model_in(field.annotation)
         if inner and inner not in above and inner in (field.annotation, *get_args(field.annotation)[:1]):
             yield from _places(inner, f"{prefix}{name}.", (*above, model))
     yield from ((name, prefix + name) for name in model.model_fields)
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def model_in(annotation: Any) -> type[BaseModel] | None:
     if inner := get_args(annotation):
-        return next(filter(None, map(_model_in, inner)), None)
+        return next(filter(None, map(model_in, inner)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

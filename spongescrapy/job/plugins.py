@@ -14,9 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from spongescrapy.errors import JobError, SpongeError, UsageError
 from spongescrapy.job.mistakes import did_you_mean, explain, quoted
-from spongescrapy.job.schema import Options, PluginKind, PluginSpec
-
-__all__ = ["BUILT_IN", "LoadError", "PluginKind", "import_object", "load_plugin", "load_script", "plugin_class"]
+from spongescrapy.job.schema import Options, PluginSpec
+from spongescrapy.job.schema import PluginKind as PluginKind
 
 BUILT_IN: dict[PluginKind, tuple[str, ...]] = {
     "extractor": ("page", "links", "text", "pdf", "search", "fields", "metadata", "feed", "directory", "script"),
@@ -58,6 +57,11 @@ def plugin_class(kind: PluginKind, name: str, folder: Path) -> type[Any]:
     if not isinstance(plugin, type):
         raise LoadError(f'{quoted(name)} is no class. Name a class, as in "my_plugins.py:My{kind.capitalize()}".')
     return plugin
+
+
+def built_in_plugins() -> list[tuple[PluginKind, str, type[Any]]]:
+    """Imports them all, which a crawl never needs to."""
+    return [(kind, name, plugin_class(kind, name, Path())) for kind, names in BUILT_IN.items() for name in names]
 
 
 def import_object(reference: str, folder: Path) -> Any:

@@ -131,8 +131,12 @@ class Traps(Options):
     same_content: bool = Field(
         default=True, description="Follow no links from a page with the same content as the page that led to it."
     )
-    calendar_years: int = Field(default=10, ge=0, description="How many years from today a calendar is followed.")
-    max_filters: int = Field(default=6, ge=0, description="How many filters a faceted search's URL may combine.")
+    calendar_years: int = Field(
+        default=10, ge=0, description="Follow a calendar's links this many years from today, at most."
+    )
+    max_filters: int = Field(
+        default=6, ge=0, description="Refuse a link that adds a query parameter to a page that has this many."
+    )
     crowd: int = Field(default=1000, ge=0, description="Past this many URLs of one shape, the rest of them go last.")
 
     @model_validator(mode="before")

@@ -1,0 +1,148 @@
+import argparse
+import json
+import subprocess
+
+import jsonschema
+import pytest
+
+from spongescrapy.cli import completion
+from spongescrapy.cli.main import COMMANDS, main
+from spongescrapy.job.editors import job_schema
+from spongescrapy.job.loading import load_job
+from spongescrapy.job.reference import reference
+from tests.job.support import SEED, build, mistakes
+from tests.support.programs import need
+from tests.support.project import ROOT
+
+EXAMPLES = sorted((ROOT / "jobs").glob("*.json"))
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def editor():
+    schema = json.loads(json.dumps(job_schema()))
+    jsonschema.Draft202012Validator.check_schema(schema)
+    return jsonschema.Draft202012Validator(schema)
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_each_example_is_valid_and_can_be_aimed(path, editor, caplog):
+    assert load_job(path.stem, ["start_urls=localhost:81"]).start_urls == ["http://localhost:81"]
+    assert not caplog.records
+    editor.validate(json.loads(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"$schema": "job.schema.json", "exclude": "a", "max_pages": "${N}", "max_depth": None, "scope": "${S:-any}"},
+        {"check_links": True, "traps": False, "http": {"render": "/app", "headers": {"DNT": 1}}},
+        {"traps": {"crowd": False}, "hosts": {"a.example": {"politeness": {"delay": "1.5"}}}},
+        {"writers": "urls", "extractors": {"type": "fields", "each": "li", "fields": {"a": "a", "b": {"xpath": "."}}}},
+        {"writers": ["print", {"type": "csv", "path": "a.csv", "fields": ["url", {"name": "a", "field": "b"}]}]},
+    ],
+)
+def test_the_schema_takes_what_the_loader_takes(editor, keys):
+    build(environment={"N": "1"}, **keys)
+    editor.validate({"start_urls": SEED, **keys})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"max_page": 1},
+        {"max_pages": "many"},
+        {"concurrency": 0},
+        {"http": {"timout": 1}},
+        {"writers": [{"type": "jsonl", "pth": "a"}]},
+        {"extractors": [{"type": "search"}]},
+    ],
+)
+def test_the_schema_refuses_what_the_loader_refuses(editor, keys):
+    assert mistakes(build, **keys)
+    assert not editor.is_valid({"start_urls": SEED, **keys})
+
+
+def test_the_reference_is_current():
+    cure = "Run: python -m spongescrapy.job.reference > docs/reference.md"
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference(), cure
+    assert "|  |\n" not in reference(), "A key has no description."
+
+
+def test_validate(capsys):
+    assert main(["validate", "first-100"]) == 0
+    assert main(["validate", "first-100", "--set", "max_page=\x1b[2J", "--set", "\x1b[2J=1"]) == 2
+    said = capsys.readouterr()
+    assert "first-100 is valid" in said.out
+    assert "max_pages" in said.err
+    assert "\x1b" not in said.err
+
+
+def test_convert_and_schema_print_json(capsys):
+    assert main(["convert", "data-sponge"]) == 0
+    assert json.loads(capsys.readouterr().out)["scope"] == "any"
+    assert main(["schema"]) == 0
+    assert "writer" in json.loads(capsys.readouterr().out)["$defs"]
+    assert main(["convert", "first-100"]) == 2
+
+
+def test_init_writes_a_job_and_overwrites_none():
+    assert main(["init", "shop.example/a"]) == 0
+    assert main(["init"]) == 2
+    job = load_job("job.json")
+    assert (job.name, job.start_urls) == ("shop.example", ["http://shop.example/a"])
+
+
+def test_init_from_an_example(tmp_path):
+    assert main(["init", "--like", "link-adit"]) == main(["init", "http://a b/"]) == main(["init", "a.json"]) == 2
+    assert not list(tmp_path.iterdir())
+    assert main(["init", SEED, "--like", "link-audit", "-o", "audit.json"]) == 0
+    assert load_job("audit").check_links.fragments
+
+
+def script_for(shell):
+    parser = argparse.ArgumentParser()
+    commands = parser.add_subparsers()
+    crawl = commands.add_parser("crawl", help="it's a $(crawl): really")
+    crawl.add_argument("--dir", help="a folder's name, 100%% safe")
+    crawl.add_argument("--format", choices=["csv", "text"])
+    commands.add_parser("history").add_subparsers().add_parser("import").add_argument("--dry", action="store_true")
+    return completion.SCRIPTS[shell](list(completion.commands_of(parser)))
+
+
+def offers(shell, line):
+    words = " ".join(f"'{word}'" for word in line.split(" "))
+    before, ask = {
+        "bash": (
+            "",
+            f'COMP_WORDS=({words}); COMP_CWORD={line.count(" ")}; _sponge; printf "%s\\n" "${{COMPREPLY[@]}}"',
+        ),
+        "zsh": (
+            "compdef() { }; _files() { }; _describe() { print -l -- ${(M)${offer%%:*}:#$PREFIX*} }",
+            f"words=({words}); CURRENT=$#words; PREFIX=$words[-1]; _sponge",
+        ),
+        "fish": ("", f"complete -C '{line}'"),
+    }[shell]
+    command = [need(shell), "-c", "\n".join([before, script_for(shell), ask])]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return sorted(offer.split("\t")[0] for offer in done.stdout.splitlines() if offer)
+
+
+@pytest.mark.parametrize("shell", completion.SCRIPTS)
+def test_completion(shell):
+    assert offers(shell, "sponge ") == ["crawl", "history"]
+    assert offers(shell, "sponge cr") == ["crawl"]
+    assert offers(shell, "sponge crawl job --d") == ["--dir"]
+    assert offers(shell, "sponge crawl --format ") == ["csv", "text"]
+    assert offers(shell, "sponge history ") == ["import"]
+    assert offers(shell, "sponge history import a --d") == ["--dry"]
+
+
+def test_completion_knows_every_command(capsys):
+    assert main(["completion", "bash"]) == 0
+    script = capsys.readouterr().out
+    assert all(f"'{command} '*)" in script for command in COMMANDS)
