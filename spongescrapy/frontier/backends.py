@@ -5,13 +5,15 @@ from typing import Any
 
 from spongescrapy.frontier.contract import Frontier
 
+SQLITE_FILE = "frontier.sqlite"
+
 
 def open_backend(backend: dict[str, Any] | None, state: Path) -> Frontier:
     """None is the SQLite store in `state`. Any other has a plugin's `type`, `name`, `folder` and `options`."""
     if backend is None:
         from spongescrapy.frontier.sqlite import SqliteFrontier
 
-        return SqliteFrontier(state / "frontier.sqlite")
+        return SqliteFrontier(state / SQLITE_FILE)
 
     from spongescrapy.job.plugins import load_plugin
     from spongescrapy.job.schema import PluginSpec

@@ -1,0 +1,107 @@
+"""Lists that wait for the next run, as gzip journals: a line of JSON, then only what could be read, with no password."""
+
+import json
+import os
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import igzip
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.errors import StoreError
+from spongescrapy.feeding.complaints import Complaints
+from spongescrapy.feeding.importing import OnProgress
+from spongescrapy.feeding.orders import Action, Order, Tally, sample_digest
+from spongescrapy.formats import journal, seeds
+from spongescrapy.formats.lines import Lines
+
+FORMAT = 1
+
+_LINES_A_WRITE = 4096
+
+
+def folder_of(directory: CrawlDirectory) -> Path:
+    return directory.state / "backlog"
+
+
+def transcribe(
+    source: BinaryIO, order: Order, directory: CrawlDirectory, on_progress: OnProgress
+) -> tuple[Order, int, Tally]:
+    """Copies a list to a draft. Gives the order for the draft, its number of URLs, and the count of other lines."""
+    draft = folder_of(directory) / f".{os.getpid()}.draft"
+    lines = Lines(source, order.name)
+    url_list = seeds.UrlList(lines)
+    if order.action == Action.AUTO:
+        order = replace(order, action=Action.RECOVER if url_list.is_journal else Action.SCHEDULE)
+    header = {
+        "format": FORMAT,
+        "name": order.name,
+        "action": order.action,
+        "seeds": order.seeds,
+        "scoped": order.scoped,
+    }
+    counts: Counter[str] = Counter()
+    try:
+        draft.parent.mkdir(exist_ok=True)
+        with (
+            draft.open("wb") as file,
+            igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed,
+            closing(Complaints(directory.path, order.name)) as complaints,
+        ):
+            block = [f"# {json.dumps(header)}\n"]
+            for number, tag, url, hops, via in url_list:
+                counts[tag] += 1
+                if tag == seeds.BAD:
+                    complaints.add(number, url)
+                elif tag != seeds.PREREQUISITE and (tag != seeds.PREFIX or order.seeds):
+                    block.append(f"{_line(tag, url, hops, via)}\n")
+                if len(block) >= _LINES_A_WRITE:
+                    packed.write("".join(block).encode())
+                    block.clear()
+                    on_progress(f"{order.name}: read {number:,} lines")
+            packed.write("".join(block).encode())
+            complaints.conclude(lines, url_list)
+    except BaseException as error:
+        draft.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            raise StoreError(f"Cannot keep {order.name} in {draft.parent}: {error.strerror}.") from error
+        raise
+    tally = Tally(unreadable=counts.pop(seeds.BAD, 0), passed_over=counts.pop(seeds.PREREQUISITE, 0))
+    if order.seeds:
+        tally.prefixes = counts.pop(seeds.PREFIX, 0)
+    tally.passed_over += counts.pop(seeds.PREFIX, 0)
+    return replace(order, path=draft, version=sample_digest(draft), is_transcript=True), counts.total(), tally
+
+
+def keep(draft: Path) -> None:
+    """Leaves a draft for the next run."""
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    draft.rename(draft.with_name(f"{time.time_ns()}-{os.getpid()}.gz"))
+
+
+def waiting(directory: CrawlDirectory) -> list[Order]:
+    """The oldest first."""
+    return [_read_order(path) for path in sorted(folder_of(directory).glob("*.gz"))]
+
+
+def _line(tag: str, url: str, hops: str, via: str) -> str:
+    if tag in (seeds.PREFIX, seeds.LISTED):
+        return url if " " not in url else f'"{url}"'
+    return journal.format_line(tag if tag in journal.TAGS else journal.QUEUED, url, hops, via)
+
+
+def _read_order(path: Path) -> Order:
+    try:
+        with path.open("rb") as file:
+            header = json.loads(next(iter(Lines(file, str(path))), "")[2:])
+        if (version := header["format"]) > FORMAT:
+            raise StoreError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade it.")
+        action = Action(header["action"])
+        return Order(path, header["name"], path.name, action, header["seeds"], header["scoped"], is_transcript=True)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"Cannot read {path} ({error}). Remove it, and feed its list again.") from error

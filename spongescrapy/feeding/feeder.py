@@ -1,0 +1,177 @@
+"""Feeds a running crawl from its seeds file, its recovery log, the backlog and the action directory."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.errors import SpongeError, UsageError
+from spongescrapy.feeding.actions import ActionFolder
+from spongescrapy.feeding.orders import Action, Order, sample_digest, stamp_of
+from spongescrapy.feeding.watching import QUIET_UNSURE, Watch
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.job.schema import Job
+
+if TYPE_CHECKING:
+    from spongescrapy.feeding.runner import Runner
+
+logger = logging.getLogger(__name__)
+
+POLL_EVERY = 0.25
+
+_RECOVERED = "recovered"
+"""Notes: each recovery log, to the run that it counts for."""
+_ABANDONED_AFTER = 7 * 24 * 3600
+
+
+class Feeder:
+    """Each source has a thread, so that ten million seeds do not hold up a file in `action/`."""
+
+    def __init__(self, job: Job, directory: CrawlDirectory, frontier: Frontier) -> None:
+        self.ready = False
+        """Marks and directives are in, so the crawl may begin."""
+        self.error: SpongeError | None = None
+        self._job, self._directory, self._frontier = job, directory, frontier
+        self._actions = ActionFolder(directory.action)
+        self._stop = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._at_work: set[str] = set()
+        self._runner: Runner | None = None
+
+    @property
+    def busy(self) -> bool:
+        """An import is running or waiting, so the run must not end."""
+        return bool(self._at_work)
+
+    @property
+    def progress(self) -> str | None:
+        return "; ".join(list(self._runner.progress.values())) or None if self._runner else None
+
+    def start(self) -> None:
+        self._spawn("folders", self._begin)
+
+    def close(self) -> None:
+        self._stop.set()
+        if self._runner:
+            self._runner.kill_children()
+        give_up = time.monotonic() + 0.9
+        for thread in self._threads:
+            thread.join(max(0, give_up - time.monotonic()))
+
+    def _imports(self) -> "Runner":
+        if self._runner is None:
+            from spongescrapy.feeding.runner import Runner  # Most crawls have no list to read.
+
+            self._runner = Runner(self._job, self._directory, self._frontier, self._stop)
+        return self._runner
+
+    def _spawn(self, source: str, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                if not self._stop.is_set():
+                    logger.debug("Feeding failed.", exc_info=True)
+                    self.error = error if isinstance(error, SpongeError) else SpongeError(f"Feeding failed: {error!r}")
+            if self.error is None:  # After an error the run must fail, and never look finished.
+                self._at_work.discard(source)
+
+        self._at_work.add(source)
+        thread = threading.Thread(target=guarded, name=f"feeder-{source}", daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def _begin(self) -> None:
+        self._remove_abandoned_files()
+        recovery, seeds = self._recovery_order(), self._seeds_order()
+        for order in filter(None, [recovery, *self._backlog()]):
+            self._imports().mark(order)
+        for order in self._actions.scan():
+            with contextlib.suppress(UsageError):  # It is reported when its turn comes.
+                self._imports().mark(order)
+        if seeds:
+            self._imports().look_ahead(seeds)
+            self._spawn("seeds", lambda: self._follow_seeds(seeds))
+        if recovery:
+            self._spawn("recovery", lambda: self._imports().complete(recovery))
+        self.ready = True
+        self._follow_folders()
+
+    def _follow_folders(self) -> None:
+        while True:
+            backlog, actions = self._backlog(), self._actions.scan()
+            self._set_at_work("folders", bool(backlog or actions or self._actions.expects_more))
+            for order in backlog:
+                self._imports().complete(order)
+                order.path.unlink()
+            for order in actions:
+                self._try(order)
+                self._actions.file_away(order)
+            if self._stop.wait(0 if backlog or actions else POLL_EVERY):
+                return
+
+    def _follow_seeds(self, order: Order) -> None:
+        self._imports().complete(order)
+        read, watch = order.version, Watch(order.path)
+        while True:
+            stamp = stamp_of(order.path)
+            is_edited = stamp is not None and repr(stamp) != read
+            self._set_at_work("seeds", is_edited)
+            # A program that adds seeds as it finds them may never close the file.
+            if is_edited and (watch.is_complete() or watch.quiet_for() >= QUIET_UNSURE):
+                edited = self._seeds_order()
+                assert edited is not None
+                self._try(edited)
+                read = edited.version
+            elif self._stop.wait(POLL_EVERY):
+                return
+
+    def _try(self, order: Order) -> None:
+        """A bad file that comes during the crawl does not end it."""
+        try:
+            if order.seeds:
+                self._imports().look_ahead(order)
+            self._imports().complete(order)
+        except UsageError as error:
+            logger.warning("%s", error)
+
+    def _set_at_work(self, source: str, at_work: bool) -> None:
+        (self._at_work.add if at_work else self._at_work.discard)(source)
+
+    def _backlog(self) -> list[Order]:
+        if not (self._directory.state / "backlog").is_dir():
+            return []
+        from spongescrapy.feeding.backlog import waiting
+
+        return waiting(self._directory)
+
+    def _seeds_order(self) -> Order | None:
+        if (name := self._job.seeds_file) is None:
+            return None
+        path = self._job.folder / name
+        return Order(path, path.name, repr(stamp_of(path)), Action.SCHEDULE, seeds=True, of_job=True)
+
+    def _recovery_order(self) -> Order | None:
+        if (name := self._job.recovery_log) is None:
+            return None
+        path = self._job.folder / name
+        version = sample_digest(path)
+        with contextlib.closing(self._frontier.clone()) as frontier:
+            run = frontier.status().run
+            number = run.number if run else 0
+            used_in = frontier.claim(_RECOVERED, {version: number})[version]
+        if used_in != number:
+            logger.info("%s counted for run %s, and is not read again.", path.name, used_in)
+            return None
+        return Order(path, path.name, version, Action.RECOVER)
+
+    def _remove_abandoned_files(self) -> None:
+        """What a feed that was killed and never repeated left behind."""
+        state = self._directory.state
+        for path in [*state.glob("sorting/*"), *state.glob("backlog/.*.draft")]:
+            with contextlib.suppress(OSError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
+                    path.unlink()

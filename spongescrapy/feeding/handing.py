@@ -1,0 +1,76 @@
+"""Hands a list to a crawl from outside: to its open run, or else to the next."""
+
+import uuid
+from contextlib import closing
+from typing import BinaryIO, NamedTuple
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.errors import EvictedError
+from spongescrapy.feeding import backlog
+from spongescrapy.feeding.importing import Import, OnProgress
+from spongescrapy.feeding.orders import Order, Tally, unreadable
+from spongescrapy.frontier.backends import SQLITE_FILE
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.job.secrets import from_stored
+
+
+class Receipt(NamedTuple):
+    run: int | None
+    """The run that took the list. None if it waits for the next."""
+    tally: Tally
+    waiting: int = 0
+    """URLs that wait for the next run, which will judge them."""
+
+
+def hand_over(
+    directory: CrawlDirectory, order: Order, on_progress: OnProgress, stream: BinaryIO | None = None
+) -> Receipt:
+    """With a `stream`, which can be read only once, `order.path` and `order.version` are not used."""
+    directory.create()
+    if stream is None:
+        if receipt := _to_open_run(directory, order, on_progress):
+            return receipt
+        try:
+            file = order.path.open("rb")
+        except OSError as error:
+            raise unreadable(order.path, error) from error
+        with file:
+            draft, urls, tally = backlog.transcribe(file, order, directory, on_progress)
+    else:
+        draft, urls, tally = backlog.transcribe(stream, order, directory, on_progress)
+    try:
+        if stream is not None and (receipt := _to_open_run(directory, draft, on_progress)):
+            tally.prefixes = 0
+            return receipt._replace(tally=receipt.tally + tally)
+        if urls or tally.prefixes:
+            backlog.keep(draft.path)
+        return Receipt(None, tally, urls)
+    finally:
+        draft.path.unlink(missing_ok=True)
+
+
+def _to_open_run(directory: CrawlDirectory, order: Order, on_progress: OnProgress) -> Receipt | None:
+    """None if no run is open, or if it ended before the whole list was in."""
+    if directory.backend is None and not (directory.state / SQLITE_FILE).exists():
+        return None
+    with closing(directory.open_frontier()) as frontier:
+        while (number := _open_run(frontier)) and (stored := frontier.notes("job").get("job")):
+            job = from_stored(stored)
+            token = frontier.join(f"feed-{uuid.uuid4().hex[:8]}", feeding=True)
+            try:
+                first, second = (
+                    Import(job, directory, order, marks=marks).run(frontier, on_progress, token)
+                    for marks in (True, False)
+                )
+                if _open_run(frontier) == number:
+                    return Receipt(number, first.tally + second.tally)
+            except EvictedError:
+                continue  # We were suspended, or another run has opened.
+            finally:
+                frontier.leave(token)
+    return None
+
+
+def _open_run(frontier: Frontier) -> int | None:
+    run = frontier.status().run
+    return run.number if run and not run.ended else None

@@ -1,0 +1,112 @@
+"""Turns a list's URLs into batches, by the job's rules."""
+
+import os
+
+from spongescrapy.feeding.orders import Action, Order, Tally
+from spongescrapy.feeding.scope import SharedScope, widen
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.model import Batch, Flag, Kind, Notes, Task, Verdict, Visit
+from spongescrapy.job.schema import Job
+from spongescrapy.web.rules import Refusal, Rules
+from spongescrapy.web.scope import Scope
+from spongescrapy.web.urls import WEB_SCHEMES, host_of
+
+_NOT_IN_SCOPE = Refusal("out_of_scope", "it was fed as scoped, and lies outside the job's scope")
+_NO_FILES = Refusal("out_of_scope", "this crawl may only reach public addresses")
+_MOST_REMEMBERED = 100_000
+
+
+def depth_of(hops: str) -> int:
+    """Redirects and prerequisites lead no deeper."""
+    count, _, letters = hops.rpartition("+")
+    return int(count or 0) + len(letters) - letters.count("R") - letters.count("P")
+
+
+class Intake:
+    def __init__(self, job: Job, frontier: Frontier, token: str | None, order: Order, tally: Tally) -> None:
+        self._frontier, self._token, self._order, self._tally = frontier, token, order, tally
+        self._flags = Flag.SEED * order.seeds | Flag.FED * (not order.of_job)
+        self._scope = Scope(job)
+        self._shared = SharedScope(self._scope, frontier)
+        self._has_shared = False
+        self._rules = Rules(job, self._scope)
+        self._judges_all = not order.seeds and bool(job.exclude or order.scoped)
+        self._rule_is_by_host = job.scope != "prefix"
+        # What this run's scope has already may still be missing from the lasting one.
+        self._widened = self._scope if order.of_job else Scope(Job(scope=job.scope))
+        self._forced: set[str] = set()
+        if order.scoped or order.of_job:
+            self._load_scope()
+
+    def widen(self, rules: list[str]) -> None:
+        batch = Batch()
+        self._widen(batch, rules)
+        self._frontier.commit(self._token, batch)
+
+    def mark(self, records: list[str], notes: Notes) -> None:
+        added = self._frontier.commit(self._token, Batch(marked=self._tasks(records), notes=notes))
+        self._tally.marked += added.new
+        self._tally.seen += added.seen
+
+    def queue(self, records: list[str], notes: Notes) -> None:
+        batch, tasks = Batch(notes=notes), self._tasks(records)
+        if self._judges_all or not all([task.url.startswith(WEB_SCHEMES) for task in tasks]):  # noqa: C419
+            tasks = [task for task in tasks if self._admits(task, batch)]
+        if self._order.seeds:
+            urls = [task.url for task in tasks]
+            if self._rule_is_by_host:
+                urls = list({task.host or task.url: task.url for task in tasks}.values())
+            self._widen(batch, [rule for rule in map(self._scope.rule_for, urls) if rule])
+        if self._order.action == Action.FORCE:
+            batch.forced = [task for task in tasks if self._is_first_mention(task.key)]
+        else:
+            batch.found = tasks
+        added = self._frontier.commit(self._token, batch)
+        self._tally.queued += added.new
+        self._tally.seen += len(tasks) - added.new
+
+    def _tasks(self, records: list[str]) -> list[Task]:
+        flags, page = self._flags, Kind.PAGE
+        return [
+            Task(key, url, host_of(url), page, depth_of(hops) if hops else 0, hops, via or None, flags)
+            for key, url, hops, via in [record.split("\t") for record in records]
+        ]
+
+    def _admits(self, task: Task, batch: Batch) -> bool:
+        refusal = self._refusal(task.url)
+        if refusal is None:
+            return True
+        if refusal.verdict == Verdict.EXCLUDED:
+            self._tally.excluded += 1
+        else:
+            self._tally.out_of_scope += 1
+        task.flags = 0  # If the scope grows and it is offered again, it is judged as a link.
+        batch.refused.append(Visit(task, Verdict(refusal.verdict), refusal.detail))
+        return False
+
+    def _refusal(self, url: str) -> Refusal | None:
+        if url.startswith("file:"):
+            if os.environ.get("SPONGE_PUBLIC_ONLY") == "1":
+                return _NO_FILES
+            self._load_scope()
+        if self._order.seeds:
+            refusal = None if url.startswith("file:") else self._rules.for_fed(url)
+            return None if refusal and refusal.verdict == Verdict.EXCLUDED else refusal
+        return _NOT_IN_SCOPE if self._order.scoped and not self._scope.covers(url) else self._rules.for_fed(url)
+
+    def _load_scope(self) -> None:
+        if not self._has_shared:
+            self._shared.refresh()
+            self._has_shared = True
+
+    def _widen(self, batch: Batch, rules: list[str]) -> None:
+        widen(batch, [rule for rule in rules if self._widened.add(rule)], lasting=not self._order.of_job)
+
+    def _is_first_mention(self, key: str) -> bool:
+        """A journal names a URL several times, and it may be fetched between two of them."""
+        if key in self._forced:
+            return False
+        if len(self._forced) >= _MOST_REMEMBERED:
+            self._forced.clear()
+        self._forced.add(key)
+        return True
