@@ -12,7 +12,7 @@ from spongescrapy.errors import JobError, UsageError
 from spongescrapy.job import datasponge
 from spongescrapy.job.checks import check, plugin_specs
 from spongescrapy.job.masks import redact_key, redact_urls_in
-from spongescrapy.job.mistakes import Mistake, explain
+from spongescrapy.job.mistakes import MAX_MISTAKES, Mistake, explain
 from spongescrapy.job.overrides import Override
 from spongescrapy.job.schema import Job
 from spongescrapy.job.sources import Source, find_job, name_after
@@ -21,8 +21,6 @@ from spongescrapy.job.variables import Variables
 from spongescrapy.terminal import one_line
 
 logger = logging.getLogger(__name__)
-
-MAX_MISTAKES = 100
 
 
 def load_job(source: str, overrides: Sequence[str] = ()) -> Job:

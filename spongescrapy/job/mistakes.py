@@ -11,6 +11,8 @@ from pydantic_core import ErrorDetails
 Mistake = tuple[str, str]
 KeyPath = tuple[str | int, ...]
 
+MAX_MISTAKES = 100
+
 _KINDS = {
     "bool": "true or false",
     "int": "a whole number",
@@ -69,6 +71,8 @@ def explain(error: ValidationError, model: type[BaseModel], given: Any) -> list[
     expected: dict[KeyPath, list[str]] = {}
     found: dict[tuple[KeyPath, str], None] = {}
     for details in error.errors(include_url=False):
+        if len(found) > MAX_MISTAKES:
+            break
         path = _path_in(given, details)
         if details["type"] not in _RULES and (kind := _expected_kind(details)):
             expected.setdefault(path, []).append(kind)

@@ -72,6 +72,8 @@ def _explain(error: json.JSONDecodeError) -> str:
         return 'It is empty. The least job is {"start_urls": ["https://example.org/"]}.'
     if start.startswith(("{\\rtf", "PK\x03\x04", "%PDF")):
         return "It was saved by a word processor. Save it as plain text."
+    if start.startswith("```"):
+        return "It is wrapped in a Markdown fence. Remove the lines with ```."
     if start[0] not in "{[":
         return (
             f"line {error.lineno}: A job is JSON, and starts with {{. "

@@ -82,6 +82,12 @@ def test_a_mistake_has_its_key_and_cure(keys, key, cure):
     assert cure in found[key]
 
 
+def test_a_flood_of_mistakes_is_cut_short():
+    with pytest.raises(JobError, match="There are more") as caught:
+        build(**{f"key{number}": 1 for number in range(5000)})
+    assert len(caught.value.mistakes) == 100
+
+
 def test_a_misspelt_source_is_one_mistake(tmp_path):
     raw = {"startUrls": [SEED], "max_pages": 5}
     found = mistakes(build_job, raw, source="job", folder=tmp_path, environment={})

@@ -64,6 +64,7 @@ def test_a_syntax_error_has_its_line_and_cause(line, cause):
         (" // nothing\n", "empty"),
         ('{"a": [1', "ends too early"),
         ("[{}]", "one object"),
+        ("```json\n{}\n```", "fence"),
         ("https://example.org/\n", "seeds_file"),
         ("{\\rtf1\\ansi", "plain text"),
         ("[" * 100_000, "nests"),
