@@ -34,9 +34,9 @@ class Access:
         ]
         secret = repr((secrets, sorted(cookie.pair for cookie in imported))).encode() if grants else b""
         self.shared = SharedJar(self.jar, frontier, secret)
+        self.archives = any(writer.type == "warc" for writer in job.writers)
         # Every tool that replays an archive reads gzip, and many read nothing else.
-        archives = any(writer.type == "warc" for writer in job.writers)
-        self._encodings = b"gzip" if archives else b"gzip, deflate, br, zstd"
+        self._encodings = b"gzip" if self.archives else b"gzip, deflate, br, zstd"
         self._plain: dict[str | None, Fields] = {}
         self._may_hint = bool(grants)
         if has_secrets(job.http) and not job.start_urls:
@@ -45,8 +45,7 @@ class Access:
                 'Put them under "hosts" instead.'
             )
 
-    def headers_for(self, url: str, http: Http) -> Fields:
-        """The caller must not change them."""
+    def anonymous_headers(self, http: Http) -> Fields:
         headers = self._plain.get(http.user_agent)
         if headers is None:
             headers = self._plain[http.user_agent] = {
@@ -54,6 +53,11 @@ class Access:
                 b"Accept": [_ACCEPT],
                 b"Accept-Encoding": [self._encodings],
             }
+        return headers
+
+    def headers_for(self, url: str, http: Http) -> Fields:
+        """The caller must not change them."""
+        headers = self.anonymous_headers(http)
         origin, target = split_url(url)
         if grant := self.credentials.grant_for(origin):
             headers = headers | grant.headers

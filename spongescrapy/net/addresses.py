@@ -29,9 +29,7 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast and address.packed[:3] != _PROTOCOL_ASSIGNMENTS.packed[:3]
 
 
-def is_address(host: str) -> bool:
-    if ":" not in host and not host[-1:].isdigit():
-        return False
+def _is_literal(host: str) -> bool:
     try:
         ip_address(host)
     except ValueError:
@@ -46,7 +44,7 @@ class Resolver:
         self._known: dict[str, tuple[float, asyncio.Future[list[str] | OSError]]] = {}
 
     async def resolve(self, host: str) -> list[str]:
-        if is_address(host):
+        if _is_literal(host):
             return [host]
         if host.rstrip(".").rpartition(".")[2] == "localhost":  # RFC 6761
             return ["127.0.0.1", "::1"]

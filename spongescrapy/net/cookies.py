@@ -6,8 +6,8 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from spongescrapy.net.addresses import is_address
 from spongescrapy.net.messages import Origin
+from spongescrapy.web.urls import is_address
 
 MAX_COOKIE = 4096
 MAX_PER_DOMAIN = 180
@@ -111,7 +111,7 @@ class Jar:
 def domains_of(host: str) -> list[str]:
     """The host, and each domain above it."""
     domains = [host]
-    if not host[-1].isdigit() and ":" not in host:
+    if not is_address(host):
         while host := host.partition(".")[2]:
             domains.append(host)
     return domains

@@ -105,3 +105,21 @@ def needs_login() -> FetchError:
 
 def login_trouble(url: str, reason: str) -> FetchError:
     return FetchError("login unavailable", f"the login at {url} cannot be used just now: {reason}", code=NO_CONNECTION)
+
+
+def render_timeout(seconds: float) -> FetchError:
+    detail = f"the page hung in the browser for {seconds:g} s (http.timeout)"
+    return FetchError("render timeout", detail, code=TIMEOUT, retry=False)
+
+
+def render_crash(detail: str) -> FetchError:
+    return FetchError("render crash", detail, code=INTERNAL, retry=False)
+
+
+def incomplete(reason: str) -> FetchError:
+    return FetchError("render incomplete", f"the page stayed empty in the browser: {reason}", code=BROKEN)
+
+
+def not_loaded(reason: str) -> FetchError:
+    """For the browser alone: the page goes on without the resource."""
+    return FetchError("not loaded", reason, code=BLOCKED, retry=False)

@@ -54,7 +54,7 @@ def _form(node: "LexborNode", document: Document) -> Form:
                 filled.append((name, attributes.get("value") or ""))
             pressed |= kind == "submit"
         elif name:
-            if kind != "hidden":
+            if kind not in ("hidden", "checkbox"):
                 asked.add(name)
             if "disabled" not in attributes and (value := _value(control, kind)) is not None:
                 filled.append((name, value))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 
 from spongescrapy.errors import SpongeError
 from spongescrapy.job.schema import Login
@@ -13,6 +14,8 @@ from spongescrapy.net.session import Session
 logger = logging.getLogger(__name__)
 
 MAX_REFUSALS = 3
+
+_LOGOUT = re.compile(rb"(?:log|sign)[-_ ]?(?:out|off)", re.IGNORECASE)
 
 
 class LoginError(SpongeError):
@@ -28,6 +31,8 @@ class Gate:
         self._session, self._page = session, LoginPage(login, session)
         self._lock = asyncio.Lock()
         self._refusals = 0
+        self._doubts: int | None = 0
+        """Pages that a login did not open, while nothing has shown that it works. None once something has."""
         self._error: LoginError | None = None
         self._last_good_login = 0
         """The newest login under which a page has arrived."""
@@ -52,12 +57,16 @@ class Gate:
                     # A sitemap or an asset that is turned away just after a login will be so after the next one too.
                     if not is_page and self._last_good_login < logins:
                         return self._as_refused(answer, is_page=False)
+                    if is_page and logins == 1 and not self._is_believable():
+                        self._refuse(f"{call.url} still leads to the login")
                     return await self._renew(call, is_page=is_page)
             await self._session.crawl.pace(call.url)
             logins = self.logins
             answer = await self._session.fetch(call)
         if is_page and answer.exchange.status < 400:
             self._last_good_login = max(self._last_good_login, logins)
+            if self._doubts is not None and _LOGOUT.search(answer.body):
+                self._doubts = None
         return answer
 
     def _has_newer_session(self, call: Call) -> bool:
@@ -75,14 +84,29 @@ class Gate:
             await self._session.crawl.pace(call.url)
             answer = await self._session.fetch(call)
             if not self._page.turns_away(answer):
-                self._refusals, self._last_good_login = 0, self.logins
+                self._refusals, self._doubts, self._last_good_login = 0, None, self.logins
                 return answer
-            believable = self._page.changed_cookies or (self._page.led_away and self._last_good_login > 0)
-            if believable and self._page.is_only_a_box(answer):
+            if self._is_believable() and self._page.is_only_a_box(answer):
                 return answer
-            if believable or not is_page:
-                return self._as_refused(answer, is_page=is_page)
-            self._refuse(f"{call.url} still leads to the login")
+            if not is_page:
+                return self._as_refused(answer, is_page=False)
+            reason = f"{call.url} still leads to the login"
+            if self._is_believable():
+                self._doubt(reason)
+                return self._as_refused(answer, is_page=True)
+            self._refuse(reason)
+
+    def _is_believable(self) -> bool:
+        """Whether the last login seemed to work, so that a page that still turns the crawl away may be to blame."""
+        return self._page.changed_cookies or (self._page.led_away and self._last_good_login > 0)
+
+    def _doubt(self, reason: str) -> None:
+        """A redirect with a new cookie is how a login succeeds. Either of them alone may come with a refusal too."""
+        if self._doubts is not None and not (self._page.changed_cookies and self._page.led_away):
+            self._doubts += 1
+            if self._doubts >= MAX_REFUSALS:
+                self._error = self._refused(reason)
+                raise self._error
 
     async def _sign_in(self, call: Call) -> None:
         while self._error is None:
@@ -104,10 +128,13 @@ class Gate:
     def _refuse(self, reason: str) -> None:
         self._refusals += 1
         if self._refusals >= MAX_REFUSALS:
-            self._error = LoginError(
-                f"The login at {self._page.url} was refused {MAX_REFUSALS} times: {reason}. "
-                f"Check http.login.fields.{self._page.hint()}"
-            )
+            self._error = self._refused(reason)
+
+    def _refused(self, reason: str) -> LoginError:
+        return LoginError(
+            f"The login at {self._page.url} was refused {MAX_REFUSALS} times: {reason}. "
+            f"Check http.login.fields.{self._page.hint()}"
+        )
 
     def _as_refused(self, answer: Answer, *, is_page: bool) -> Answer:
         if answer.exchange.status >= 400 or (answer.location and not is_page):

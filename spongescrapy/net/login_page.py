@@ -68,7 +68,7 @@ class LoginPage:
     async def submit(self, proxy: str | None) -> str | None:
         """Signs in once. Gives the reason if the site refused, and raises `FetchError` if it is in trouble."""
         page = await self._follow(await self._ask(self.url, proxy), proxy)
-        shown_at, document = page.exchange.url, _document(page)
+        shown_at, document = page.exchange.url, page.document()
         if elsewhere := _redirect(page):
             raise UnusableFormError(f"it leads to {elsewhere}, which is not a host that may have the password.")
         form = login_form(document, self._fields)
@@ -158,7 +158,7 @@ class LoginPage:
         known = self._form
         if known is None or (known.has_password and not _PASSWORD_FIELD.search(answer.body)):
             return None
-        document = _document(answer)
+        document = answer.document()
         try:
             forms = forms_of(document)
         except PageError:
@@ -181,10 +181,6 @@ def _place(url: str) -> tuple[str, str, set[tuple[str, str]]]:
     return host_of(url).removeprefix("www."), parts.path.partition(";")[0].rstrip("/"), query
 
 
-def _document(answer: Answer) -> Document:
-    return Document(answer.exchange.url, answer.body, answer.text_headers(), answer.exchange.status)
-
-
 def _redirect(answer: Answer) -> str | None:
     return None if answer.location is None else normalize(answer.location, answer.exchange.url)
 
@@ -193,7 +189,7 @@ def _forwarding(answer: Answer) -> str | None:
     """Where a page with no links, only a refresh or a line of script, sends the visitor."""
     if len(answer.body) > _MAX_FORWARDING_PAGE or not _FORWARDS.search(answer.body):
         return None
-    document = _document(answer)
+    document = answer.document()
     found = _QUOTED_TARGET.search(document.text) if document.is_html and len(document.visible_text) < 100 else None
     target = found and normalize(found[1], document.url)
     return target if target and set(document.links) <= {target} else None

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from spongescrapy.job.schema import Http
 from spongescrapy.net import faults
+from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import Exchange
 
 Fields = dict[bytes, list[bytes]]
@@ -45,8 +46,10 @@ class Answer:
             return None
         return self.headers[b"Location"][0].decode(errors="replace")
 
+    def document(self) -> Document:
+        return Document(self.exchange.url, self.body, self.text_headers(), self.exchange.status)
+
     def text_headers(self) -> dict[str, str]:
-        """The headers as a `Document` takes them."""
         return {name.decode().lower(): b", ".join(values).decode("latin-1") for name, values in self.headers.items()}
 
 

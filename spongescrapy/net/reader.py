@@ -18,7 +18,8 @@ MAX_DRAIN = 65_536
 MAX_IN_MEMORY = 4 << 20
 """A longer body waits in a temporary file, so that many endless ones at once cost no memory."""
 
-_MAX_LEAD = 64
+_MAX_LEAD, _MAX_JUNK = 64, 4
+"""The bytes that may stand before the status line, and how many of them need not be white space."""
 _FIRST_BOMB_CHECK = 131_072
 _START = re.compile(rb"HTTP[/ ]", re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -92,10 +93,10 @@ class AnswerReader:
         self._held += data
         start = _START.search(self._held, 0, _MAX_LEAD)
         if start is None:
-            if len(self._held) >= _MAX_LEAD or b"\n" in self._held.lstrip():
+            if len(self._held) >= _MAX_LEAD or _ink(self._held) > _MAX_JUNK + len("HTTP"):
                 raise faults.bad_answer("the answer is not HTTP")
             return None
-        if start.start() and len(self._held[: start.start()].strip()) > 4:
+        if start.start() and _ink(self._held[: start.start()]) > _MAX_JUNK:
             raise faults.bad_answer("the answer is not HTTP")
         end = _BLANK_LINE.search(self._held, max(searched, start.start()), MAX_HEAD)
         if end is None:
@@ -157,3 +158,7 @@ class AnswerReader:
             return self._sink.read(self._size)
         except OSError as error:
             raise faults.no_room(error) from None
+
+
+def _ink(data: bytearray) -> int:
+    return sum(map(len, data.split()))

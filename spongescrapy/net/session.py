@@ -34,8 +34,11 @@ class Session:
         self.client = Client(crawl.job.folder, environment)
         self.access = Access(crawl.job, lambda: crawl.frontier)
 
-    async def fetch(self, call: Call) -> Answer:
-        """For a request that does not pass through Scrapy's middlewares."""
+    async def fetch(self, call: Call, *, anonymous: bool = False) -> Answer:
+        """For a request that does not pass through Scrapy's middlewares. An anonymous one leaves the jar alone."""
+        if anonymous:
+            headers = overlay(self.access.anonymous_headers(call.http), call.headers)
+            return await self.client.fetch(replace(call, headers=headers))
         headers = overlay(self.access.headers_for(call.url, call.http), call.headers)
         answer = await self.client.fetch(replace(call, headers=headers))
         self.access.learn(answer.exchange, answer.headers, call.http)

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import socketserver
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import uvloop
@@ -111,3 +112,13 @@ def always(answer):
 
 def sized(body, head=b""):
     return OK + head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def descendants(pid):
+    """The ids of a process's children, and of theirs."""
+    found = set()
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, children.read_text().split()):
+                found |= {child, *descendants(child)}
+    return found

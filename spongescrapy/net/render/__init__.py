@@ -1,0 +1,1 @@
+"""Pages that scripts build, in Chromium."""

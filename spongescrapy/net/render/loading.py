@@ -1,0 +1,126 @@
+"""Fetches what a page in the browser asks for, under the same rules as the crawl's own requests."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from spongescrapy.net import faults
+from spongescrapy.net.messages import Answer, Call, Fields, split_url
+from spongescrapy.net.session import Session
+from spongescrapy.web.exchange import Exchange
+from spongescrapy.web.urls import host_of, normalize
+
+MAX_REQUESTS = 1000
+MAX_REDIRECTS = 10
+CACHE_BYTES = 32 << 20
+CACHE_SECONDS = 300
+
+
+@dataclass(slots=True)
+class Loaded:
+    answer: Answer
+    exchanges: list[Exchange]
+    """With its redirects. Emptied once a rendered page has handed them on."""
+    expires: float = 0
+
+
+class AssetCache:
+    """A site's scripts and styles, so that each page does not ask for them again."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Loaded] = {}
+        self._size = 0
+
+    def get(self, url: str) -> Loaded | None:
+        entry = self._entries.get(url)
+        return entry if entry is not None and entry.expires > time.monotonic() else None
+
+    def put(self, url: str, loaded: Loaded) -> None:
+        control = b",".join(loaded.answer.headers.get(b"Cache-Control", ())).lower()
+        if loaded.answer.exchange.status != 200 or b"no-store" in control:
+            return
+        self._drop(url)
+        loaded.expires = time.monotonic() + CACHE_SECONDS
+        self._entries[url] = loaded
+        self._size += self._weight(loaded)
+        while self._size > CACHE_BYTES:
+            self._drop(next(iter(self._entries)))
+
+    def _drop(self, url: str) -> None:
+        if (loaded := self._entries.pop(url, None)) is not None:
+            self._size -= self._weight(loaded)
+
+    @staticmethod
+    def _weight(loaded: Loaded) -> int:
+        return len(loaded.answer.body) + 4096
+
+
+class Loader:
+    """The requests of one page. Together they may bring no more than the page's `max_bytes`."""
+
+    def __init__(self, session: Session, page: Call, cache: AssetCache, on_pacing: Callable[[int], None]) -> None:
+        self._session, self._page, self._cache, self._on_pacing = session, page, cache, on_pacing
+        self._used: list[Loaded] = []
+        self._requests = 0
+        self._bytes_left = page.http.max_bytes
+
+    async def load(self, url: str, method: str, headers: Fields, body: bytes, *, asker: str, static: bool) -> Answer:
+        """`asker` is the URL of the frame that asks. Raises `FetchError`."""
+        trusted = self._has_secrets(self._page.url) and (not asker.startswith("http") or self._has_secrets(asker))
+        cacheable = static and method == "GET"
+        key = f"{trusted} {url}"
+        loaded = self._cache.get(key) if cacheable else None
+        if loaded is None:
+            loaded = await self._follow(
+                Call(url, self._page.http, headers, method, body, None, self._page.proxy), trusted
+            )
+            if cacheable:
+                self._cache.put(key, loaded)
+        self._used.append(loaded)
+        return loaded.answer
+
+    def hand_over(self) -> list[Exchange]:
+        exchanges = []
+        for loaded in self._used:
+            exchanges += loaded.exchanges
+            loaded.exchanges = []
+        return exchanges
+
+    async def _follow(self, call: Call, trusted: bool) -> Loaded:
+        """Playwright shows us no request that follows a redirect, so they are followed here."""
+        exchanges = []
+        for _ in range(MAX_REDIRECTS):
+            answer = await self._fetch(call, trusted)
+            exchanges.append(answer.exchange)
+            target = answer.location and normalize(answer.location, call.url)
+            if not target:
+                return Loaded(answer, exchanges)
+            headers = call.headers
+            if split_url(target)[0] != split_url(call.url)[0]:
+                headers = {name: values for name, values in headers.items() if name != b"Authorization"}
+            call = replace(call, url=target, headers=headers)
+            if answer.exchange.status not in (307, 308):
+                call = replace(call, method="GET", body=b"")
+        raise faults.not_loaded("it redirects in a loop")
+
+    async def _fetch(self, call: Call, trusted: bool) -> Answer:
+        crawl = self._session.crawl
+        self._requests += 1
+        if self._requests > MAX_REQUESTS or self._bytes_left <= 0:
+            raise faults.not_loaded("the page has loaded too much")
+        if not crawl.allows(call.url):
+            raise faults.not_loaded("robots.txt or exclude forbids it")
+        self._on_pacing(+1)
+        try:
+            await crawl.pace(call.url)
+        finally:
+            self._on_pacing(-1)
+        http = crawl.job.http_for(host_of(call.url))
+        call = replace(call, http=http.model_copy(update={"max_bytes": min(http.max_bytes, self._bytes_left)}))
+        # A stranger's page must not act on a private site in the user's name.
+        answer = await self._session.fetch(call, anonymous=not trusted and self._has_secrets(call.url))
+        self._bytes_left -= len(answer.body)
+        return answer
+
+    def _has_secrets(self, url: str) -> bool:
+        return self._session.access.credentials.grant_for(split_url(url)[0]) is not None

@@ -1,0 +1,80 @@
+"""Renders the pages that the job asks for, a few at a time."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from spongescrapy.net import faults
+from spongescrapy.net.agent import user_agent
+from spongescrapy.net.messages import Answer, Call
+from spongescrapy.net.render.chromium import Chromium
+from spongescrapy.net.render.loading import AssetCache
+from spongescrapy.net.render.shells import needs_browser
+from spongescrapy.net.session import Session
+from spongescrapy.web.document import Document
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser
+
+    from spongescrapy.net.render.tab import Rendered
+
+MAX_TABS = 4
+_BROWSER_SECONDS = 30
+"""A browser that takes longer than this to open or close a context is replaced."""
+
+
+class Renderer:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._chromium = Chromium(session.crawl.job.folder)
+        self._cache = AssetCache()
+        self._tabs = asyncio.Semaphore(MAX_TABS)
+
+    async def render(self, call: Call, answer: Answer) -> "Rendered | None":
+        """None for an answer that needs no browser. Raises `FetchError` and `RenderSetupError`."""
+        if answer.exchange.body_skipped or not needs_browser(call.http, document := answer.document()):
+            return None
+        async with self._tabs:
+            # A crash takes the other tabs with it, so each has a second try.
+            for _ in range(2):
+                browser = await self._chromium.browser(call.http.browser)
+                if (rendered := await self._render_in(browser, call, document)) is not None:
+                    return rendered
+        raise faults.render_crash("the browser crashed on this page")
+
+    async def close(self) -> None:
+        await self._chromium.close()
+
+    async def _render_in(self, browser: "Browser", call: Call, document: Document) -> "Rendered | None":
+        """None if the browser is lost."""
+        from playwright.async_api import Error
+
+        from spongescrapy.net.render.tab import Tab
+
+        try:
+            async with asyncio.timeout(_BROWSER_SECONDS):
+                context = await browser.new_context(
+                    user_agent=user_agent(call.http), service_workers="block", accept_downloads=False
+                )
+        except (Error, TimeoutError):
+            await self._chromium.discard(browser)
+            return None
+        try:
+            rendered = await Tab(context, self._session, call, self._cache).render(document)
+        except TimeoutError:
+            fault = faults.render_timeout(call.http.timeout)
+        except Error as error:
+            fault = faults.render_crash(f"the browser failed on this page: {error.message.splitlines()[0][:200]}")
+        else:
+            fault = None
+        finally:
+            # On a stop, `close` ends the whole browser at once.
+            if not (task := asyncio.current_task()) or not task.cancelling():
+                try:
+                    await asyncio.wait_for(context.close(), _BROWSER_SECONDS)
+                except (Error, TimeoutError):
+                    await self._chromium.discard(browser)
+        if fault is None:
+            return rendered
+        if browser.is_connected():
+            raise fault
+        return None
