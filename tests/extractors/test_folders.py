@@ -120,3 +120,19 @@ def test_a_huge_file_is_refused_skipped_or_listed_but_never_read(root, reader):
         {"path": str(file), "size": 2**36, "modified": "1970-01-02T00:00:00Z"}
     ]
     assert inventory.fields("<p>A web page") == []
+
+
+def test_a_folder_is_crawled_and_crawled_again(root, project):
+    (root / "index.html").write_text("<a href=twin></a><a href='loop/README?x'></a><a href=out/outside.txt></a>")
+    crawl = project(start_urls=[root.as_uri()], extractors=[{"type": "directory"}, {"type": "text"}])
+
+    def changes(run):
+        crawl.crawl()
+        return sorted((each["path"].removeprefix(f"{root}/"), each["change"]) for each in crawl.records(run, "file"))
+
+    names = ["README", "\\xff\n%41\\", "index.html", "sub/é #1?.txt"]
+    assert changes(1) == [(name, "new") for name in names]
+    os.utime(root / "README", (0, 0))
+    (root / names[3]).unlink()
+    assert changes(2) == [("README", "changed"), (names[1], "unchanged"), ("index.html", "unchanged")]
+    assert [record["url"] for record in crawl.records(2, "gone")] == [(root / names[3]).as_uri()]
