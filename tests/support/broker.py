@@ -19,7 +19,10 @@ CONFIG = """<beans xmlns="http://www.springframework.org/schema/beans"
     http://www.springframework.org/schema/beans/spring-beans-2.0.xsd
     http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
   <broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" dataDirectory="{folder}/data">
-    <persistenceAdapter><kahaDB directory="{folder}/data/kahadb" journalMaxFileLength="4mb"/></persistenceAdapter>
+    <persistenceAdapter>
+      <kahaDB directory="{folder}/data/kahadb" journalMaxFileLength="1mb" preallocationScope="none"
+        journalDiskSyncStrategy="never" enableIndexDiskSyncs="false"/>
+    </persistenceAdapter>
     <plugins><simpleAuthenticationPlugin><users>
       <authenticationUser username="sponge" password="{password}" groups="users"/>
     </users></simpleAuthenticationPlugin>
