@@ -75,7 +75,9 @@ def test_pywb_replays_the_second_run(crawled, tmp_path):
         for path, served in (site.pages | {"/missing": Answer("Nothing here", 404)}).items():
             date = latest[path].warc["WARC-Date"]
             with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
-                connection.request("GET", f"/site/{index_time(date)}id_/{site.url(path)}")
+                connection.request(
+                    "GET", f"/site/{index_time(date)}id_/{site.url(path)}", headers={"Accept-Encoding": "gzip"}
+                )
                 replayed = connection.getresponse()
                 body = served.body if isinstance(served.body, bytes) else served.body.encode()
                 assert (path, replayed.status, replayed.read()) == (path, served.status, body)
