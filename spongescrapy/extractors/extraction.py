@@ -17,10 +17,13 @@ from spongescrapy.extractors.stage import Found, Stage
 from spongescrapy.extractors.usercode import describe
 from spongescrapy.job.schema import Job
 from spongescrapy.web.document import Document
+from spongescrapy.web.links import MAX_LINK_CHARACTERS
 from spongescrapy.web.urls import normalize
 
 if TYPE_CHECKING:
     from spongescrapy.extractors.heavy.pool import Pool
+
+_LONG_BASE = 1000
 
 
 class Reading(NamedTuple):
@@ -47,7 +50,9 @@ class Extraction:
         page = Page(document, url, digest, depth, via)
         stages = [stage for stage in self._stages if stage.applies_to(url)]
         try:
-            await self._parse_if_heavy(page, stages)
+            if not all(stage.is_page for stage in stages):
+                _refuse_swelling(document)
+                await self._parse_if_heavy(page, stages)
             output = [(stage, stage.run(page)) for stage in stages]
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
             return Reading(records, _added_links(page), *self._content(page, output))
@@ -93,6 +98,13 @@ class Extraction:
         digest = hashlib.sha1(orjson.dumps(frame, option=orjson.OPT_SORT_KEYS), usedforsecurity=False)
         digest.update(content)
         return digest.hexdigest(), len(content)
+
+
+def _refuse_swelling(document: Document) -> None:
+    """Each link that is made absolute repeats the base URL, so a long one can turn a small page into gigabytes."""
+    length = len(document.base_url)
+    if length > _LONG_BASE and length * document.body.count(b"<") > MAX_LINK_CHARACTERS:
+        raise PageError("too many links", f"the page's base URL has {length:,} characters, too many for its size")
 
 
 def _record(key: str, url: str, stage: Stage, identity: tuple[object, ...], fields: dict[str, Any]) -> dict[str, Any]:

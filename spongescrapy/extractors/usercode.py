@@ -64,7 +64,7 @@ def describe(error: BaseException) -> str:
     return f"{what} ({os.path.basename(path)}, line {line})"
 
 
-def start_plugin(plugin: type[Any], base: type, options: object, kind: str) -> Any:
+def start_plugin(plugin: Any, base: Any, options: object, kind: str) -> Any:
     if not issubclass(plugin, base):
         raise UsageError(f"The {kind} must be a subclass of {base.__module__}.{base.__name__}.")
     try:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from spongescrapy.errors import JobError
+from spongescrapy.errors import JobError, PageError, UsageError
 from spongescrapy.extractors.ids import record_id
 
 from .conftest import URL
@@ -115,6 +115,16 @@ def test_an_edited_extractor_is_a_change_only_where_its_output_differs(reader):
 def test_bytes_decide_for_other_documents(reader):
     digests = [reader(PAGE).read(body, "text/plain").content_digest for body in ("a b", "a b", "a  b")]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_long_base_cannot_swell_the_records(reader):
+    with pytest.raises(PageError, match="base URL"):
+        reader({"type": "links"}).read(f"<base href=/{'a' * 100_000}/>" + "<a href=#x>y</a>" * 1000)
+
+
+def test_a_class_that_is_no_extractor(reader):
+    with pytest.raises(UsageError, match=r"must be a subclass of .*base.Extractor"):
+        reader({"type": "collections.Counter"})
 
 
 def test_the_default_extractor_imports_nothing_heavy():

@@ -18,10 +18,16 @@ class Destinations:
         """`resolve` is for a page whose encoding matters to its queries."""
         self._resolve = resolve or (lambda href: absolute(href, base))
         self._page = _escaped(base)
+        self._known: dict[str, str | None] = {}
         self._folder = folder_of(base) if len(base) < 250 and base.startswith(("http", "file:")) else None
 
     def of(self, href: str) -> str | None:
         """None for what leads nowhere."""
+        if (url := self._known.get(href)) is None:
+            url = self._known[href] = self._work_out(href)
+        return url
+
+    def _work_out(self, href: str) -> str | None:
         # Parsing every link would be a fifth of the whole conversion, and a folder's pages share most targets.
         if self._folder and (plain := _plain_reference(href)):
             path, fragment = plain.groups("")

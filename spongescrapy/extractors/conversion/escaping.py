@@ -23,7 +23,7 @@ def escape_text(text: str) -> str:
 
 def escape_lines(text: str) -> str:
     """For what would begin a heading, a list, a quote, a rule or a table."""
-    if "\n" not in text and _LINE_START.match(text) is None:
+    if "\n" not in text and text[:1] not in "0123456789>#-+*=|:":
         return text
     return _LINE_START.sub(lambda start: start[0] + "\\", text)
 

@@ -15,10 +15,11 @@ from spongescrapy.extractors.conversion.escaping import (
     may_be_markup,
 )
 from spongescrapy.extractors.conversion.frame import Frame
-from spongescrapy.extractors.conversion.walker import BREAK, Handler, TextWalker, by_tag_id
+from spongescrapy.extractors.conversion.walker import BREAK, PERMALINK_SIGNS, Handler, TextWalker, by_tag_id, only_text
 
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 _STARTS_A_LIST = ("- ", "1. ")
+_SHORT_SPAN = re.compile(r"`[^`]{1,200}`")
 _LINE_TO_INDENT = re.compile(r"\n(?!\n)")
 
 
@@ -47,7 +48,8 @@ class MarkdownWalker(TextWalker):
 
     def _add_paragraph(self, text: str) -> None:
         if text:
-            self._blocks.append(text if self._in_one_line else escape_lines(text).replace("\n", "  \n"))
+            is_safe = self._in_one_line or (text[0].isalpha() and "\n" not in text)
+            self._blocks.append(text if is_safe else escape_lines(text).replace("\n", "  \n"))
 
     def _surround(self, node: LexborNode, opening: str, closing: str) -> bool:
         if opening in self._open:
@@ -86,7 +88,7 @@ class MarkdownWalker(TextWalker):
         href = node.attributes.get("href")
         if not href:
             return False
-        if "#" in href and self._is_permalink(node):
+        if "#" in href and only_text(node).strip() in PERMALINK_SIGNS:
             return True
         url = None if self._in_heading and href[0] == "#" else self._destinations.of(href)
         return url is not None and self._surround(node, "[", f"]({url})")
@@ -100,29 +102,33 @@ class MarkdownWalker(TextWalker):
         return True
 
     def _code(self, node: LexborNode) -> bool:
-        text = node.text()
         first = node.first_child
-        if first is not None and (first.next is not None or "\n" in text) and node.css_first("pre, br, p, div, script"):
-            self._walk(node)
+        if first is None:
             return True
+        text = first.text_content if first.next is None else None
+        if text is None:
+            text = node.text()
+            if (first.next is not None or "\n" in text) and node.css_first("pre, br, p, div, script"):
+                self._walk(node)
+                return True
+        parts = self._parts
+        if text[:1].isspace():
+            parts.append(" ")
         if code := " ".join(text.split()):
-            parts = self._parts
-            # Two spans with nothing between them would read as one with backticks in it.
-            if text[0].isspace():
-                parts.append(" ")
-            elif parts and parts[-1][-1:] == "`":
-                if parts[-1][0] == "`" and parts[-1].count("`") == 2 and parts[-1][-2] != "\\" and self._may_merge():
-                    code = parts.pop()[1:-1] + code
-                else:
-                    parts.append(" ")
+            if parts and parts[-1][-1:] == "`":
+                code = self._adjoining_code() + code
             parts.append(code_span(code))
-            text = " " if text[-1].isspace() else ""
-        if text:
-            self._parts.append(text)
+            if text[-1].isspace():
+                parts.append(" ")
         return True
 
-    def _may_merge(self) -> bool:
-        return all(start < len(self._parts) for start, _ in self._open.values())
+    def _adjoining_code(self) -> str:
+        """Two spans with nothing between them would read as one with backticks in it: joins them, or parts them."""
+        parts = self._parts
+        if _SHORT_SPAN.fullmatch(parts[-1]) and all(start < len(parts) for start, _ in self._open.values()):
+            return parts.pop()[1:-1]
+        parts.append(" ")
+        return ""
 
     def _heading_of(self, node: LexborNode) -> str:
         outer, self._in_heading = self._in_heading, True

@@ -151,10 +151,7 @@ class TextWalker:
         return self._add_block(self._heading_of(node))
 
     def _link(self, node: LexborNode) -> bool:
-        return "#" in (node.attributes.get("href") or "") and self._is_permalink(node)
-
-    def _is_permalink(self, node: LexborNode) -> bool:
-        return _only_text(node).strip() in PERMALINK_SIGNS
+        return "#" in (node.attributes.get("href") or "") and only_text(node).strip() in PERMALINK_SIGNS
 
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
@@ -168,7 +165,7 @@ class TextWalker:
 
     def _superscript(self, node: LexborNode) -> bool:
         """Or 2 to the 32nd would read 232."""
-        if _EXPONENT.fullmatch(_only_text(node)):
+        if _EXPONENT.fullmatch(only_text(node)):
             self._parts.append("^")
         return False
 
@@ -247,7 +244,7 @@ class TextWalker:
     )
 
 
-def _only_text(node: LexborNode) -> str:
+def only_text(node: LexborNode) -> str:
     """The text of an element that holds one piece of it, bare or lightly wrapped, and nothing else."""
     for _ in range(3):
         child = node.first_child
