@@ -9,11 +9,7 @@ ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 
 SCHEDULER = "spongescrapy.scheduler.FrontierScheduler"
 DOWNLOADER = "spongescrapy.downloader.DirectDownloader"
-DOWNLOAD_HANDLERS_BASE = {
-    "http": "spongescrapy.handlers.http.HttpDownloadHandler",
-    "https": "spongescrapy.handlers.http.HttpDownloadHandler",
-    "file": "spongescrapy.handlers.file.FileDownloadHandler",
-}
+DOWNLOAD_HANDLERS_BASE = {"file": "spongescrapy.handlers.file.FileDownloadHandler"}
 # Ours are the base, so that `-s DOWNLOADER_MIDDLEWARES=...` and `-s ITEM_PIPELINES=...` add to them.
 DOWNLOADER_MIDDLEWARES_BASE = {
     "spongescrapy.middlewares.conditional.ConditionalGetMiddleware": 100,

@@ -32,12 +32,12 @@ class Command(crawl.Command):
         configure_logging(settings)
         keep_logs_printable()
         try:
-            redis = None
+            flags, redis = flags_from(self._arguments, settings), None
             if any(str(name).startswith("REDIS_") for name in settings):
                 from spongescrapy.redis_scheduler import backend_options
 
-                redis = backend_options(settings)
-            self.exitcode = launch(invocation_from(flags_from(self._arguments, settings), redis), settings)
+                redis = backend_options(settings, flags.redis)
+            self.exitcode = launch(invocation_from(flags, redis), settings)
         except SpongeError as error:
             print(printable(str(error)), file=sys.stderr)
             self.exitcode = error.exit_code

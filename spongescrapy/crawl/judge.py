@@ -56,15 +56,15 @@ class Judge:
             if answer.status in REDIRECTS:
                 return self._redirect(fetch, answer)
             return await self._read(fetch, answer)
-        except ExtractionError as error:
-            return self._spoiled(fetch, answer, error)
-        except PageError as error:
-            return self._failures.fail(fetch, answer, error)
+        except ExtractionError as fault:
+            return self._spoiled(fetch, answer, fault)
+        except PageError as fault:
+            return self._failures.fail(fetch, answer, fault)
         except SpongeError:
             raise
-        except Exception as error:  # Whatever a page holds, it costs that page only.
+        except Exception as fault:  # Whatever a page holds, it costs that page only.
             logger.debug("Reading %s failed", fetch.task.url, exc_info=True)
-            return self._failures.fail(fetch, answer, PageError("unreadable", f"{type(error).__name__}: {error}"))
+            return self._failures.fail(fetch, answer, PageError("unreadable", f"{type(fault).__name__}: {fault}"))
 
     def _fault_in(self, host: HostQueue, fetch: Fetch, answer: Answer) -> PageError | None:
         status = answer.status

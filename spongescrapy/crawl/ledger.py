@@ -72,7 +72,9 @@ class Ledger:
         for result in results:
             if (answer := result.answer) is not None and (fetch := result.fetch) is not None:
                 digest = fetch.digest if answer.body is answer.exchange.payload else None
-                fetched.append(Fetched(answer.exchange, fetch.earlier and fetch.earlier.capture, digest or None))
+                fetched.append(
+                    Fetched(answer.exchange, fetch.earlier.capture if fetch.earlier else None, digest or None)
+                )
                 fetched.extend(Fetched(exchange, None) for exchange in answer.loaded)
                 owners += [result, *[None] * len(answer.loaded)]
         if not fetched:

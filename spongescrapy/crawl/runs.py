@@ -55,6 +55,9 @@ class Runs:
         if key is not None and self.key_has_ended(run):
             logger.info("The run with the key %s has ended, so there is nothing to crawl.", key)
             return None
+        goes_on = run is not None and (invocation.carry_on or not (run.ended or invocation.new_run))
+        if key is not None:  # Before the run can end, or a late host would open another.
+            frontier.claim(_RUN_KEYS, {key: (run.number if run else 0) + (not goes_on)})
         if run is not None and not run.ended and not invocation.new_run:
             self._resume(run, status)
         elif run is not None and invocation.carry_on:
@@ -67,8 +70,6 @@ class Runs:
         run = frontier.status().run
         assert run is not None
         self.check_same_job(run)
-        if key is not None:
-            frontier.claim(_RUN_KEYS, {key: run.number})
         return run
 
     def key_has_ended(self, run: Run | None) -> bool:
@@ -76,7 +77,7 @@ class Runs:
         number = self._frontier.notes(_RUN_KEYS, [key]).get(key) if key is not None else None
         if run is None or number is None:
             return False
-        return bool(number < run.number or (run.ended and not self._invocation.carry_on))
+        return bool(number < run.number or (number == run.number and run.ended and not self._invocation.carry_on))
 
     def check_same_job(self, run: Run) -> None:
         if run.details["job"] == self._details["job"]:
@@ -131,10 +132,10 @@ class Runs:
 
     def _carry_on(self, run: Run, status: Status) -> None:
         spent = status.counters.get("milliseconds", 0)
-        self._take_edits(run, {"allowance_from": spent, "guarded": None}, ended=False, renew=True)
+        self._take_edits(run, {"allowance_from": spent, "guarded": None}, renew=True)
         logger.info("Continuing run %d with a fresh allowance: %d URLs are queued.", run.number, status.queued)
 
-    def _take_edits(self, run: Run, details: dict[str, Any], **changes: bool) -> None:
+    def _take_edits(self, run: Run, details: dict[str, Any], *, renew: bool = False) -> None:
         edited = [key for key, value in self._details["fixed"].items() if run.details["fixed"].get(key) != value]
         if edited:
             raise UsageError(
@@ -142,7 +143,9 @@ class Runs:
                 "Undo that to carry on, or add --new-run to start again."
             )
         self._frontier.commit(None, Batch(notes={"job": {"job": stored_form(self._invocation.job)}}))
-        self._frontier.update_run(self._details | details | {"paused": False, "lagging": False}, **changes)
+        self._frontier.update_run(
+            self._details | details | {"paused": False, "lagging": False}, ended=False if renew else None, renew=renew
+        )
 
 
 def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: int) -> None:

@@ -36,6 +36,7 @@ class Supervisor:
         self._progress = Progress(frontier, shown=self._leads)
         self._stop_code: int | None = None
         self._stop_seen: object = None
+        self._cleared = False
         self.worker: Worker | None = None
         self.summary: Summary | None = None
 
@@ -61,8 +62,6 @@ class Supervisor:
         run = await self._wait_for_run() if invocation.join or not self._leads else self._runs.enter()
         if run is not None:
             self._stop_seen = run.details.get("stop")
-            self._clear_up()
-            self._family.start_children()
         code: int = ExitCode.OK
         while run is not None:
             code = await self._work_through_outages(run)
@@ -71,22 +70,28 @@ class Supervisor:
         return self._stop_code or code
 
     def _clear_up(self) -> None:
+        """Once, after those who crawled here before."""
+        if self._cleared:
+            return
         directory = self._invocation.directory
         count_crashes(directory.state, self._frontier, None if self._leads else self._invocation.worker_number)
         if self._leads and any(directory.warc.glob("*.open")):
             from spongescrapy.archive.recorder import recover
 
             recover(directory.warc, self._frontier)
+        self._cleared = True
+        self._family.start_children()
 
     async def _wait_for_run(self) -> Run | None:
         told = not self._leads
         while self._stop_code is None:
-            run = self._frontier.status().run
-            if self._runs.key_has_ended(run):
-                return None
-            if run is not None and not run.ended:
-                self._runs.check_same_job(run)
-                return run
+            with contextlib.suppress(StoreUnavailableError):
+                run = self._frontier.status().run
+                if self._runs.key_has_ended(run):
+                    return None
+                if run is not None and not run.ended:
+                    self._runs.check_same_job(run)
+                    return run
             if not told:
                 told = True
                 logger.info("Waiting for another host to open a run.")
@@ -129,6 +134,7 @@ class Supervisor:
                 if latest.ended:
                     return self._report(latest.details["summary"])
                 self._runs.check_same_job(latest)
+                self._clear_up()
                 await self._work(latest)
             except EvictedError:
                 logger.debug("Taken for dead, so joining again.")

@@ -85,7 +85,7 @@ class Worker:
         self.fault: BaseException | None = None
         """Ends the worker's stay."""
         self._left = False
-        self._synced_at = time.monotonic()
+        self._heard_at = self._synced_at = time.monotonic()
         self._sync_took = 0.0
         self._next_due = TICK
         self._hurry = asyncio.Event()
@@ -100,7 +100,7 @@ class Worker:
     def next_fetch(self) -> Fetch | None:
         now = time.monotonic()
         # After a long freeze its hosts may be another worker's, and only the next sync can tell.
-        if not self.taking or self.fault or now - self._synced_at > contract.WORKER_TIMEOUT / 2:
+        if not self.taking or self.fault or now - self._heard_at > contract.WORKER_TIMEOUT / 2:
             return None
         try:
             fetch = self._dispatcher.next(self.manners, now)
@@ -188,7 +188,7 @@ class Worker:
         if (version := offer.counters.get("scope", 0)) != self._scope_version:
             self._scope_version = version
             self._shared_scope.refresh()
-        self._synced_at = time.monotonic()
+        self._heard_at, self._synced_at = started, time.monotonic()
         self._sync_took = self._synced_at - started
         self._dispatcher.take(offer, self._synced_at)
         self._next_due = min(max(TICK if offer.next_due is None else offer.next_due, 0.002), TICK)

@@ -10,6 +10,8 @@ from twisted.python.failure import Failure
 
 from spongescrapy.crawl.fetch import Answer
 from spongescrapy.errors import PageError, SpongeError
+from spongescrapy.handlers.http import HttpDownloadHandler
+from spongescrapy.job.plugins import import_object
 from spongescrapy.job.schema import Job
 from spongescrapy.web.exchange import Exchange, FetchError
 
@@ -21,10 +23,10 @@ class JobSpider(Spider):
 
     def configure(self) -> None:
         """Turns what the job asks of Scrapy into settings."""
-        from spongescrapy.job.plugins import import_object
-
         handlers = {scheme: import_object(name, self.job.folder) for scheme, name in self.job.handlers.items()}
-        self.settings["DOWNLOAD_HANDLERS"].update(handlers, "spider")
+        # Not in the base setting, where Scrapy puts its own for http and https when it runs with no reactor.
+        handlers = dict.fromkeys(("http", "https"), HttpDownloadHandler) | handlers
+        self.settings.set("DOWNLOAD_HANDLERS", handlers | self.settings.getdict("DOWNLOAD_HANDLERS"), "cmdline")
 
     def wake(self) -> None:
         # The engine has no public way to be told that its scheduler has a request again.

@@ -160,15 +160,17 @@ class CsvWriter(FileWriter):
         return self._buffer.getvalue().replace("\0", "\ufffd").encode()
 
     def _cell(self, value: object) -> str:
-        if value is None:
-            return ""
-        text = as_text(value)
-        if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-            text = "'" + text
+        text = cell_text(value)
         if len(text) > EXCEL_CELL and self.options.max_cell is None and not self._has_warned:
             logger.warning('%s has a cell that is too long for Excel. "max_cell": %d cuts it.', self.path, EXCEL_CELL)
             self._has_warned = True
         return text[: self.options.max_cell]
+
+
+def cell_text(value: object) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe."""
+    text = "" if value is None else as_text(value)
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _raw_rows(file: BinaryIO) -> Iterator[bytes]:
