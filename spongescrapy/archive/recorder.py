@@ -10,7 +10,7 @@ from spongescrapy.archive.duplicates import Answer, Decision, Duplicates
 from spongescrapy.archive.files import OFFSETS, OpenFile, explaining_faults, new_name, recover
 from spongescrapy.archive.records import answer_record, request_record
 from spongescrapy.formats.cdxj import REVISIT, IndexEntry, bare_media_type, index_time
-from spongescrapy.formats.warc import RecordMaker
+from spongescrapy.formats.warc_writing import RecordMaker
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Capture
 from spongescrapy.frontier.model import Notes

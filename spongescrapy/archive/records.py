@@ -3,13 +3,17 @@
 import re
 
 from spongescrapy.archive.duplicates import Answer, Decision
-from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, RecordMaker, new_record_id
+from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, new_record_id
+from spongescrapy.formats.warc_writing import RecordMaker
 
 _BODY_HEADERS = re.compile(rb"\n(?=content-(?:length|encoding)[ \t]*:)", re.IGNORECASE)
 _NO_BODY = re.compile(rb"\ncontent-length[ \t]*:[ \t]*0\s", re.IGNORECASE)
 
 
 def request_record(maker: RecordMaker, answer: Answer) -> bytes:
+    """Nothing if the answer came from a handler that does not show its request."""
+    if not answer.exchange.request_head:
+        return b""
     headers = [
         *_identity(answer, new_record_id()),
         ("WARC-Concurrent-To", answer.own.record_id or ""),

@@ -1,5 +1,6 @@
 import gzip
 import random
+from dataclasses import replace
 
 import pytest
 from pydantic import ValidationError
@@ -33,6 +34,11 @@ def test_an_exchange_is_stored_byte_for_byte(archive):
     assert request.warc["WARC-Concurrent-To"] == response.warc["WARC-Record-ID"] == stored.capture.record_id
     assert request.warc["WARC-Date"] == response.warc["WARC-Date"] == stored.capture.date
     assert response.warc["WARC-IP-Address"] == "192.0.2.1"
+
+
+def test_an_unknown_request_gets_no_record(archive):
+    archive.run(replace(exchange("/a", b"a"), request_head=b""))
+    assert [record.kind for record in archive.records("request", "response")] == ["response"]
 
 
 def test_an_equal_payload_is_a_revisit_in_one_commit_and_across_workers(archive):
