@@ -59,13 +59,11 @@ class Renderer:
             await self._chromium.discard(browser)
             return None
         try:
-            rendered = await Tab(context, self._session, call, self._cache).render(document)
+            return await Tab(context, self._session, call, self._cache).render(document)
         except TimeoutError:
             fault = faults.render_timeout(call.http.timeout)
         except Error as error:
             fault = faults.render_crash(f"the browser failed on this page: {error.message.splitlines()[0][:200]}")
-        else:
-            fault = None
         finally:
             # On a stop, `close` ends the whole browser at once.
             if not (task := asyncio.current_task()) or not task.cancelling():
@@ -73,8 +71,6 @@ class Renderer:
                     await asyncio.wait_for(context.close(), _BROWSER_SECONDS)
                 except (Error, TimeoutError):
                     await self._chromium.discard(browser)
-        if fault is None:
-            return rendered
         if browser.is_connected():
             raise fault
         return None
