@@ -1,6 +1,7 @@
 """`sponge frontier`."""
 
 import argparse
+import gzip
 import json
 import os
 import re
@@ -9,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-
-from isal import igzip
 
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, SpongeError, UsageError
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "words",
         nargs="+",
         metavar="DIR",
-        help="the crawl directory. export writes a Heritrix recovery journal to FILE (gzip if it ends in .gz), or prints it",
+        help="the crawl directory. export prints a Heritrix recovery journal, or writes it to FILE (plain or .gz)",
     )
     parser.add_argument("--host", help="only this host's URLs")
     parser.add_argument("--match", metavar="REGEX", help="only URLs in which this regular expression is found")
@@ -115,7 +114,7 @@ def _export(frontier: Frontier, target: str) -> None:
     # A device or a pipe is written as it is. A file appears only when it is whole.
     draft = path if path.exists() and not path.is_file() else path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with igzip.open(draft, "wb") if path.suffix == ".gz" else draft.open("wb") as file:
+        with gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft.open("wb") as file:
             while block := "".join(islice(lines, _STEP)):
                 file.write(block.encode())
         if draft != path:

@@ -51,6 +51,15 @@ class ActionFolder:
                 orders.append(order)
         return orders
 
+    def expects_marks(self) -> bool:
+        """The last scan met a file that marks URLs as done, and is about to be complete."""
+        return any(
+            _ACTIONS.get(_suffixes(name)[-1]) in (Action.DONE, Action.RECOVER)
+            and not watch.is_complete()
+            and watch.is_settling()
+            for name, watch in self._watches.items()
+        )
+
     def file_away(self, order: Order) -> None:
         """A file that grew while it was read stays, to be read again."""
         if _version(order.path) == order.version:
@@ -58,7 +67,7 @@ class ActionFolder:
 
     def _order(self, path: Path) -> Order | None:
         name = f"{self._path.name}/{one_line(path.name)}"
-        *rest, suffix = path.name.lower().removesuffix(".gz").split(".")
+        *rest, suffix = _suffixes(path.name)
         if suffix not in _ACTIONS:
             logger.warning("%s was not read: its name must end in .%s.", name, ", .".join(_ACTIONS))
             self._move(path)
@@ -75,6 +84,10 @@ class ActionFolder:
             return
         except OSError as error:
             raise StoreError(f"Cannot move {path} to {done}: {error.strerror}.") from error
+
+
+def _suffixes(name: str) -> list[str]:
+    return name.lower().removesuffix(".gz").split(".")
 
 
 def _version(path: Path) -> str:

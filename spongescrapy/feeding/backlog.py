@@ -1,5 +1,6 @@
-"""Lists that wait for the next run, as gzip journals: a line of JSON, then only what could be read, with no password."""
+"""Lists that wait for the next run, as gzip journals: a line of JSON, then what could be read, with no password."""
 
+import gzip
 import json
 import os
 import time
@@ -8,8 +9,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
-
-from isal import igzip
 
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
@@ -49,7 +48,7 @@ def transcribe(
         draft.parent.mkdir(exist_ok=True)
         with (
             draft.open("wb") as file,
-            igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed,
+            gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
             closing(Complaints(directory.path, order.name)) as complaints,
         ):
             block = [f"# {json.dumps(header)}\n"]

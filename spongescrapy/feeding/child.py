@@ -10,12 +10,13 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
-from spongescrapy.crawl.directory import CrawlDirectory
-from spongescrapy.errors import SpongeError
+from spongescrapy.errors import JobError, SpongeError
 from spongescrapy.feeding.importing import Import, OnProgress
 from spongescrapy.feeding.orders import Report
+from spongescrapy.frontier.contract import Frontier
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +31,12 @@ class ChildImport:
         command = [sys.executable, "-P", "-c", _PROGRAM]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
 
-    def run(self, work: Import, directory: CrawlDirectory, on_progress: OnProgress) -> Report:
+    def run(self, work: Import, open_frontier: Callable[[], Frontier], on_progress: OnProgress) -> Report:
         orders, news = self._process.stdin, self._process.stdout
         assert orders is not None
         assert news is not None
         try:
-            orders.write(pickle.dumps(sys.path) + pickle.dumps((work, directory)))
+            orders.write(pickle.dumps(sys.path) + pickle.dumps((work, open_frontier)))
             orders.flush()
             while True:
                 match pickle.load(news):
@@ -86,20 +87,18 @@ class _Parent(logging.Handler):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager sends it to all. Our parent decides.
-    work, directory = pickle.load(sys.stdin.buffer)
+    work, open_frontier = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     parent = _Parent()
     logging.basicConfig(level=logging.INFO, handlers=[parent])
     gc.freeze()
     gc.set_threshold(50_000)
     try:
-        with contextlib.closing(directory.open_frontier()) as frontier:
+        with contextlib.closing(open_frontier()) as frontier:
             report = work.run(frontier, parent.on_progress)
         parent.send(report)
     except SpongeError as error:
-        with contextlib.suppress(TypeError):  # Not every error can be rebuilt from its arguments.
-            parent.send(pickle.loads(pickle.dumps(error)))
-        parent.send(SpongeError(str(error)))
+        parent.send(SpongeError(str(error)) if isinstance(error, JobError) else error)  # Pickle cannot rebuild those.
 
 
 def _die_with_parent() -> None:

@@ -89,6 +89,10 @@ class Feeder:
         recovery, seeds = self._recovery_order(), self._seeds_order()
         for order in filter(None, [recovery, *self._backlog()]):
             self._imports().mark(order)
+        self._actions.scan()
+        while self._actions.expects_marks():
+            if self._stop.wait(POLL_EVERY):
+                return
         for order in self._actions.scan():
             with contextlib.suppress(UsageError):  # It is reported when its turn comes.
                 self._imports().mark(order)

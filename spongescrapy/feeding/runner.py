@@ -11,6 +11,7 @@ from spongescrapy.feeding.intake import Intake
 from spongescrapy.feeding.orders import Order, Report, Tally, stamp_of, unreadable
 from spongescrapy.formats.lines import Lines
 from spongescrapy.formats.seeds import prefixes_in
+from spongescrapy.frontier.backends import opener_of
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 
@@ -78,7 +79,7 @@ class Runner:
                     return work.run(frontier, on_progress)
             self._children.add(child := ChildImport())
             try:
-                return child.run(work, self._directory, on_progress)
+                return child.run(work, opener_of(self._frontier) or self._directory.open_frontier, on_progress)
             finally:
                 self._children.discard(child)
         finally:

@@ -75,10 +75,10 @@ class UrlList:
                 yield number, LISTED, url, "", ""
             elif is_comment or not any(each.strip() for each in cells) or line.strip('"').startswith("sep="):
                 continue
-            elif cell.startswith(("+", "-")) and (item := read_line(number, cell)) and item[1] == PREFIX:
-                yield item
             elif len(cells) == 1 and (item := read_line(number, line)):
                 yield item
+            elif cell.startswith(("+", "-")) and (directive := read_line(number, cell)) and directive[1] == PREFIX:
+                yield directive
             elif [each.strip() for each in cells[: len(table.header or ())]] != table.header:
                 yield number, BAD, line, "", ""
 

@@ -25,9 +25,11 @@ class Model:
             self.queue[key] = replace(old, kind=max(old.kind, new.kind), flags=old.flags | new.flags, depth=depth)
         elif (visit := self.done.get(key)) is None or forced or visit.verdict in REFUSALS:
             self.enqueue(new)
-        elif visit.verdict == Verdict.FETCHED and new.kind > visit.task.kind:
+        elif visit.verdict != Verdict.FETCHED:
+            return
+        elif new.kind > visit.task.kind:
             self.enqueue(new)
-        elif visit.verdict == Verdict.FETCHED:
+        else:
             self.done[key] = replace(visit, task=replace(visit.task, depth=min(visit.task.depth, new.depth)))
 
     def enqueue(self, new):
