@@ -1,0 +1,35 @@
+"""`sponge report`: a run as one HTML file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from spongescrapy.errors import ExitCode, UsageError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", metavar="DIR", help="the crawl directory")
+    parser.add_argument("--run", type=int, metavar="N", help="the run (default: the latest)")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="the file to write, or - to print (default: DIR/runs/N/report.html)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from spongescrapy.queries.view import open_crawl
+    from spongescrapy.service.report import gather, render
+
+    with open_crawl(args.dir) as crawl:
+        contents = gather(crawl, args.run)
+        default = crawl.directory.run_folder(contents["summary"]["run"]) / "report.html"
+    page = render(contents).encode()
+    if args.output == "-":
+        sys.stdout.buffer.write(page)
+        return ExitCode.OK
+    path = Path(args.output or default)
+    try:
+        path.write_bytes(page)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Name another file with -o.") from None
+    print(f"Wrote {path}.", file=sys.stderr)
+    return ExitCode.OK
