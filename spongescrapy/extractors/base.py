@@ -52,6 +52,8 @@ class Contents(NamedTuple):
     markdown: str = ""
     pages: int | None = None
     entries: Sequence[dict[str, Any]] = ()
+    forms: Sequence[tuple[bool, bool, str]] = ()
+    """For HTML: `markdown`, `main`, and the text in that form."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ import orjson
 from spongescrapy import __version__
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.heavy.reader import HeavyReader, format_of
+from spongescrapy.extractors.heavy.reader import HTML, HeavyReader, format_of
 from spongescrapy.extractors.ids import record_id
 from spongescrapy.extractors.page import compared
 from spongescrapy.extractors.stage import Found, Stage
@@ -39,14 +39,15 @@ class Extraction:
         labels: Counter[str] = Counter()
         self._stages = [Stage(spec, job.folder, labels) for spec in job.extractors]
         self._ignore = job.recrawl.ignore
-        self._pool: Pool | None = None
+        self._pools: dict[bool, Pool] = {}
+        """Pages have a pool of their own, so that they never wait behind slow PDFs."""
         versions = [__version__, self._ignore, [stage.version for stage in self._stages]]
         self.fingerprint = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
 
     async def read(
         self, document: Document, *, key: str, url: str, digest: str, depth: int, via: str | None
     ) -> Reading:
-        """Raises only `PageError`, and suspends only for a PDF, an Office file or a feed."""
+        """Raises only `PageError`, and suspends only for the pool."""
         page = Page(document, url, digest, depth, via)
         stages = [stage for stage in self._stages if stage.applies_to(url)]
         try:
@@ -62,8 +63,8 @@ class Extraction:
             raise PageError("unreadable document", describe(error)) from error
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.close()
+        for pool in self._pools.values():
+            pool.close()
 
     async def _parse_if_heavy(self, page: Page, stages: list[Stage]) -> None:
         readers = [stage for stage in stages if isinstance(stage.extractor, HeavyReader)]
@@ -72,12 +73,12 @@ class Extraction:
         wanting = [stage for stage in readers if format in getattr(stage.extractor, "formats", ())]
         if not wanting:
             return
-        if self._pool is None:
+        if (pool := self._pools.get(format == HTML)) is None:
             from spongescrapy.extractors.heavy.pool import Pool
 
-            self._pool = Pool()
+            pool = self._pools[format == HTML] = Pool()
         options = [stage.extractor.options for stage in wanting]
-        page.contents = await self._pool.parse(page.document, format, options, wanting[0].kind)
+        page.contents = await pool.parse(page.document, format, options, wanting[0].kind)
 
     def _content(self, page: Page, output: list[tuple[Stage, Found]]) -> tuple[str, int]:
         """The digest of all that counts as a change, and the size of the text."""
@@ -123,7 +124,7 @@ def _without_ignored(stage: Stage, found: Found, page: Page, trimmed: Document) 
     if stage.is_page:
         return found
     try:
-        return stage.run(replace(page, document=trimmed, follow=[]))
+        return stage.run(replace(page, document=trimmed, contents=None, follow=[]))
     except PageError:
         # It needs an ignored element, so only its real output can tell.
         return found

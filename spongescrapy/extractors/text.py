@@ -8,7 +8,7 @@ from pydantic import Field
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.conversion.html import convert_page
 from spongescrapy.extractors.conversion.plain import plain_text_of
-from spongescrapy.extractors.heavy.reader import HeavyOptions, HeavyReader
+from spongescrapy.extractors.heavy.reader import HTML, OFFICE, PDF, HeavyOptions, HeavyReader
 
 
 class TextOptions(HeavyOptions):
@@ -17,18 +17,28 @@ class TextOptions(HeavyOptions):
     )
     main: bool = Field(default=True, description="Leaves out a page's menus, sidebars and footers.")
 
+    @property
+    def form(self) -> tuple[bool, bool]:
+        return self.format == "markdown", self.main
+
 
 class TextExtractor(HeavyReader):
     """The words of each HTML page, PDF, Word, Excel, PowerPoint or plain text file, as plain text or Markdown."""
 
     Options = TextOptions
     record_type = "text"
+    formats = (PDF, OFFICE, HTML)
 
     def extract(self, page: Page) -> Iterator[dict[str, Any]]:
-        document, markdown = page.document, self.options.format == "markdown"
-        if (contents := self.contents_of(page)) is not None:
+        document, contents, (markdown, main) = page.document, self.contents_of(page), self.options.form
+        if contents is not None and contents.format == HTML:
+            yield {
+                "title": document.title,
+                "text": next(each[2] for each in contents.forms if (*each[:2],) == (markdown, main)),
+            }
+        elif contents is not None:
             yield {"title": contents.title, "text": contents.markdown if markdown else contents.text}
         elif document.is_html:
-            yield {"title": document.title, "text": convert_page(document, markdown=markdown, main=self.options.main)}
+            yield {"title": document.title, "text": convert_page(document, markdown=markdown, main=main)}
         elif (text := plain_text_of(document, code=False)) is not None:
             yield {"title": None, "text": text}

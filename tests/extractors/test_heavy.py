@@ -10,6 +10,7 @@ import uvloop
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.heavy.pool import Pool
+from spongescrapy.extractors.heavy.reader import LARGE_PAGE
 from spongescrapy.extractors.heavy.wire import COMPOUND_FILE
 from tests.extractors import documents
 from tests.extractors.documents import DOCX, bare_docx, pdf
@@ -44,6 +45,16 @@ def test_one_parse_serves_all_extractors(reader, monkeypatch):
         {"index": 6, "context": "fish"},
     ]
     assert parses == [1]
+
+
+def test_a_large_page_reads_as_a_small_one_does(reader):
+    page = "<meta charset=latin1><title>T</title><base href=/b/><nav>n</nav><h1>T</h1><main><a href=x?\xe9>Zo\xeb</a>"
+    small = f"{page} <i class=ad>Buy today</i></main>".encode("latin-1")
+    forms = reader(MARKDOWN, {"type": "text", "main": False}, {"type": "pdf"}, recrawl={"ignore": [".ad"]})
+    inline, pooled = forms.read(small), forms.read(small + b" " * LARGE_PAGE)
+    assert inline.records[0]["text"] == "# T\n\n[Zoë](http://port.example/b/x?%E9) *Buy today*"
+    assert pooled == inline
+    assert forms.read(small.replace(b"Buy", b"Sell") + b" " * LARGE_PAGE).content_digest == inline.content_digest
 
 
 def test_office_files(reader):

@@ -18,13 +18,14 @@ _SHORTEST_MAIN = 10
 """A `main` with fewer characters is a placeholder, such as "Loading"."""
 
 
-def convert_page(document: "Document", *, markdown: bool, main: bool) -> str:
+def convert_page(document: "Document", *, markdown: bool, main: bool, title: str | None = None) -> str:
+    """A `title` that is known already spares looking for the document's."""
     body = document.tree.body
     if body is None:
         return ""
     links = Destinations(document.base_url, document.resolve) if markdown else None
     hidden, mains = _hidden_and_main(body)
-    if main and (text := _content(body, mains, hidden, links, document.title or "")):
+    if main and (text := _content(body, mains, hidden, links, (document.title or "") if title is None else title)):
         return text
     # Rather the frame, or what a script would reveal, than nothing.
     return _walker(links, None, hidden).convert(body) or _walker(links).convert(body)

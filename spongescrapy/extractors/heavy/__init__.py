@@ -1,1 +1,1 @@
-"""PDF, Office files and feeds, which are slow to parse and so get processes of their own."""
+"""PDF, Office files, feeds and large pages, which are slow to parse and so get processes of their own."""

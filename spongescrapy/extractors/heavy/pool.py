@@ -12,7 +12,7 @@ import orjson
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Contents
-from spongescrapy.extractors.heavy.reader import HeavyOptions
+from spongescrapy.extractors.heavy.reader import HTML
 from spongescrapy.extractors.heavy.wire import LENGTH, Order
 from spongescrapy.web.document import Document
 
@@ -31,15 +31,19 @@ class Pool:
         self._idle: list[_Worker] = []
         self._closed = False
 
-    async def parse(
-        self, document: Document, format: str, limits: Sequence[HeavyOptions], kind: str
-    ) -> Contents | None:
-        """The most generous of `limits` hold. None if it only looked like the format. Raises `PageError` of `kind`."""
+    async def parse(self, document: Document, format: str, limits: Sequence[Any], kind: str) -> Contents | None:
+        """`limits` are extractors' options, and the most generous hold.
+
+        None if it only looked like the format. Raises `PageError` of `kind`.
+        """
         seconds, max_bytes = max(each.max_seconds for each in limits), max(each.max_bytes for each in limits)
         if len(document.body) > max_bytes:
             raise PageError(kind, f"the document has {len(document.body):,} bytes, and max_bytes is {max_bytes:,}")
         content_type = document.headers.get("content-type", "").encode("ascii", "replace").decode()
         order = Order(format, document.url, content_type, max_bytes, max(each.max_memory for each in limits))
+        if format == HTML:
+            forms = list({each.form for each in limits})
+            order = order._replace(forms=forms, base_url=document.base_url, title=document.title or "")
         async with self._places:
             try:
                 answer = await self._ask(order, document.body, seconds)
@@ -90,6 +94,7 @@ class Pool:
 class _Worker:
     def __init__(self) -> None:
         self.served = 0
+        self._formats: set[str] = set()
         self._socket, theirs = socket.socketpair()
         with theirs:
             # The worker exits when its standard input ends, which it does however this process dies.
@@ -110,7 +115,9 @@ class _Worker:
         try:
             async with asyncio.timeout(_START_SECONDS):
                 await self._send(orjson.dumps(tuple(order)))
-                await self._receive()
+                if order.format not in self._formats:
+                    await self._receive()
+                    self._formats.add(order.format)
             async with asyncio.timeout(seconds):
                 await self._send(body)
                 answer: dict[str, Any] = orjson.loads(await self._receive())

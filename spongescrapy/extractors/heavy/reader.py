@@ -11,7 +11,9 @@ from spongescrapy.extractors.heavy.wire import COMPOUND_FILE
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
 
-PDF, OFFICE, FEED = "pdf", "office", "feed"
+PDF, OFFICE, FEED, HTML = "pdf", "office", "feed", "html"
+LARGE_PAGE = 32_768
+"""Bytes. A smaller page converts in about the time that it takes to hand it over."""
 
 _OFFICE_TYPES = ("wordprocessingml", "spreadsheetml", "presentationml", "macroenabled")
 _OFFICE_PARTS = (b"word/document", b"xl/workbook.xml", b"ppt/presentation.xml")
@@ -25,7 +27,10 @@ _FEED_START = re.compile(
 
 class HeavyOptions(ExtractorOptions):
     max_seconds: float = Field(
-        default=60, gt=0, le=86_400, description="The longest that one PDF, Office file or feed may take to parse."
+        default=60,
+        gt=0,
+        le=86_400,
+        description="The longest that one PDF, Office file, feed or large page may take to parse.",
     )
     max_bytes: int = Field(
         default=104_857_600,
@@ -60,7 +65,9 @@ def format_of(document: "Document") -> str | None:
         return OFFICE
     if _FEED_START.match(body[:4096].replace(b"\0", b"")):
         return FEED
-    if media_type.startswith("text/") or document.is_html:
+    if document.is_html:
+        return HTML if len(body) >= LARGE_PAGE else None
+    if media_type.startswith("text/"):
         return None
     if document.url.partition("?")[0].lower().endswith(_OFFICE_ENDINGS) and body.startswith((b"PK", COMPOUND_FILE)):
         return OFFICE

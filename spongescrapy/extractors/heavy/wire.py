@@ -1,6 +1,7 @@
 """What passes between the pool and a worker: messages that each start with their length."""
 
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 LENGTH = struct.Struct("!Q")
@@ -16,6 +17,10 @@ class Order(NamedTuple):
     content_type: str
     max_bytes: int
     max_memory: int
+    forms: Sequence[tuple[bool, bool]] = ()
+    """For HTML: each `markdown` and `main` that is wanted."""
+    base_url: str = ""
+    title: str = ""
 
 
 class DocumentError(Exception):

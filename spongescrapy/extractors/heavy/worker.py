@@ -28,6 +28,7 @@ def serve(descriptor: int) -> None:
     logging.disable()
     warnings.simplefilter("ignore")
     with contextlib.suppress(ConnectionError, EOFError), socket.socket(fileno=descriptor) as connection:
+        parsers: dict[str, Parser] = {}
         stream = connection.makefile("rb")
 
         def receive() -> bytes:
@@ -37,11 +38,11 @@ def serve(descriptor: int) -> None:
 
         while True:
             order = Order(*orjson.loads(receive()))
-            parse = importlib.import_module(f"{__package__}.{order.format}").parse
-            connection.sendall(LENGTH.pack(0))
-            answer = _answer(parse, receive(), order)
-            connection.sendall(LENGTH.pack(len(answer)))
-            connection.sendall(answer)
+            if order.format not in parsers:
+                parsers[order.format] = importlib.import_module(f"{__package__}.{order.format}").parse
+                connection.sendall(LENGTH.pack(0))
+            answer = _answer(parsers[order.format], receive(), order)
+            connection.sendall(LENGTH.pack(len(answer)) + answer)
 
 
 def _exit_with_parent() -> None:
