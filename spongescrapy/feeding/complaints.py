@@ -46,6 +46,11 @@ class Complaints:
         """After the last line."""
         if (table := url_list.table) and table.header and table.column < len(table.header):
             logger.info("%s: took the URLs from the column %r.", self._name, table.header[table.column][:_EXCERPT])
+        if url_list.doubt:
+            advice = "If the file is a table, give it a header row, with the name url over the URLs"
+            logger.warning(
+                "%s: the %r in each line was read as a part of its URL. %s.", self._name, url_list.doubt, advice
+            )
         if lines.flaw and not (url_list.is_journal and lines.flaw == "is cut short"):
             logger.warning("%s: the gzip stream %s. The lines before that point were read.", self._name, lines.flaw)
         if self.count:

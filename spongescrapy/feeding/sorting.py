@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from spongescrapy.crawl.directory import write_atomically
 from spongescrapy.errors import StoreError, UsageError
@@ -101,7 +101,7 @@ class Sorter:
             size = min(int.from_bytes(os.pread(descriptor, 4, start)), end - start)
             try:
                 yield isal_zlib.decompress(os.pread(descriptor, size, start + 4)).decode().split("\n")
-            except igzip_lib.IsalError as error:
+            except isal_zlib.error as error:  # type: ignore[misc]
                 self.discard()
                 raise StoreError(f"{self._path} was damaged, and is removed. Run the command again.") from error
             start += 4 + size

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from spongescrapy.errors import UsageError
 from spongescrapy.job.text import announced_encoding
@@ -82,7 +82,7 @@ class Lines:
                     while not member.eof and (more := member.decompress(member.unconsumed_tail, _BLOCK)):
                         yield more
                     block, member = (member.unused_data, None) if member.eof else (b"", member)
-        except igzip_lib.IsalError:
+        except isal_zlib.error:  # type: ignore[misc]
             self.flaw = "is damaged"
         else:
             self.flaw = "is cut short" if member else None

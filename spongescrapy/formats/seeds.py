@@ -6,7 +6,14 @@ from itertools import chain, dropwhile, islice
 
 from spongescrapy.formats import crawllog, journal
 from spongescrapy.formats.lines import MAX_LINE, Lines
-from spongescrapy.formats.tables import NumberedLines, Table, find_table, names_a_url_column, read_rows
+from spongescrapy.formats.tables import (
+    NumberedLines,
+    Table,
+    doubtful_delimiter,
+    find_table,
+    names_a_url_column,
+    read_rows,
+)
 from spongescrapy.web.scope import surt_prefixes
 from spongescrapy.web.urls import normalize, seed_url
 
@@ -45,7 +52,10 @@ class UrlList:
                     break
         self.is_journal = any(line[:2] in journal.TAGS and line[2:3] == " " for line in sample)
         self.is_log = any(map(crawllog.is_log_line, sample))
-        self.table = find_table(sample) if may_be_table and not (self.is_journal or self.is_log) else None
+        may_be_table = may_be_table and not (self.is_journal or self.is_log)
+        self.table = find_table(sample) if may_be_table else None
+        self.doubt = doubtful_delimiter(sample) if may_be_table and not self.table else None
+        """A character that was read as a part of each URL, and may have been meant to end it."""
         self._first = next((number for number, line in head if not line.lstrip().startswith("#")), 0)
         self._lines: NumberedLines = chain(head, numbered)
         if after and not self.table:
@@ -141,6 +151,7 @@ def _with_path(number: int, tag: str, url: str, hops: str = "", via: str = "") -
 
 def _cell_url(cell: str) -> str | None:
     """A space may stand in a URL's path, but two URLs in a cell are no URL."""
+    cell = cell.partition(" #")[0]
     if not cell.isprintable() or (" " in cell and any("://" in word for word in islice(cell.split(), 1, None))):
         return None
     return seed_url(cell)

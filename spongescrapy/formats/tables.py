@@ -32,6 +32,16 @@ def find_table(sample: list[str]) -> Table | None:
     return max(tables, key=lambda found: found[0])[1] if tables else None
 
 
+def doubtful_delimiter(sample: list[str]) -> str | None:
+    """For a list that is no table: a delimiter that every line holds equally often all the same."""
+    entries = [line for line in sample if not line.lstrip().startswith("#")]
+    for delimiter in _DELIMITERS:
+        counts = {entry.count(delimiter) for entry in entries}
+        if len(entries) > 1 and len(counts) == 1 and counts != {0}:
+            return delimiter
+    return None
+
+
 def read_rows(lines: NumberedLines, delimiter: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each row's first line, with its number, and its cells. A stray quote costs no other line."""
     ahead: deque[tuple[int, str]] = deque()
@@ -78,7 +88,8 @@ def _try_delimiter(sample: list[str], delimiter: str) -> tuple[int, Table] | Non
         return None
     width = max(len(cells) for _, cells in split)
     above = [cells for _, cells in rows[: next(row for row, weight in enumerate(weights) if any(weight))]]
-    header = next((cells for cells in reversed(above) if len(cells) > 1 and any(cells)), None)
+    headers = [cells for cells in reversed(above) if len(cells) > 1]
+    header = max(headers, key=lambda cells: any(map(names_a_url_column, cells)), default=None)
     if header and header[0].startswith("#") and not any(map(names_a_url_column, header)):
         header = None
     is_headed = header is not None and (any(map(names_a_url_column, header)) or len(header) == width)

@@ -60,12 +60,17 @@ def test_forms_of_one_list(text):
 def test_a_list_whose_urls_all_hold_a_delimiter_is_no_table(mark):
     listed = [f"http://map.example/at/{number}{mark}7" for number in range(5)]
     assert urls("\n".join(["url", *listed])) == listed
+    assert UrlList(lines_of("\n".join(listed))).doubt == mark
 
 
 def test_no_line_vanishes():
     bad = ["word", "two words", "http://[oops", "12.5", "me@port.example", f"{A} {B}", "- item", "-----", "F+ ?"]
     bad.append("http://port.example/" + "x" * 3 * MAX_LINE)
     assert urls("\n".join([A, *bad, B])) == [A, *((BAD, number) for number in range(2, 12)), B]
+
+
+def test_titles_and_units_around_a_header_are_reported():
+    assert urls(f"Ports;;\nold;url;size\n;;kB\n{A};{B};1\n") == [(BAD, 1), (BAD, 3), B]
 
 
 def test_a_stray_quote_costs_no_other_row():
