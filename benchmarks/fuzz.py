@@ -21,6 +21,11 @@ import atheris
 with atheris.instrument_imports(include=["spongescrapy"]):
     from spongescrapy.errors import PageError
     from spongescrapy.job.schema import Identity, Job, Traps
+    from spongescrapy.net.cookie_file import parse_cookie_lines
+    from spongescrapy.net.cookies import Jar, parse_set_cookie
+    from spongescrapy.net.forms import login_form
+    from spongescrapy.net.messages import split_url
+    from spongescrapy.net.reader import AnswerReader
     from spongescrapy.web import nesting, urls
     from spongescrapy.web.document import PARSER_FAULT, Document
     from spongescrapy.web.identity import UrlKeys
@@ -110,6 +115,50 @@ def robots(data: bytes) -> None:
 def sitemap(data: bytes) -> None:
     is_sitemap(data, PAGE)
     parse_sitemap(data, PAGE)
+
+
+def read_answer(data: bytes, step: int) -> tuple[bytes, bytes] | None:
+    reader = AnswerReader("GET", 100_000)
+    try:
+        if not any(reader.feed(data[at : at + step]) for at in range(0, len(data), step)):
+            reader.finish(clean=True)
+        assert reader.head is not None
+        return reader.head.stored, reader.bodies()[1]
+    except PageError:
+        return None
+
+
+@target(
+    b"HTTP/1.1 103 Hints\n\nHTTP/1.1 200 OK\r\nA: b\r\n c\r\nContent-Length: 2, 2\r\nConnection: close\r\n\r\nab",
+    b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\n",
+    b"HTTP/1.0 200\nContent-Encoding: deflate, gzip\n\n" + gzip.compress(b"KL\x02\x00"),
+    b"HTTP/1.0 200\nContent-Encoding: br\n\n\x8b\x00\x80ab\x03",
+    b"HTTP/1.0 200\nContent-Encoding: zstd\n\n(\xb5/\xfd \x02\x11\x00\x00ab",
+)
+def answer(data: bytes) -> None:
+    assert read_answer(data, len(data) + 1) == read_answer(data, 1 + len(data) % 7), "the packets' sizes matter"
+
+
+@target(
+    b"a=1; Path=/d; Domain=.port.example; Max-Age=-1; Expires=Thu, 01-Jan-70 00:00:01 GMT; Secure; HttpOnly",
+    b"#HttpOnly_.port.example\tTRUE\t/\tFALSE\t4102444800.5\tid\tvalue\r\n# note",
+)
+def cookies(data: bytes) -> None:
+    jar, place = Jar(), split_url(PAGE)
+    for cookie in (parse_set_cookie(data, *place, 0), *parse_cookie_lines(data.decode(errors="replace"), 0)[0]):
+        if cookie is not None:
+            jar.put(cookie)
+    for cookie in jar.matching(*place, imported=True):
+        assert not {*b"\r\n"} & {*cookie.pair.encode("latin-1")}
+
+
+@target(
+    b"<meta charset=gbk><table><form id=f action=a><tr><td><input name=user><input type=password name=p form=f>",
+    b"<form><select name=user><option selected>a</select><textarea name=t></textarea><button name=b>",
+)
+def form(data: bytes) -> None:
+    if found := login_form(Document(PAGE, data, {"content-type": "text/html"}), ["user"]):
+        found.body({"user": "é"})
 
 
 def fuzz(name: str, seconds: int) -> None:

@@ -43,9 +43,9 @@ class AccessMiddleware:
         if meta.pop(ACCESS_HEADERS, None) is None or "exchange" not in meta:
             return response
         session = session_of(self._crawler)
-        answer = Answer(meta["exchange"], fields_of(response.headers), response.body)
-        session.access.learn(answer.exchange, answer.headers, meta["http"])
+        session.access.learn(meta["exchange"], dict.get(response.headers, b"Set-Cookie", ()), meta["http"])
         if logins is not None and (gate := self._gate(request.url, session)):
+            answer = Answer(meta["exchange"], fields_of(response.headers), response.body)
             checked = await gate.check(call_for(request, session), answer, logins, is_page=meta.get("is_page", True))
             if checked is not answer:
                 return response_for(request, checked)

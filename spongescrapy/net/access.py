@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Http, Job
@@ -75,9 +75,9 @@ class Access:
         cookies = self.jar.matching(origin, target, imported=bool(grant and grant.http.cookies_file))
         return cookies if http.cookies or http.login else [cookie for cookie in cookies if cookie.imported]
 
-    def learn(self, exchange: Exchange, headers: Fields, http: Http) -> None:
+    def learn(self, exchange: Exchange, set_cookies: Sequence[bytes], http: Http) -> None:
         """Takes in an answer's cookies, and blanks their values in the exchange where they may be a session."""
-        if not (self.credentials.grants or b"Set-Cookie" in headers):
+        if not (self.credentials.grants or set_cookies):
             return
         origin, target = split_url(exchange.url)
         granted = origin.name in self.credentials.grants
@@ -85,12 +85,12 @@ class Access:
             self.credentials.answered(origin)
         if exchange.status == 401 and self._may_hint and not self.credentials.grant_for(origin):
             self._hint(origin)
-        if b"Set-Cookie" not in headers:
+        if not set_cookies:
             return
         if granted or not self._private_domains.isdisjoint(domains_of(origin.host)[:-1]):
             exchange.response_head = _COOKIE_VALUE.sub(rb"\1redacted", exchange.response_head)
         if http.cookies or http.login:
-            for header in headers[b"Set-Cookie"][:_MAX_SET_COOKIES]:
+            for header in set_cookies[:_MAX_SET_COOKIES]:
                 if cookie := parse_set_cookie(header, origin, target, time.time()):
                     if granted and origin.tls and self.credentials.is_downgrade(origin._replace(tls=False)):
                         cookie = cookie._replace(secure=True)

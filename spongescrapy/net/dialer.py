@@ -101,7 +101,7 @@ class Dialer:
 
     async def _secure(self, connection: Connection, origin: Origin, route: Route) -> None:
         try:
-            if not connection.open:
+            if connection.transport.is_closing():
                 raise ConnectionResetError
             transport = await asyncio.get_running_loop().start_tls(
                 connection.transport,

@@ -104,7 +104,8 @@ def needs_login() -> FetchError:
 
 
 def login_trouble(url: str, reason: str) -> FetchError:
-    return FetchError("login unavailable", f"the login at {url} cannot be used just now: {reason}", code=NO_CONNECTION)
+    detail = f"the login at {url} cannot be used just now: {reason}"
+    return FetchError("login unavailable", detail, code=NO_CONNECTION, unreachable=True)
 
 
 def render_timeout(seconds: float) -> FetchError:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
+from frostwork import encoding as whatwg
+
 from spongescrapy.web.document import Document
 from spongescrapy.web.urls import normalize
 
@@ -21,11 +23,11 @@ class Form(NamedTuple):
     asked: frozenset[str]
     """The names of the fields that a person fills in."""
     has_password: bool
-    encoding: str
+    codec: str
 
     def body(self, fields: Mapping[str, str]) -> bytes:
         pairs = [*((name, value) for name, value in self.filled if name not in fields), *fields.items()]
-        return urlencode(pairs, encoding=self.encoding, errors="xmlcharrefreplace").encode()
+        return urlencode(pairs, encoding=self.codec, errors="xmlcharrefreplace").encode()
 
 
 def forms_of(document: Document) -> list[Form]:
@@ -60,8 +62,8 @@ def _form(node: "LexborNode", document: Document) -> Form:
                 filled.append((name, value))
     action = (node.attributes.get("action") or "").strip()
     target = None if not action or action.startswith(("#", "javascript:")) else normalize(action, document.base_url)
-    encoding = "utf-8" if document.encoding.lower().startswith("utf") else document.encoding
-    return Form(target, filled, frozenset(asked), has_password, encoding)
+    codec = None if document.encoding.startswith(("UTF-", "replacement")) else whatwg.codec_name(document.encoding)
+    return Form(target, filled, frozenset(asked), has_password, codec or "utf-8")
 
 
 def _controls(node: "LexborNode", document: Document) -> Iterator["LexborNode"]:

@@ -39,7 +39,10 @@ def parse_head(raw: bytes) -> Head:
     lines = [b"HTTP/1.%d %b %b" % (modern, status, reason)]
     for line, name, value in _FIELD.findall(_FOLD.sub(b" ", raw[len(status_line) :])):
         lines.append(line)
-        fields.setdefault(name.title(), []).append(value.rstrip())
+        if (name := name.title()) in fields:
+            fields[name].append(value.rstrip())
+        else:
+            fields[name] = [value.rstrip()]
 
     transfer_codings = tokens(fields, b"Transfer-Encoding")
     length = None if "chunked" in transfer_codings else _length(fields.get(b"Content-Length"))

@@ -41,7 +41,7 @@ class Session:
             return await self.client.fetch(replace(call, headers=headers))
         headers = overlay(self.access.headers_for(call.url, call.http), call.headers)
         answer = await self.client.fetch(replace(call, headers=headers))
-        self.access.learn(answer.exchange, answer.headers, call.http)
+        self.access.learn(answer.exchange, answer.headers.get(b"Set-Cookie", ()), call.http)
         return answer
 
     def close(self) -> None:

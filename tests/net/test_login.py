@@ -186,3 +186,11 @@ def test_a_form_that_opens_inside_a_table():
     page = f"<table><form action=/in><tr><td><input type=hidden name=token value=1>{FIELDS}</td></tr></form></table>"
     form = login_form(Document("http://site.test/", page.encode(), {"content-type": "text/html"}), ["user"])
     assert form.body({"user": "ann"}) == b"token=1&password=&user=ann"
+
+
+@pytest.mark.parametrize("charset", ["windows-874", "x-user-defined", "utf-16", "x-mac-cyrillic"])
+def test_a_form_in_an_encoding_that_python_knows_by_another_name_or_not_at_all(charset):
+    page = f"<form>{FIELDS}".encode("utf-16" if charset == "utf-16" else "ascii")
+    document = Document("http://site.test/", page, {"content-type": f"text/html; charset={charset}"})
+    form = login_form(document, ["user"])
+    assert form.body({"user": "ann"}) == b"password=&user=ann"

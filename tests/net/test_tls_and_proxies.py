@@ -75,8 +75,23 @@ def test_tls_failures_are_told_apart(real):
     assert "mismatch" in failure(real, real.https.replace("localhost", "127.0.0.1"), **CA).detail
     assert "does not speak TLS" in failure(real, real.http.replace("http", "https"), verify_tls=False).detail
     with RawServer(lambda connection: None) as rude:
-        assert failure(real, rude.url.replace("http", "https"), verify_tls=False).kind == "tls"
+        # It may hang up before the handshake begins or within it.
+        url = rude.url.replace("http", "https")
+        assert {failure(real, url, verify_tls=False).kind for _ in range(60)} == {"tls"}
     assert Rig(http={"verify_tls": False}).fetch(real.https).status == 200
+
+
+def test_an_open_ended_body_over_tls_needs_no_close_notify(real):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(real.folder / "site.pem")
+
+    def hangs_up(connection):
+        with context.wrap_socket(connection.socket, server_side=True) as secured:
+            secured.recv(65536)
+            secured.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 900_000)
+
+    with RawServer(hangs_up) as server:
+        assert len(Rig(http={"verify_tls": False}).fetch(f"https://127.0.0.1:{server.port}/").body) == 900_000
 
 
 def test_basic_auth_from_the_job_or_the_start_url(real):
