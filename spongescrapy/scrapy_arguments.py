@@ -10,7 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
 from spongescrapy.errors import UsageError
 
-_SWITCHES = {"continue": "carry_on", "new_run": "new_run", "full": "full", "join": "join"}
+_SWITCHES = {"continue": "carry_on", "new_run": "new_run", "full": "full", "join": "join", "quiet": "quiet"}
 _VALUES = ("job", "dir", "redis", "run_key", "workers", "set")
 _YES, _NO = ("1", "true", "yes", "on", ""), ("0", "false", "no", "off")
 

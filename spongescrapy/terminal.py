@@ -33,6 +33,6 @@ class ConsoleHandler(logging.Handler):
             pass  # Nobody is listening, and the crawl goes on.
 
 
-def log_to_console(level: int = logging.INFO) -> None:
+def log_to_console() -> None:
     logging.basicConfig(handlers=[ConsoleHandler()], format="%(message)s", level=logging.WARNING)
-    logging.getLogger("spongescrapy").setLevel(level)
+    logging.getLogger("spongescrapy").setLevel(logging.INFO)

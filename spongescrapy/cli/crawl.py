@@ -1,8 +1,11 @@
 import argparse
+import logging
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB_OR_URL", help="a job's path or name, its JSON, or a URL")
+    parser.add_argument(
+        "job", metavar="JOB_OR_URL", help="a job's path or name, its JSON, a URL, or - for standard input"
+    )
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="override one key, as in politeness.delay=1"
     )
@@ -18,11 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--redis", metavar="URL", help="share the crawl with other hosts through this Redis")
     parser.add_argument("--join", action="store_true", help="never open a run: wait for another host to")
     parser.add_argument("--run-key", metavar="KEY", help="crawl nothing if the run with this key has ended")
+    parser.add_argument("--quiet", action="store_true", help="say nothing but warnings and errors")
 
 
 def run(args: argparse.Namespace) -> int:
     from spongescrapy.crawl.flags import invocation_from
 
+    if args.quiet:
+        logging.getLogger("spongescrapy").setLevel(logging.WARNING)
     invocation = invocation_from(args)
 
     from spongescrapy.launch import default_settings, launch

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from spongescrapy.job.loading import load_job
+    from spongescrapy.crawl.flags import job_from
 
-    job = load_job(args.job, args.set)
+    job = job_from(args)
 
     from spongescrapy.launch import try_url
 

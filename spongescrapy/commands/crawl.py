@@ -33,6 +33,8 @@ class Command(crawl.Command):
         keep_logs_printable()
         try:
             flags, redis = flags_from(self._arguments, settings), None
+            if flags.quiet:
+                settings.set("LOG_LEVEL", "WARNING", "cmdline")
             if any(str(name).startswith("REDIS_") for name in settings):
                 from spongescrapy.redis_scheduler import backend_options
 

@@ -1,6 +1,7 @@
 """The flags of `sponge crawl`, which `scrapy crawl` takes as `-a` arguments."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,16 @@ from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.errors import UsageError
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.schema import Job
+from spongescrapy.job.text import decode_text
+
+
+def job_from(flags: argparse.Namespace) -> Job:
+    return load_job(decode_text(sys.stdin.buffer.read()).strip() if flags.job == "-" else flags.job, flags.set)
 
 
 def invocation_from(flags: argparse.Namespace, redis_options: dict[str, Any] | None = None) -> Invocation:
     """`redis_options` are what Scrapy's settings say of a Redis."""
-    job = load_job(flags.job, flags.set)
+    job = job_from(flags)
     return Invocation(
         job,
         CrawlDirectory(flags.dir or Path("crawls", job.name)),

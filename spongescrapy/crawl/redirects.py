@@ -95,7 +95,7 @@ class Redirects:
             logger.info("The seed %s redirects to %s, which is now in scope.", seed.url, url)
 
     def _watch_for_bounces(self, task: Task, target: Task) -> None:
-        """Several pages may be sent to one cookie check at once. It is fetched once, and sends only one of them back."""
+        """Several pages may be sent to one cookie check at once. It is fetched once, and sends only one back."""
         if target.key in task.chain:
             self._bouncers.put(task.key, True)
             for other in self._sent_away.get(task.key) or ():
