@@ -5,13 +5,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.feeding.actions import ActionFolder
 from spongescrapy.feeding.orders import Action, Order, sample_digest, stamp_of
-from spongescrapy.feeding.watching import QUIET_UNSURE, Watch
+from spongescrapy.feeding.watching import Watch
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 POLL_EVERY = 0.25
+LONGEST_WAIT_FOR_SEEDS = 6.0
 
 _RECOVERED = "recovered"
 """Notes: each recovery log, to the run that it counts for."""
@@ -119,17 +121,20 @@ class Feeder:
 
     def _follow_seeds(self, order: Order) -> None:
         self._imports().complete(order)
-        read, watch = order.version, Watch(order.path)
+        watch, current_at = Watch(order.path), time.monotonic()
         while True:
             stamp = stamp_of(order.path)
-            is_edited = stamp is not None and repr(stamp) != read
+            is_edited = stamp is not None and repr(stamp) != order.version
             self._set_at_work("seeds", is_edited)
-            # A program that adds seeds as it finds them may never close the file.
-            if is_edited and (watch.is_complete() or watch.quiet_for() >= QUIET_UNSURE):
-                edited = self._seeds_order()
-                assert edited is not None
-                self._try(edited)
-                read = edited.version
+            if not is_edited:
+                current_at = time.monotonic()
+            is_complete = (is_edited or order.is_growing) and watch.is_complete()
+            # A program that adds seeds as it finds them may never rest, or never close the file.
+            if is_complete or time.monotonic() - current_at >= LONGEST_WAIT_FOR_SEEDS:
+                self._set_at_work("seeds", True)
+                order = replace(order, version=repr(stamp), is_growing=not is_complete)
+                self._try(order)
+                current_at = time.monotonic()
             elif self._stop.wait(POLL_EVERY):
                 return
 

@@ -50,7 +50,7 @@ class Import:
         self._job, self._directory, self._order, self._marks = job, directory, order, marks
         self._what = repr((order.name, order.action.value, order.seeds, order.scoped, marks))
         rules = (job.identity.model_dump(), job.scope, job.allowed_domains)
-        self._id = _digest(repr((self._what, order.version, rules)))
+        self._id = _digest(repr((self._what, order.version, order.is_growing, rules)))
         self._report = Report()
         self._position = 0
         self._sent = 0
@@ -121,9 +121,10 @@ class Import:
     def _open_list(self, after: int) -> tuple[Lines, seeds.UrlList]:
         try:
             self._size = self._order.path.stat().st_size
-            lines = Lines(self._cleanup.enter_context(self._order.path.open("rb")), self._order.name)
+            file = self._cleanup.enter_context(self._order.path.open("rb"))
         except OSError as error:
             raise unreadable(self._order.path, error) from error
+        lines = Lines(file, self._order.name, is_growing=self._order.is_growing)
         return lines, seeds.UrlList(lines, after, may_be_table=not self._order.is_transcript)
 
     def _open_sorter(self) -> Sorter:

@@ -35,6 +35,8 @@ class Order:
     """It is the job's `seeds_file`, which each run reads anew. Other seeds widen the scope for good."""
     is_transcript: bool = False
     """We wrote it, so it is no table, however many commas its URLs hold."""
+    is_growing: bool = False
+    """It is still being written, so a last line with no end is left for later."""
     repeatable: bool = False
     """Once it is through, the same order starts afresh."""
 

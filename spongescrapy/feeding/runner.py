@@ -52,7 +52,7 @@ class Runner:
             return
         try:
             with order.path.open("rb") as file:
-                prefixes = prefixes_in(Lines(file, order.name))
+                prefixes = prefixes_in(Lines(file, order.name, is_growing=order.is_growing))
         except OSError as error:
             raise unreadable(order.path, error) from error
         if prefixes:

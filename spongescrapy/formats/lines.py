@@ -29,12 +29,13 @@ _NO_TEXT = {
 class Lines:
     """Iterates over lines without their ends. Memory does not grow with the file."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, *, is_growing: bool = False) -> None:
         self.name = name
         self.bytes_read = 0
         self.flaw: str | None = None
         """Why a gzip stream gave out before its end. Its last, partial line is left out."""
         self._file = file
+        self._is_growing = is_growing
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(self.blocks())
@@ -49,7 +50,7 @@ class Lines:
             lines = text.replace("\ufeff", "").split("\n")
             rest = lines.pop()[: MAX_LINE + 1] + held
             yield lines
-        if rest and (rest.endswith("\r") or not self.flaw):
+        if rest and (rest.endswith("\r") or not (self.flaw or self._is_growing)):
             yield [rest.removesuffix("\r")]
 
     def _texts(self) -> Iterator[str]:

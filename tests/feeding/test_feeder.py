@@ -15,6 +15,8 @@ from tests.support.programs import wait_for
 
 HOME, DOCK = "http://port.example/", "http://dock.example/"
 
+only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whether a file is open")
+
 
 def covered(bench, *urls):
     scope = Scope(bench.job)
@@ -48,6 +50,19 @@ def test_an_edited_seeds_file_is_read_again(bench):
     bench.write("seeds.txt", "quay.example", DOCK)
     assert wait_for(bench.urls) == ["http://quay.example/"]
     assert feeder.error is None
+
+
+@only_on_linux
+def test_a_seeds_file_that_stays_open_is_read_up_to_its_last_whole_line(bench, monkeypatch):
+    monkeypatch.setattr("spongescrapy.feeding.feeder.LONGEST_WAIT_FOR_SEEDS", 0.2)
+    path = bench.write("seeds.txt")
+    bench.open_run(seeds_file="seeds.txt")
+    feeder = bench.feed()
+    with path.open("a", buffering=1) as growing:
+        growing.write(f"{DOCK}\n{HOME}cut")
+        wait_for(lambda: bench.urls() and not feeder.busy)
+        assert bench.urls() == [DOCK]
+    wait_for(lambda: bench.urls() == [DOCK, HOME + "cut"])
 
 
 def test_a_recovery_log_counts_for_one_run(bench):
@@ -94,7 +109,7 @@ def test_marks_that_wait_in_the_action_directory_are_in_before_the_crawl_begins(
     assert bench.urls(Verdict.MARKED_DONE) == [HOME]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whether a file is open")
+@only_on_linux
 def test_a_file_that_is_being_written_waits_and_holds_up_no_other(bench):
     bench.open_run()
     feeder = bench.feed()
