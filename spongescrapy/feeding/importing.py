@@ -25,7 +25,7 @@ from spongescrapy.frontier.model import Batch
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
 
-UNSORTED = 50_000
+UNSORTED = 20_000
 BATCH = 500
 """URLs a transaction. The crawl waits for one at most."""
 

@@ -125,7 +125,7 @@ def test_a_file_that_is_being_written_waits_and_holds_up_no_other(bench):
 
 
 def test_a_long_list_goes_to_a_child_that_close_ends(bench, caplog):
-    bench.write("seeds.txt", "oops", *(f"{DOCK}{number}" for number in range(70_000)))
+    bench.write("seeds.txt", "oops", *(f"{DOCK}{number}" for number in range(40_000)))
     bench.open_run(seeds_file="seeds.txt")
     feeder = bench.start_feeder()
     wait_for(lambda: bench.frontier.status().queued or feeder.error)
@@ -133,7 +133,7 @@ def test_a_long_list_goes_to_a_child_that_close_ends(bench, caplog):
     feeder.close()
     assert feeder.error is None
     bench.feed()
-    assert bench.frontier.status().queued == 70_000
+    assert bench.frontier.status().queued == 40_000
     assert "seeds.txt, line 1: not a URL: oops" in caplog.text
 
 

@@ -9,6 +9,7 @@ from spongescrapy.frontier.sqlite.hosts import Hosts
 from spongescrapy.frontier.sqlite.ledger import Lane, Ledger
 
 _FIRST_LIMITED_KIND = int(Kind.PAGE)
+_WORTH_A_RANGE_CHECK = 100
 
 
 class Urls:
@@ -21,8 +22,12 @@ class Urls:
         self._changed: dict[str, Entry] = {}
 
     def load(self, keys: Iterable[str], tables: Iterable[str] = TABLES) -> None:
-        missing = keys
+        missing = [key for key in keys if key not in self.known]
+        # An import's keys come sorted, so one look at their range mostly shows that all are new.
+        span = (min(missing), max(missing)) if len(missing) >= _WORTH_A_RANGE_CHECK else None
         for table in tables:
+            if span and not self._database.value(f"SELECT 1 FROM {table} WHERE key BETWEEN ? AND ? LIMIT 1", *span):
+                continue
             missing = [key for key in missing if key not in self.known]
             for row in self._database.among(f"SELECT * FROM {table} WHERE key IN", missing):
                 self._adopt(table, row)
