@@ -1,0 +1,77 @@
+"""Pages of long lists. Each takes a bounded time, so it may be short or empty and still have a next one."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spongescrapy.errors import UsageError
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import LogEntry
+
+SECONDS = 0.5
+"""How long the search for one page goes on."""
+MOST_BYTES = 8 << 20
+"""A page ends with the item that takes it past this."""
+
+_BLOCK_BYTES = 1 << 20
+Item = dict[str, Any]
+
+
+class Page(NamedTuple):
+    items: list[Item]
+    next: str | None
+
+
+def number_in(cursor: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", cursor):
+        raise UsageError("`after` is not the `next` of a page of this list. Start again without it.")
+    return int(cursor)
+
+
+def page_of_lines(
+    path: Path, marker: bytes, read: Callable[[bytes], Item | None], after: str | None, limit: int
+) -> Page:
+    """Reads only the whole lines in which the pattern `marker` is found. The cursor is an offset in the file."""
+    offset, give_up, pattern = number_in(after or "0"), time.monotonic() + SECONDS, re.compile(marker)
+    items: list[Item] = []
+    size = 0
+    with path.open("rb") as file:
+        length = path.stat().st_size
+        file.seek(min(offset, length))
+        while block := file.read(_BLOCK_BYTES) + file.readline():
+            end = 0
+            while (found := pattern.search(block, end)) and (stop := block.find(b"\n", found.start())) >= 0:
+                start, end = block.rfind(b"\n", 0, found.start()) + 1, stop + 1
+                if (item := read(block[start:end])) is None:
+                    continue
+                if len(items) == limit or size > MOST_BYTES:
+                    return Page(items, str(offset + start))
+                items.append(item)
+                size += end - start
+            offset += len(block)
+            if not block.endswith(b"\n"):
+                break
+            if time.monotonic() > give_up and offset < length:
+                return Page(items, str(offset))
+    return Page(items, None)
+
+
+def page_of_log(frontier: Frontier, pick: Callable[[LogEntry], list[Item]], after: str | None, limit: int) -> Page:
+    """From the latest run's log. The cursor is an entry's number, a dot, and how many of its items are taken."""
+    number, _, taken = (after or "1.0").partition(".")
+    last, skip, give_up = max(number_in(number) - 1, 0), number_in(taken), time.monotonic() + SECONDS
+    items: list[Item] = []
+    size = 0
+    while entries := frontier.read(last, 200):
+        for last, data in entries:
+            found = pick(LogEntry.decode(data))[skip:]
+            room = limit - len(items) if size <= MOST_BYTES else 0
+            items += found[:room]
+            if len(found) > room:
+                return Page(items, f"{last}.{skip + room}")
+            size, skip = size + len(data) * bool(found), 0
+        if time.monotonic() > give_up:
+            return Page(items, f"{last + 1}.0")
+    return Page(items, None)

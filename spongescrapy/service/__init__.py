@@ -1,0 +1,1 @@
+"""`sponge serve`. This file imports nothing, so that `sponge report` works without the extra."""

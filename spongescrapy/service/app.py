@@ -1,0 +1,59 @@
+"""Puts the routes, the UI's files and the guard together."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.responses import FileResponse
+from starlette.types import ASGIApp
+
+from spongescrapy import __version__
+from spongescrapy.service.answers import explain_errors
+from spongescrapy.service.faults import NotFoundError
+from spongescrapy.service.guard import Guard
+from spongescrapy.service.models import Fault
+from spongescrapy.service.routes import datasponge, jobs, operations, output, queue
+from spongescrapy.service.routes.common import Service
+
+_STATIC = Path(__file__).with_name("static")
+_FAULTS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Fault, "description": "The request is wrong or refused."},
+    503: {"model": Fault, "description": "A store cannot be used."},
+}
+_SCHEMES = {"bearer": {"type": "http", "scheme": "bearer"}, "basic": {"type": "http", "scheme": "basic"}}
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        description = super().openapi()
+        description["components"]["securitySchemes"] = _SCHEMES
+        description["security"] = [{name: []} for name in _SCHEMES]
+        return description
+
+
+def make_app(service: Service, token: str, host_names: Collection[str]) -> ASGIApp:
+    # FastAPI's own documentation pages load their scripts from another site.
+    app = _Api(
+        title="SpongeScrapy",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=_FAULTS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    explain_errors(app)
+    for module in (jobs, queue, output, operations, datasponge):
+        app.include_router(module.router)
+    for path in ("/", "/{name}"):
+        app.add_api_route(path, _ui_file, include_in_schema=False)
+    return Guard(app, token, host_names)
+
+
+def _ui_file(name: str = "index.html") -> Response:
+    path = next((path for path in _STATIC.glob("*.*") if path.name == name), None)
+    if path is None:
+        raise NotFoundError("There is no such route.")
+    return FileResponse(path, media_type="text/javascript" if path.suffix == ".js" else None)

@@ -1,0 +1,130 @@
+"""Where each job's crawl is, and how its processes are run."""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.errors import JobError
+from spongescrapy.frontier.backends import SQLITE_FILE, open_backend
+from spongescrapy.frontier.model import Run
+from spongescrapy.queries.view import CrawlView
+from spongescrapy.service.children import STDIN, Errands, Setting
+from spongescrapy.service.entries import Entry
+from spongescrapy.service.root import Root, write_privately
+from spongescrapy.service.trust import TOKEN_VARIABLE, Trust
+
+if TYPE_CHECKING:
+    from spongescrapy.service.ensemble import RedisRegistry
+
+CHECK_SECONDS = 30
+SOURCE = "The job"
+
+
+class Plan(NamedTuple):
+    job: dict[str, Any]
+    setting: Setting
+    is_trusted: bool
+
+
+class Crawls:
+    def __init__(self, root: Root, trust: Trust, ensemble: "RedisRegistry | None") -> None:
+        self.root = root
+        self.trust = trust
+        self.ensemble = ensemble
+        self._checks = Errands(4)
+        self._making = threading.Lock()
+
+    def folder(self, job_id: str) -> Path:
+        return self.root.jobs / job_id
+
+    def directory(self, entry: Entry) -> CrawlDirectory:
+        """Made if it is missing. In an ensemble it leads to Redis, also where the job has never run."""
+        directory = CrawlDirectory(self.folder(entry.id) / "crawl")
+        with self._making:
+            if not directory.exists():
+                directory.create()
+            if self.ensemble and directory.backend is None:
+                backend = self._backend(entry, self.ensemble.masked_url)
+                open_backend(self._backend(entry, self.ensemble.url), directory.state).close()
+                directory.use_backend(backend)
+        return directory
+
+    @contextmanager
+    def view(self, entry: Entry) -> Iterator[CrawlView | None]:
+        """None until a run has been opened."""
+        directory = self.directory(entry)
+        backend = self._backend(entry, self.ensemble.url) if self.ensemble else directory.backend
+        if backend is None and not (directory.state / SQLITE_FILE).exists():
+            yield None
+            return
+        with closing(open_backend(backend, directory.state)) as frontier:
+            yield CrawlView(directory, frontier) if frontier.status().run else None
+
+    def latest_run(self, entry: Entry) -> Run | None:
+        with self.view(entry) as crawl:
+            return crawl.latest_run() if crawl else None
+
+    def vouch_for(self, job_id: str, raw: dict[str, Any], folder: Path) -> None:
+        """Trust is kept in the root, so that nothing in a shared Redis can claim it."""
+        write_privately(self.folder(job_id) / "trusted.json", json.dumps({"job": raw, "folder": str(folder)}).encode())
+
+    def plan(self, entry: Entry) -> Plan:
+        """An untrusted job must pass `check` before it is run."""
+        passwords = self.ensemble.password_variables if self.ensemble else {}
+        try:
+            vouched = json.loads((self.folder(entry.id) / "trusted.json").read_bytes())
+        except FileNotFoundError:
+            folder, environment = self.untrusted_setting()
+            return Plan(entry.raw, Setting(folder, {**environment, **passwords}), False)
+        own = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+        return Plan(vouched["job"], Setting(Path(vouched["folder"]), own | passwords), True)
+
+    def untrusted_setting(self) -> Setting:
+        return Setting(self.root.path, self.trust.environment(os.environ))
+
+    def check(self, raw: dict[str, Any]) -> dict[str, Any]:
+        """Vets and validates a job from the API, and gives its stored form."""
+        request = {"job": raw, "trust": asdict(self.trust)}
+        reply = self._checks.run(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
+        if reply.code is None:
+            raise JobError(SOURCE, [("", f"Checking it took over {CHECK_SECONDS} s. Simplify its patterns.")])
+        if reply.answer is None:
+            raise JobError(SOURCE, [("", f"It could not be checked: the check ended with code {reply.code}.")])
+        if "mistakes" in reply.answer:
+            raise JobError(SOURCE, [(key, message) for key, message in reply.answer["mistakes"]])
+        stored: dict[str, Any] = reply.answer["stored"]
+        self.check_frontier(stored, SOURCE)
+        return stored
+
+    def check_frontier(self, stored: dict[str, Any], source: str) -> None:
+        if self.ensemble and stored["frontier"]:
+            raise JobError(source, [("frontier", "cannot be set: this service keeps every job in its own Redis.")])
+
+    def arguments(self, entry: Entry) -> list[str]:
+        """Of `sponge crawl`, for one run. The service itself repeats a continuous job."""
+        name = json.dumps(self._name(entry).replace("${", "$${"))
+        own = [f"--dir={self.directory(entry).path}", f"--set=name={name}", "--set=mode=once"]
+        shared = [f"--redis={self.ensemble.masked_url}"] if self.ensemble else []
+        return ["spongescrapy", "crawl", STDIN, *own, *shared, f"--run-key={entry.order.key}"]
+
+    def erase(self, job_id: str) -> None:
+        if self.ensemble:
+            self.ensemble.purge(job_id)
+        folder = self.folder(job_id)
+        shutil.rmtree(folder / "crawl", ignore_errors=True)  # First, so that the mark of deletion goes last.
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def _name(self, entry: Entry) -> str:
+        """A shared store tells crawls apart by name alone."""
+        is_shared = self.ensemble is not None or entry.stored["frontier"]
+        return f"{entry.name[:40]}-{entry.id}" if is_shared else entry.name
+
+    def _backend(self, entry: Entry, url: str) -> dict[str, Any]:
+        return {"type": "redis", "name": self._name(entry), "folder": str(self.root.path), "options": {"url": url}}

@@ -1,0 +1,48 @@
+"""Hands an uploaded list to a crawl, as a process of its own, since the job's patterns are matched against it.
+
+Reads its order from standard input, and prints the counts or `{"refusal"}`.
+"""
+
+import json
+import sys
+import uuid
+from pathlib import Path
+
+from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.errors import SpongeError, UsageError
+from spongescrapy.feeding.handing import hand_over
+from spongescrapy.feeding.orders import Action, Order
+from spongescrapy.formats import seeds
+from spongescrapy.formats.lines import Lines
+from spongescrapy.terminal import log_to_console
+
+_NAME = "The list"
+
+
+def _refuse_files(path: Path) -> None:
+    with path.open("rb") as file:
+        for number, tag, url, _, _ in seeds.UrlList(Lines(file, _NAME)):
+            if tag != seeds.BAD and url.lstrip("+- \t").lower().startswith("file:"):
+                raise UsageError(
+                    f"Line {number} is refused, so nothing was fed: a file: seed reads the service's disk. "
+                    "The service's operator can pass --allow-files."
+                )
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    path, action = Path(request["path"]), Action(request["action"])
+    order = Order(path, _NAME, uuid.uuid4().hex, action, request["seeds"], request["scoped"], repeatable=True)
+    log_to_console()
+    try:
+        if order.seeds and not request["may_read_files"]:
+            _refuse_files(path)
+        receipt = hand_over(CrawlDirectory(request["directory"]), order, lambda progress: None)
+    except SpongeError as error:
+        print(json.dumps({"refusal": str(error), "is_own_fault": isinstance(error, UsageError)}))
+    else:
+        print(json.dumps({"run": receipt.run, "waiting": receipt.waiting, **vars(receipt.tally)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Checking, submitting, watching and steering jobs."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from spongescrapy.errors import SpongeError, UsageError
+from spongescrapy.queries.paging import number_in
+from spongescrapy.service.children import STDIN
+from spongescrapy.service.entries import Entry
+from spongescrapy.service.faults import ForbiddenError, NotFoundError
+from spongescrapy.service.models import JobInfo, JobItems, Validation
+from spongescrapy.service.routes.common import JOB_BODY, After, JobAsWritten, Limit, Service, TheJob, TheService
+from spongescrapy.service.vetting import vet
+from spongescrapy.web.urls import seed_url
+
+TRY_SECONDS = 60
+
+router = APIRouter(prefix="/api", tags=["jobs"])
+
+
+@router.post("/validate", response_model=Validation, openapi_extra=JOB_BODY)
+def validate(service: TheService, job: JobAsWritten) -> Any:
+    """Names every mistake in a job, and all that this service would refuse."""
+    return {"valid": True, "job": service.jobs.crawls.check(job)}
+
+
+@router.post("/try", openapi_extra=JOB_BODY)
+def try_page(
+    service: TheService, job: JobAsWritten, url: Annotated[str, Query(max_length=8192)] = ""
+) -> dict[str, Any]:
+    """Fetches one URL, by default the first seed, and gives its records and links. Stores nothing."""
+    crawls, arguments = service.jobs.crawls, ["spongescrapy", "try", "--json", "--", STDIN]
+    if url:
+        if (page := seed_url(url)) is None:
+            raise UsageError("`url` is no URL.")
+        if refusals := vet({"start_urls": page}, crawls.trust).refusals:
+            raise ForbiddenError(f"`url` {refusals[0][1]}")
+        arguments.append(page)
+    crawls.check(job)
+    reply = service.trials.run(arguments, job, crawls.untrusted_setting(), TRY_SECONDS)
+    if not isinstance(reply.answer, dict):
+        raise UsageError(f"The page took over {TRY_SECONDS} s." if reply.code is None else reply.said)
+    return reply.answer
+
+
+@router.post("/jobs", status_code=201, response_model=JobInfo, openapi_extra=JOB_BODY)
+def submit(service: TheService, job: JobAsWritten, response: Response) -> Any:
+    entry = service.jobs.submit(job)
+    response.headers["Location"] = f"/api/jobs/{entry.id}"
+    return service.jobs.info(entry)
+
+
+@router.get("/jobs", response_model=JobItems)
+def list_jobs(service: TheService, after: After = None, limit: Limit = 100) -> Any:
+    """The newest first."""
+    entries = service.jobs.all()
+    if after:
+        before = number_in(after)
+        entries = [entry for entry in entries if _position(entry) < before]
+    cursor = str(_position(entries[limit - 1])) if len(entries) > limit else None
+    return {"items": [service.jobs.info(entry) for entry in entries[:limit]], "next": cursor}
+
+
+def _position(entry: Entry) -> int:
+    return round(entry.submitted_at * 1e6)
+
+
+@router.get("/jobs/{id}", response_model=JobInfo)
+def show(service: TheService, entry: TheJob) -> Any:
+    return service.jobs.info(entry)
+
+
+@router.delete("/jobs/{id}", response_model=JobInfo)
+def delete(service: TheService, entry: TheJob) -> Any:
+    """Stops the job, and deletes it with its history and all its output. Answers with the job as it last was."""
+    info = service.jobs.info(entry)
+    service.jobs.delete(entry.id)
+    return info
+
+
+@router.post("/jobs/{id}/pause", response_model=JobInfo)
+def pause(service: TheService, id: str) -> Any:
+    """Holds the job, and gives its place to the next in the queue."""
+    return service.jobs.info(service.jobs.pause(id))
+
+
+@router.post("/jobs/{id}/resume", response_model=JobInfo)
+def resume(service: TheService, id: str) -> Any:
+    """Lets a paused or stopped job carry on."""
+    return service.jobs.info(service.jobs.resume(id))
+
+
+@router.post("/jobs/{id}/stop", response_model=JobInfo)
+def stop(service: TheService, id: str) -> Any:
+    return service.jobs.info(service.jobs.stop(id))
+
+
+@router.post("/jobs/{id}/run", response_model=JobInfo)
+def run_again(
+    service: TheService,
+    id: str,
+    full: Annotated[bool, Query(description="Start a new run that fetches and emits everything.")] = False,
+    carry_on: Annotated[bool, Query(alias="continue", description="Carry on a run that a limit ended.")] = False,
+) -> Any:
+    """Resumes an unfinished run, or else recrawls."""
+    return service.jobs.info(service.jobs.run(id, full=full, carry_on=carry_on))
+
+
+@router.get(
+    "/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
+)
+def events(service: TheService, entry: TheJob) -> Response:
+    """A `status` event with the job about once a second, and `deleted` at its end."""
+    return StreamingResponse(
+        _events(service, entry.id), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
+    )
+
+
+async def _events(service: Service, job_id: str) -> AsyncIterator[str]:
+    while not service.closing.is_set():
+        try:
+            info = await run_in_threadpool(lambda: service.jobs.info(service.jobs.get(job_id)))
+            yield f"event: status\ndata: {json.dumps(info)}\n\n"
+        except NotFoundError:
+            yield "event: deleted\ndata: {}\n\n"
+            return
+        except SpongeError:
+            yield ": the store is away\n\n"
+        await asyncio.sleep(1)
