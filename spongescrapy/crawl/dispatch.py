@@ -129,7 +129,8 @@ class Dispatcher:
                 excess -= 1
             ask = host.ask(now, self._workers, wants_more)
             host.dry = not ask.urls
-            if ask.urls or host.slots < ask.capacity:
+            if ask.urls or host.slots < ask.capacity or ask.delay != host.told_delay:
+                host.told_delay = ask.delay
                 asks.append(ask)
             active += bool(host.flying) or (host.can_send and host.due <= now)
         room = max(math.ceil(1.5 * self._job.concurrency) - active, 0) if taking else 0

@@ -19,6 +19,7 @@ from spongescrapy.web.urls import host_of, origin_of
 
 logger = logging.getLogger(__name__)
 
+MOST_WARNINGS = 20
 THROTTLES = frozenset({429, 503})
 UNREADABLE_ROBOTS = "robots.txt unreadable"
 HOST_LEFT = "host left"
@@ -88,7 +89,10 @@ class Failures:
 
     def leave(self, origin: str, error: PageError) -> None:
         self._origins.left[origin] = error
-        logger.warning("%s is left for the next run: %s.", origin, error.detail)
+        if len(self._origins.left) <= MOST_WARNINGS:
+            logger.warning("%s is left for the next run: %s.", origin, error.detail)
+        elif len(self._origins.left) == MOST_WARNINGS + 1:
+            logger.warning("More hosts are left for the next run. The summary counts their URLs.")
 
     def may_retry(self, host: HostQueue, task: Task, answer: Answer | None, error: PageError) -> bool:
         if not is_transient(answer, error) or origin_of(task.url) in self._origins.left:

@@ -36,6 +36,7 @@ class HostQueue:
         self.turn_started = now
         self.dry = False
         """The frontier had nothing more when it was last asked."""
+        self.told_delay: float | None = None
         self.listed = False
         self._waiting: list[tuple[bool, int, int, int, Fetch]] = []
         self._arrivals = itertools.count()

@@ -64,7 +64,7 @@ class Manners:
     def allows(self, url: str) -> bool:
         """For requests that are not queued, such as a browser's. Goes by what is known, and fetches nothing."""
         known = self._origins.get(origin_of(url))
-        task = Task("", url, "", flags=Flag.FED)
+        task = Task("", url, "", Kind.ASSET)
         barred = self._job.politeness.robots and known and known.robots and not known.robots.allows(url)
         return not barred and self._admission.refusal_for(task) is None
 

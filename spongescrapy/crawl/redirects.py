@@ -57,9 +57,9 @@ class Redirects:
         if key not in task.chain:
             target.hops, target.via = extend_hops(task.hops, "R"), task.url
         refusal = self._judge_seed(task, target, answer) if task.flags & Flag.SEED else self._refusal(task, target)
-        self._admission.admit(target, refusal, force=key in task.chain or bool(self._bouncers.get(key)))
         if answer.status not in PERMANENT_REDIRECTS:
             self._watch_for_bounces(task, target)
+        self._admission.admit(target, refusal, force=key in task.chain or bool(self._bouncers.get(key)))
         result = Result.of(fetch, answer, Verdict.REDIRECTED, f"{answer.status} to {url}")
         assert result.outcome is not None
         result.outcome.visit.target = url
@@ -96,11 +96,11 @@ class Redirects:
 
     def _watch_for_bounces(self, task: Task, target: Task) -> None:
         """Several pages may be sent to one cookie check at once. It is fetched once, and sends only one back."""
-        if target.key in task.chain:
+        sent_here = self._sent_away.get(task.key) or []
+        if target.key in task.chain or any(page.key == target.key for page in sent_here):
             self._bouncers.put(task.key, True)
-            for other in self._sent_away.get(task.key) or ():
-                if other.key not in task.chain:
-                    self._ledger.queue(replace(other, chain=target.chain), force=True)
             self._sent_away.put(task.key, [])
+            for page in sent_here:
+                self._ledger.queue(replace(page, chain=target.chain), force=True)
         elif not task.chain:
             self._sent_away.put(target.key, [*(self._sent_away.get(target.key) or ())[-200:], task])

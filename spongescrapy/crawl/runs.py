@@ -17,6 +17,7 @@ from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Run, Status
 from spongescrapy.job.schema import Job
 from spongescrapy.job.secrets import stored_form
+from spongescrapy.web.urls import host_of, normalize
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Runs:
         if key is not None and self.key_has_ended(run):
             logger.info("The run with the key %s has ended, so there is nothing to crawl.", key)
             return None
+        self._warn_of_another_site()
         goes_on = run is not None and (invocation.carry_on or not (run.ended or invocation.new_run))
         if key is not None:  # Before the run can end, or a late host would open another.
             frontier.claim(_RUN_KEYS, {key: (run.number if run else 0) + (not goes_on)})
@@ -71,6 +73,21 @@ class Runs:
         assert run is not None
         self.check_same_job(run)
         return run
+
+    def _warn_of_another_site(self) -> None:
+        before, now = (
+            {host_of(url).removeprefix("www.") for url in map(normalize, urls) if url}
+            for urls in (
+                self._frontier.notes("job").get("job", {}).get("start_urls", ()),
+                self._invocation.job.start_urls,
+            )
+        )
+        if before and now and before.isdisjoint(now):
+            logger.warning(
+                "This crawl has the history of another site (%s), whose pages will count as gone. "
+                "To keep the two apart, stop now and use another --dir or name.",
+                min(before) or "a folder",
+            )
 
     def key_has_ended(self, run: Run | None) -> bool:
         key = self._invocation.run_key

@@ -10,12 +10,14 @@ from spongescrapy.crawl.dispatch import Dispatcher
 from spongescrapy.crawl.emission import Emitter
 from spongescrapy.crawl.failures import Failures
 from spongescrapy.crawl.fetch import Answer, Fetch, Result
+from spongescrapy.crawl.hosts import HostQueue
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.judge import Judge
 from spongescrapy.crawl.ledger import Ledger
 from spongescrapy.crawl.manners import Manners
 from spongescrapy.crawl.origins import Origins
 from spongescrapy.crawl.reading import Reader
+from spongescrapy.crawl.recent import Recent
 from spongescrapy.crawl.redirects import MOVED_SEEDS, Redirects
 from spongescrapy.errors import PageError, SpongeError, StoreError
 from spongescrapy.extractors.extraction import Extraction
@@ -57,6 +59,7 @@ class Worker:
         self._recorder = _open_recorder(invocation, frontier)
         self._marker = CrashMarker(directory.state, invocation.worker_number)
         self._dispatcher = Dispatcher(job)
+        self._other_hosts: Recent[str, HostQueue] = Recent(1000)
         replay = job.max_depth is not None
         self.ledger = Ledger(frontier, self.token, self._recorder, invocation.worker_number + 1, replay=replay)
         self.admission = Admission(job, self.ledger, self._dispatcher.shorten)
@@ -151,10 +154,13 @@ class Worker:
 
     async def pace(self, url: str) -> None:
         """Waits until the host may be asked, for a request that is not queued."""
-        if (host := self._dispatcher.hosts.get(host_of(url))) is not None:
-            while (wait := host.due - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-            host.last_start = time.monotonic()
+        name = host_of(url)
+        host = self._dispatcher.hosts.get(name) or self._other_hosts.get(name)
+        if host is None:
+            self._other_hosts.put(name, host := HostQueue(name, self.job.politeness_for(name), {}, 0))
+        while (wait := host.due - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        host.last_start = time.monotonic()
 
     def _finish(self, result: Result) -> None:
         if result.outcome is not None:
