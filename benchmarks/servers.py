@@ -87,13 +87,13 @@ def docs_site() -> str:
 
 def small_site(digits: int) -> str:
     """Page 12 links to pages 120 to 129. With 5 digits the site has 55,556 pages, and with 6 it has 555,556."""
-    head = f"<!doctype html><title>Page $1</title>{FILLER}<a href=/>Home</a> <a href=/p/1>First</a>"
+    head = f"<!doctype html><title>Page $n</title>{FILLER}<a href=/>Home</a> <a href=/p/1>First</a>"
     roots = "".join(f"<a href=/p/{number}>Section</a>" for number in range(1, 6))
-    children = "".join(f"<a href=/p/${{1}}{digit}>More</a>" for digit in range(10))
+    children = "".join(f"<a href=/p/${{n}}{digit}>More</a>" for digit in range(10))
     return f"""
         location = / {{ return 200 '<!doctype html><title>Home</title>{roots}'; }}
-        location ~ "^/p/(\\d{{1,{digits - 1}}})$" {{ return 200 '{head}{children}'; }}
-        location ~ "^/p/(\\d+)$" {{ return 200 '{head}'; }}
+        location ~ "^/p/(?<n>\\d{{1,{digits - 1}}})$" {{ return 200 '{head}{children}'; }}
+        location ~ "^/p/(?<n>\\d+)$" {{ return 200 '{head}'; }}
         location / {{ return 404; }}"""
 
 

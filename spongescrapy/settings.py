@@ -8,7 +8,7 @@ TWISTED_REACTOR_ENABLED = False
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 
 SCHEDULER = "spongescrapy.scheduler.FrontierScheduler"
-DOWNLOADER = "spongescrapy.downloader.DirectDownloader"
+DOWNLOADER = "spongescrapy.engine.downloader.DirectDownloader"
 DOWNLOAD_HANDLERS_BASE = {"file": "spongescrapy.handlers.file.FileDownloadHandler"}
 # Ours are the base, so that `-s DOWNLOADER_MIDDLEWARES=...` and `-s ITEM_PIPELINES=...` add to them.
 DOWNLOADER_MIDDLEWARES_BASE = {
@@ -31,8 +31,8 @@ WARN_ON_GENERATOR_RETURN_VALUE = False
 TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 FEED_EXPORT_ENCODING = "utf-8"
-FEED_EXPORTERS = {"csv": "spongescrapy.exporters.SafeCsvItemExporter"}
+FEED_EXPORTERS = {"csv": "spongescrapy.engine.exporters.SafeCsvItemExporter"}
 
 LOG_LEVEL = "INFO"
-LOG_FORMATTER = "spongescrapy.logs.QuietLogFormatter"
+LOG_FORMATTER = "spongescrapy.engine.logs.QuietLogFormatter"
 LOG_VERSIONS: list[str] = []

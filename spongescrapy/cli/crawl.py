@@ -31,6 +31,6 @@ def run(args: argparse.Namespace) -> int:
         logging.getLogger("spongescrapy").setLevel(logging.WARNING)
     invocation = invocation_from(args)
 
-    from spongescrapy.launch import default_settings, launch
+    from spongescrapy.engine.launch import default_settings, launch
 
     return launch(invocation, default_settings())

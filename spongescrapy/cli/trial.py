@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
 
     job = job_from(args)
 
-    from spongescrapy.launch import try_url
+    from spongescrapy.engine.launch import try_url
 
     trial = try_url(job, args.url)
     if args.json:

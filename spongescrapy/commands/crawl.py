@@ -8,10 +8,10 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.utils.log import configure_logging
 
 from spongescrapy.crawl.flags import invocation_from
+from spongescrapy.engine.arguments import flags_from
+from spongescrapy.engine.launch import launch
+from spongescrapy.engine.logs import keep_logs_printable
 from spongescrapy.errors import ExitCode, SpongeError
-from spongescrapy.launch import launch
-from spongescrapy.logs import keep_logs_printable
-from spongescrapy.scrapy_arguments import flags_from
 from spongescrapy.terminal import printable
 
 

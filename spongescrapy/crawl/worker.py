@@ -4,21 +4,21 @@ import asyncio
 import time
 from typing import TYPE_CHECKING, Protocol
 
-from spongescrapy.crawl.admission import Admission
-from spongescrapy.crawl.crashes import CrashMarker, crashers
-from spongescrapy.crawl.dispatch import Dispatcher
-from spongescrapy.crawl.emission import Emitter
-from spongescrapy.crawl.failures import Failures
 from spongescrapy.crawl.fetch import Answer, Fetch, Result
-from spongescrapy.crawl.hosts import HostQueue
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.judge import Judge
 from spongescrapy.crawl.ledger import Ledger
-from spongescrapy.crawl.manners import Manners
-from spongescrapy.crawl.origins import Origins
-from spongescrapy.crawl.reading import Reader
+from spongescrapy.crawl.pacing.dispatch import Dispatcher
+from spongescrapy.crawl.pacing.failures import Failures
+from spongescrapy.crawl.pacing.hosts import HostQueue
+from spongescrapy.crawl.pacing.manners import Manners
+from spongescrapy.crawl.pacing.origins import Origins
+from spongescrapy.crawl.pages.admission import Admission
+from spongescrapy.crawl.pages.emission import Emitter
+from spongescrapy.crawl.pages.judge import Judge
+from spongescrapy.crawl.pages.reading import Reader
+from spongescrapy.crawl.pages.redirects import MOVED_SEEDS, Redirects
 from spongescrapy.crawl.recent import Recent
-from spongescrapy.crawl.redirects import MOVED_SEEDS, Redirects
+from spongescrapy.crawl.runs.crashes import CrashMarker, crashers
 from spongescrapy.errors import PageError, SpongeError, StoreError
 from spongescrapy.extractors.extraction import Extraction
 from spongescrapy.feeding.scope import SharedScope

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self, cast
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, NotConfigured
 
-from spongescrapy.crawl.emission import TOMBSTONES
+from spongescrapy.crawl.pages.emission import TOMBSTONES
 from spongescrapy.frontier.history import Record
 
 if TYPE_CHECKING:

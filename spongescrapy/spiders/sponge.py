@@ -11,11 +11,11 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.family import Family
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.supervisor import Supervisor
+from spongescrapy.crawl.runs.family import Family
+from spongescrapy.crawl.runs.supervisor import Supervisor
 from spongescrapy.crawl.worker import Worker
-from spongescrapy.downloader import DirectDownloader, DownloadCancelledError
+from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
 from spongescrapy.errors import ExitCode, PageError, SpongeError
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Record

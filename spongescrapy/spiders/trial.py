@@ -8,10 +8,10 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.failures import status_error
 from spongescrapy.crawl.fetch import REDIRECTS, Answer
-from spongescrapy.crawl.reading import FOLDER, is_blocked, timestamp
-from spongescrapy.crawl.redirects import MOST_HOPS, location_of
+from spongescrapy.crawl.pacing.failures import status_error
+from spongescrapy.crawl.pages.reading import FOLDER, is_blocked, timestamp
+from spongescrapy.crawl.pages.redirects import MOST_HOPS, location_of
 from spongescrapy.enhancers.chain import EnhancerChain
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.extractors.extraction import Extraction

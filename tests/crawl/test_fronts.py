@@ -11,8 +11,8 @@ import pytest
 from scrapy.settings import Settings
 
 from spongescrapy.api import SpongeError, run_job
+from spongescrapy.engine.arguments import flags_from
 from spongescrapy.errors import UsageError
-from spongescrapy.scrapy_arguments import flags_from
 from tests.support.project import BIN, ROOT, clean_environment
 from tests.support.site import document, html, moved, pyramid
 

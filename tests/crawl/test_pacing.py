@@ -7,9 +7,9 @@ from email.utils import formatdate
 
 import pytest
 
-from spongescrapy.crawl.dispatch import Dispatcher
 from spongescrapy.crawl.fetch import Result
-from spongescrapy.crawl.health import Health, retry_after
+from spongescrapy.crawl.pacing.dispatch import Dispatcher
+from spongescrapy.crawl.pacing.health import Health, retry_after
 from spongescrapy.crawl.recent import Recent
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.model import Batch, Run, Task, Verdict

@@ -4,7 +4,7 @@ import csv
 import json
 from contextlib import contextmanager
 
-from spongescrapy.crawl.delivery import Delivery
+from spongescrapy.crawl.runs.delivery import Delivery
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Demand, Run

@@ -112,7 +112,7 @@ def test_an_evicted_coordinator_leaves_the_files_alone(bench):
 
 
 def test_a_coordinator_that_slept_into_the_next_run_writes_none_of_it(bench, monkeypatch):
-    monkeypatch.setattr("spongescrapy.crawl.delivery.TRUST_SECONDS", 0)
+    monkeypatch.setattr("spongescrapy.crawl.runs.delivery.TRUST_SECONDS", 0)
     run = bench(JSONL)
     path = run.output("records.jsonl")
     with run.delivering() as delivery:

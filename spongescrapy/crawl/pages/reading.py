@@ -6,9 +6,9 @@ import time
 from dataclasses import replace
 from functools import lru_cache
 
-from spongescrapy.crawl.admission import SAME_CONTENT, Admission
-from spongescrapy.crawl.diff import describe_change
 from spongescrapy.crawl.fetch import Answer, Fetch, Result, is_sitemap
+from spongescrapy.crawl.pages.admission import SAME_CONTENT, Admission
+from spongescrapy.crawl.pages.diff import describe_change
 from spongescrapy.crawl.recent import Recent
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.extraction import Extraction

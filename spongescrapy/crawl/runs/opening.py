@@ -8,8 +8,8 @@ import time
 from typing import Any
 
 from spongescrapy.crawl.directory import CrawlDirectory
-from spongescrapy.crawl.emission import TOMBSTONES
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.crawl.pages.emission import TOMBSTONES
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier

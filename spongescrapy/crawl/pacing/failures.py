@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 from http import HTTPStatus
 
-from spongescrapy.crawl.admission import Admission
 from spongescrapy.crawl.fetch import Answer, Fetch, Result
-from spongescrapy.crawl.health import back_off, retry_after
-from spongescrapy.crawl.hosts import HostQueue
 from spongescrapy.crawl.ledger import Ledger
-from spongescrapy.crawl.origins import Origins
+from spongescrapy.crawl.pacing.health import back_off, retry_after
+from spongescrapy.crawl.pacing.hosts import HostQueue
+from spongescrapy.crawl.pacing.origins import Origins
+from spongescrapy.crawl.pages.admission import Admission
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.model import MAX_RANK, Flag, Kind, Task, Verdict
 from spongescrapy.job.schema import Job

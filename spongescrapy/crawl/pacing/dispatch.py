@@ -6,7 +6,7 @@ from collections import deque
 from typing import Protocol
 
 from spongescrapy.crawl.fetch import Fetch
-from spongescrapy.crawl.hosts import LONG_REST, HostQueue
+from spongescrapy.crawl.pacing.hosts import LONG_REST, HostQueue
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import Ask, Demand, Kind, Limits, Offer, Release, Task
 from spongescrapy.job.schema import Job

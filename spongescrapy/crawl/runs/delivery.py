@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from isal import isal_zlib
 
-from spongescrapy.crawl.outlets import make_outlets
+from spongescrapy.crawl.runs.outlets import make_outlets
 from spongescrapy.errors import SpongeError, StoreError, StoreUnavailableError, WriterError
 from spongescrapy.frontier.contract import RUN_SPACE, Frontier
 from spongescrapy.frontier.history import LogEntry

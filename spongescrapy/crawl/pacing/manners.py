@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from spongescrapy.crawl.admission import Admission
-from spongescrapy.crawl.failures import HOST_LEFT, UNREADABLE_ROBOTS, Failures
 from spongescrapy.crawl.fetch import REDIRECTS, Answer, Fetch, Result
-from spongescrapy.crawl.health import back_off
-from spongescrapy.crawl.hosts import HostQueue
-from spongescrapy.crawl.origins import Origin, Origins
-from spongescrapy.crawl.redirects import location_of
+from spongescrapy.crawl.pacing.failures import HOST_LEFT, UNREADABLE_ROBOTS, Failures
+from spongescrapy.crawl.pacing.health import back_off
+from spongescrapy.crawl.pacing.hosts import HostQueue
+from spongescrapy.crawl.pacing.origins import Origin, Origins
+from spongescrapy.crawl.pages.admission import Admission
+from spongescrapy.crawl.pages.redirects import location_of
 from spongescrapy.errors import PageError
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.model import Flag, Kind, Task, Verdict

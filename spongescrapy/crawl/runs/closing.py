@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from spongescrapy.crawl.admission import SAME_CONTENT, task_of
-from spongescrapy.crawl.audit import LinkAudit
+from spongescrapy.crawl.pages.admission import SAME_CONTENT, task_of
+from spongescrapy.crawl.runs.audit import LinkAudit
+from spongescrapy.crawl.runs.settling import Settlement, is_orphan, unvisited
 from spongescrapy.crawl.scanning import in_steps
-from spongescrapy.crawl.settling import Settlement, is_orphan, unvisited
 from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.frontier.model import Offer, Verdict

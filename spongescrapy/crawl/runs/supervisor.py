@@ -5,12 +5,12 @@ import contextlib
 import logging
 import time
 
-from spongescrapy.crawl.coordinator import Coordinator
-from spongescrapy.crawl.crashes import count_crashes
-from spongescrapy.crawl.family import Family
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.progress import Progress
-from spongescrapy.crawl.runs import Runs
+from spongescrapy.crawl.runs.coordinator import Coordinator
+from spongescrapy.crawl.runs.crashes import count_crashes
+from spongescrapy.crawl.runs.family import Family
+from spongescrapy.crawl.runs.opening import Runs
+from spongescrapy.crawl.runs.progress import Progress
 from spongescrapy.crawl.summary import Summary, describe, summarize, write_summary
 from spongescrapy.crawl.worker import Engine, Worker
 from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError, StoreUnavailableError

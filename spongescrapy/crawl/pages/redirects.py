@@ -3,9 +3,9 @@
 import logging
 from dataclasses import replace
 
-from spongescrapy.crawl.admission import Admission
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, Answer, Fetch, Result, is_sitemap
 from spongescrapy.crawl.ledger import Ledger
+from spongescrapy.crawl.pages.admission import Admission
 from spongescrapy.crawl.recent import Recent
 from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.errors import PageError

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from spongescrapy.crawl.fetch import Result
-from spongescrapy.crawl.redirects import MOST_HOPS
+from spongescrapy.crawl.pages.redirects import MOST_HOPS
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from spongescrapy.crawl.fetch import Fetch
-from spongescrapy.crawl.health import Health
+from spongescrapy.crawl.pacing.health import Health
 from spongescrapy.frontier.model import Ask, Kind
 from spongescrapy.job.schema import Politeness
 

@@ -4,11 +4,11 @@ import asyncio
 import time
 from typing import Any
 
-from spongescrapy.crawl.admission import task_of
-from spongescrapy.crawl.closing import Closing
-from spongescrapy.crawl.delivery import Delivery
 from spongescrapy.crawl.directory import CrawlDirectory
-from spongescrapy.crawl.runs import EPOCH, prune
+from spongescrapy.crawl.pages.admission import task_of
+from spongescrapy.crawl.runs.closing import Closing
+from spongescrapy.crawl.runs.delivery import Delivery
+from spongescrapy.crawl.runs.opening import EPOCH, prune
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
 from spongescrapy.crawl.worker import Worker

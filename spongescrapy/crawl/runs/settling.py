@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from spongescrapy.crawl.admission import task_of
-from spongescrapy.crawl.diff import describe_change
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, Result
+from spongescrapy.crawl.pages.admission import task_of
+from spongescrapy.crawl.pages.diff import describe_change
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError

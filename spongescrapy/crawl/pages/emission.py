@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from spongescrapy.crawl.fetch import Result
-from spongescrapy.crawl.reading import timestamp
+from spongescrapy.crawl.pages.reading import timestamp
 from spongescrapy.extractors.ids import record_id
 from spongescrapy.frontier.history import Page, Record
 

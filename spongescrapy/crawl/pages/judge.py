@@ -3,13 +3,13 @@
 import logging
 from typing import TYPE_CHECKING
 
-from spongescrapy.crawl.emission import Emitter
-from spongescrapy.crawl.failures import Failures, status_error
 from spongescrapy.crawl.fetch import REDIRECTS, Answer, Fetch, Result
-from spongescrapy.crawl.hosts import HostQueue
-from spongescrapy.crawl.manners import Manners
-from spongescrapy.crawl.reading import ExtractionError, Reader, is_blocked
-from spongescrapy.crawl.redirects import Redirects
+from spongescrapy.crawl.pacing.failures import Failures, status_error
+from spongescrapy.crawl.pacing.hosts import HostQueue
+from spongescrapy.crawl.pacing.manners import Manners
+from spongescrapy.crawl.pages.emission import Emitter
+from spongescrapy.crawl.pages.reading import ExtractionError, Reader, is_blocked
+from spongescrapy.crawl.pages.redirects import Redirects
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.frontier.history import Page, Version
 from spongescrapy.frontier.model import Kind

@@ -1,0 +1,1 @@
+"""Which request goes out next: slots, delays, robots.txt, retries and holds."""

@@ -1,0 +1,1 @@
+"""What an answer comes to: links, records, history and a change."""

@@ -1,0 +1,1 @@
+"""How a run opens, is led and ends."""

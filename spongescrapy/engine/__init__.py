@@ -1,0 +1,1 @@
+"""What stands in for parts of Scrapy, and what starts it."""

@@ -1,0 +1,34 @@
+"""Scrapy's log, made quiet and safe for terminals."""
+
+import logging
+from typing import Any
+
+from scrapy.logformatter import LogFormatter
+
+from spongescrapy.terminal import printable
+
+
+class QuietLogFormatter(LogFormatter):
+    """crawl.log has every URL, and the summary every error. Scrapy's own lines for them would cost time."""
+
+    def crawled(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        return None
+
+    def scraped(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        return None
+
+    def item_error(self, *args: Any, **kwargs: Any) -> Any:
+        return super().item_error(*args, **kwargs) | {"level": logging.DEBUG}
+
+
+def keep_logs_printable() -> None:
+    """Scrapy replaces its handler as it goes, so this works on the records."""
+    make_record = logging.getLogRecordFactory()
+
+    def make_printable(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        if record.name.startswith("spongescrapy"):
+            record.msg, record.args = printable(record.getMessage()), None
+        return record
+
+    logging.setLogRecordFactory(make_printable)
