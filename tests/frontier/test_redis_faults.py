@@ -60,7 +60,9 @@ def test_a_restart_is_reported_even_between_calls_and_loses_nothing(tmp_path):
         server.start()
         with pytest.raises(StoreUnavailableError):
             frontier.lease(token, Demand())
-        token = when_available(lambda: frontier.join("one"))
+        with pytest.raises(EvictedError):
+            when_available(lambda: frontier.lease(token, Demand()))
+        token = frontier.join("one")
         assert len(frontier.lease(token, Demand(new_hosts=1, urls_each=9)).grants[0].leases) == 3
         assert frontier.read(0, 9) == [(1, b"entry")]
 
@@ -121,10 +123,10 @@ def test_a_policy_that_evicts_our_keys_is_refused(redis_server, tmp_path):
 
 
 def test_a_redis_that_comes_back_empty_fails_this_crawl_and_the_next(redis_server, tmp_path):
-    frontier, token = begin(redis_server.url, tmp_path)
+    frontier, _ = begin(redis_server.url, tmp_path)
     redis_server.kill()
     redis_server.start()
-    fails_for_good(lambda: when_available(lambda: frontier.lease(token, Demand())), "came back empty")
+    fails_for_good(lambda: when_available(lambda: frontier.join("one")), "came back empty")
     fails_for_good(lambda: connect(redis_server.url, tmp_path), f"start afresh.*{IDENTITY_FILE}")
     connect(redis_server.url, tmp_path / "new host")
     fails_for_good(lambda: connect(redis_server.url, tmp_path), "another crawl of that name")

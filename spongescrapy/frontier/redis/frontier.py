@@ -1,7 +1,6 @@
 """The frontier's contract as calls of the scripts in `lua/`, one round trip each."""
 
 import copy
-import uuid
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -56,8 +55,7 @@ class RedisFrontier(contract.Frontier):
         self._store.call("update_run", {"details": _as_texts(details), "ended": ended, "renew": renew, "token": token})
 
     def join(self, name: str, *, may_lead: bool = False, feeding: bool = False) -> str:
-        # Random, since a counter would repeat itself after Redis has lost its last writes.
-        token = uuid.uuid4().hex[:16]
+        token = self._store.new_token()
         self._store.call("join", {"token": token, "worker": {"name": name, "may_lead": may_lead, "feeding": feeding}})
         return token
 

@@ -1,5 +1,7 @@
 """One connection to Redis, whose faults are `StoreError`s that name their cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from redis import exceptions
@@ -41,10 +43,24 @@ class Link:
             return self.send("EVAL", script.source, 1, key, *args)
 
     def send(self, *command: str | bytes | int) -> Any:
+        with self._connected():
+            return self._exchange(*command)
+
+    def server_id(self) -> str:
+        """Differs after a restart or a failover."""
+        with self._connected():
+            return self._server_id or ""
+
+    def close(self) -> None:
+        self._connection.disconnect()
+        self._server_id = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
         try:
             if not self._is_connected():
                 self._connect()
-            return self._exchange(*command)
+            yield
         except exceptions.NoScriptError:
             raise
         except (exceptions.RedisError, OSError) as error:
@@ -52,10 +68,6 @@ class Link:
             if isinstance(fault, StoreUnavailableError):
                 self.close()
             raise fault from error
-
-    def close(self) -> None:
-        self._connection.disconnect()
-        self._server_id = None
 
     def _is_connected(self) -> bool:
         try:

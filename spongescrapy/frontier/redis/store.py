@@ -48,6 +48,9 @@ class Store:
     def call(self, name: str, args: dict[str, Any], blobs: Sequence[bytes] = ()) -> Any:
         """Runs one of the calls in `lua/`. Arguments that are `None` are left out."""
         text = orjson.dumps({key: value for key, value in args.items() if value is not None})
+        # A worker from before a restart may remember commits that Redis has lost, so it must join again.
+        if (token := args.get("token")) and name != "leave" and not token.endswith(self._server_mark()):
+            raise self._explain("evicted")
         while True:
             try:
                 return self.link.run(script_for(name), self._header, self._id, name, text, *blobs)
@@ -55,6 +58,13 @@ class Store:
                 if str(refusal) != "turnover":
                     raise self._explain(*str(refusal).split()) from None
             self.turn_over()
+
+    def new_token(self) -> str:
+        """Random, since a counter would repeat itself after Redis has lost its last writes."""
+        return uuid.uuid4().hex[:16] + self._server_mark()
+
+    def _server_mark(self) -> str:
+        return self.link.server_id()[:8]
 
     def turn_over(self) -> None:
         while self.call("turn_over", {}):
