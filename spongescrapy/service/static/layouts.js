@@ -1,0 +1,116 @@
+// The columns of each table.
+
+import { fill, h } from "./dom.js";
+import { count, shorten } from "./format.js";
+import { badge, link, toneOfStatus } from "./parts.js";
+
+const COMMON_FIELDS = new Set(["id", "type", "url", "change", "run", "fetched_at"]);
+const MOST_SHOWN = 50_000;
+const MOST_SOURCES = 5;
+
+function gist(record) {
+  const own = Object.entries(record).filter(([name, value]) => !COMMON_FIELDS.has(name) && value != null);
+  const text = (value) => shorten(typeof value === "string" ? value : JSON.stringify(value), 120);
+  if (record.title) return text(record.title);
+  return shorten(own.map(([name, value]) => `${name}: ${text(value)}`).join(" · "), 160) || "No fields of its own";
+}
+
+function recordDetails(record) {
+  const whole = h("pre", { tabindex: 0 });
+  const ontoggle = () => fill(whole, shorten(JSON.stringify(record, null, 2), MOST_SHOWN));
+  return h("details", { ontoggle }, h("summary", h("bdi", gist(record))), whole);
+}
+
+function diffLines(diff) {
+  const line = (text) => h({ "+": "ins", "-": "del" }[text[0]] ?? "span", text);
+  return diff ? h("div.diff", diff.split("\n").map(line)) : null;
+}
+
+function sourceList(urls = [], total = urls.length) {
+  const rest = total - Math.min(urls.length, MOST_SOURCES);
+  return [
+    urls.slice(0, MOST_SOURCES).map((url) => h("div", link(url))),
+    rest > 0 && h("p.note", `and ${count(rest)} more`),
+  ];
+}
+
+function reasonFor(item) {
+  return item.detail ? h("p.note", String(item.detail)) : null;
+}
+
+const urlColumn = ["URL", (item) => link(item.url)];
+const viaColumn = ["Found on", (item) => item.via && link(item.via)];
+const verdictColumn = ["Verdict", (item) => badge(item.verdict), "narrow"];
+const explainedColumn = ["URL", (item) => [link(item.url), reasonFor(item)]];
+
+export const LAYOUTS = {
+  records: {
+    title: "Records",
+    nothing: ["No records", "Records appear here as pages are read."],
+    columns: [
+      ["Record", (record) => [recordDetails(record), link(record.url)]],
+      ["Type", (record) => String(record.type ?? ""), "narrow"],
+      ["Change", (record) => record.change && badge(record.change), "narrow"],
+    ],
+  },
+  changes: {
+    title: "Changes",
+    nothing: ["No changes", "Pages that are new, changed or gone since the run before appear here."],
+    columns: [
+      ["Change", (item) => badge(item.change), "narrow"],
+      ["Page", (item) => [link(item.url), diffLines(item.diff)]],
+    ],
+  },
+  links: {
+    title: "Broken links",
+    nothing: [
+      "No broken links reported",
+      'A job with "check_links": true tests every link, and reports when its run ends.',
+    ],
+    columns: [
+      ["Finding", (item) => badge(item.type === "broken_link" ? "broken" : "unverified"), "narrow"],
+      ["Target", (item) => [link(item.url), reasonFor({ detail: item.error })]],
+      ["Found on", (item) => sourceList(item.found_on, item.found_on_count)],
+    ],
+  },
+  errors: {
+    title: "Failed URLs",
+    nothing: ["No failed URLs", "A URL appears here once its retries are used up."],
+    columns: [
+      [
+        "Status",
+        (item) => (item.status >= 100 ? badge(item.status, toneOfStatus(item.status)) : badge("no answer", "bad")),
+        "narrow",
+      ],
+      explainedColumn,
+      viaColumn,
+    ],
+  },
+  skipped: {
+    title: "Skipped URLs",
+    nothing: ["No skipped URLs", "The run took every URL that it met."],
+    columns: [verdictColumn, explainedColumn, viaColumn],
+  },
+  queue: {
+    title: "Queue",
+    nothing: ["No queued URLs", "URLs that wait to be fetched appear here."],
+    columns: [urlColumn, ["Depth", (item) => count(item.depth), "number"], viaColumn],
+  },
+  trial: {
+    title: "Links",
+    nothing: ["No links", "The page links to nothing."],
+    columns: [verdictColumn, explainedColumn],
+  },
+};
+
+/** What each tab's label counts. */
+export function tabCounts(summary, errors) {
+  const { changes } = summary;
+  return {
+    records: summary.records,
+    changes: changes.new + changes.changed + changes.gone,
+    links: summary.broken_links + summary.unverified_links,
+    errors,
+    queue: summary.queued,
+  };
+}

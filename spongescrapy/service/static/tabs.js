@@ -1,0 +1,51 @@
+// Tabs, with the arrow keys, Home and End. A panel is built each time it is chosen.
+
+import { fill, h, patch } from "./dom.js";
+import { count } from "./format.js";
+
+/** `panels` maps a name to `{title, build}`. */
+export function tabs(panels, first, onChoice = () => {}) {
+  const names = Object.keys(panels);
+  const panel = h("div", { role: "tabpanel", id: "panel" });
+  const buttons = names.map((name) =>
+    h(
+      "button",
+      { type: "button", role: "tab", id: `tab-${name}`, "aria-controls": "panel", onclick: () => choose(name) },
+      panels[name].title,
+      h("span.tally"),
+    ),
+  );
+  let chosen;
+
+  function choose(name) {
+    chosen = name;
+    buttons.forEach((button, index) => {
+      button.ariaSelected = String(names[index] === name);
+      button.tabIndex = names[index] === name ? 0 : -1;
+    });
+    panel.setAttribute("aria-labelledby", `tab-${name}`);
+    fill(panel, panels[name].build());
+    onChoice(name);
+    requestAnimationFrame(() => {
+      const button = buttons[names.indexOf(name)];
+      list.scrollLeft = button.offsetLeft - (list.clientWidth - button.clientWidth) / 2;
+    });
+  }
+
+  function onkeydown(event) {
+    const at = names.indexOf(chosen);
+    const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % names.length, Home: 0, End: -1 }[event.key];
+    if (to === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    choose(names.at(to));
+    buttons.at(to).focus();
+  }
+
+  function setCounts(counts) {
+    names.forEach((name, index) => patch(buttons[index].lastChild, counts[name] ? count(counts[name]) : null));
+  }
+
+  const list = h("div.tabs", { role: "tablist", "aria-label": "Views of the run", onkeydown }, buttons);
+  choose(names.includes(first) ? first : names[0]);
+  return { element: h("div", list, panel), setCounts, rebuild: () => choose(chosen) };
+}
