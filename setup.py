@@ -29,6 +29,7 @@ EXTRAS["dev"] = [
     "ruff",
     "scrapyd",
     "scrapyd-client",
+    "setuptools>=70.1",
 ]
 
 setup(

@@ -7,7 +7,7 @@ COMMANDS_MODULE = "spongescrapy.commands"
 TWISTED_REACTOR_ENABLED = False
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 
-SCHEDULER = "spongescrapy.scheduler.FrontierScheduler"
+SCHEDULER = "spongescrapy.engine.scheduler.FrontierScheduler"
 DOWNLOADER = "spongescrapy.engine.downloader.DirectDownloader"
 DOWNLOAD_HANDLERS_BASE = {"file": "spongescrapy.handlers.file.FileDownloadHandler"}
 # Ours are the base, so that `-s DOWNLOADER_MIDDLEWARES=...` and `-s ITEM_PIPELINES=...` add to them.

@@ -1,4 +1,5 @@
 import argparse
+import gc
 import logging
 
 
@@ -25,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.disable()  # Imports make no garbage. `launch` turns it on again.
+
     from spongescrapy.crawl.flags import invocation_from
 
     if args.quiet:

@@ -36,7 +36,7 @@ class Command(crawl.Command):
             if flags.quiet:
                 settings.set("LOG_LEVEL", "WARNING", "cmdline")
             if any(str(name).startswith("REDIS_") for name in settings):
-                from spongescrapy.redis_scheduler import backend_options
+                from spongescrapy.engine.redis_scheduler import backend_options
 
                 redis = backend_options(settings, flags.redis)
             self.exitcode = launch(invocation_from(flags, redis), settings)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
 from spongescrapy.crawl.fetch import Answer, Fetch, Result
@@ -25,7 +26,7 @@ from spongescrapy.feeding.scope import SharedScope
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Record
-from spongescrapy.frontier.model import Kind, Offer, Run
+from spongescrapy.frontier.model import Demand, Kind, Offer, Run
 from spongescrapy.web.urls import host_of, normalize
 from spongescrapy.writers.base import Place
 from spongescrapy.writers.bodies import BodyWriters
@@ -190,16 +191,23 @@ class Worker:
             raise self.fault
         started = time.monotonic()
         self._commit(started)
-        offer = self.frontier.lease(self.token, self._dispatcher.demand(started, self.taking))
+        offer = self._lease(self._dispatcher.demand(started, self.taking))
+        if any(host.told_delay is None and host.delay for host in self._dispatcher.hosts.values()):
+            # The store must know a new host's delay before its first request, in case this worker dies right after.
+            offer = self._lease(replace(self._dispatcher.demand(time.monotonic(), self.taking), new_hosts=0))
         if (version := offer.counters.get("scope", 0)) != self._scope_version:
             self._scope_version = version
             self._shared_scope.refresh()
         self._heard_at, self._synced_at = started, time.monotonic()
         self._sync_took = self._synced_at - started
-        self._dispatcher.take(offer, self._synced_at)
         self._next_due = min(max(TICK if offer.next_due is None else offer.next_due, 0.002), TICK)
         self._heed(offer)
         self._engine.wake()
+        return offer
+
+    def _lease(self, demand: Demand) -> Offer:
+        offer = self.frontier.lease(self.token, demand)
+        self._dispatcher.take(offer, time.monotonic())
         return offer
 
     def _commit(self, now: float) -> None:

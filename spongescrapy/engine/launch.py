@@ -54,6 +54,7 @@ def launch(invocation: Invocation, settings: Settings) -> int:
         # What is imported lives to the end, and a crawl makes few cycles: the collector has little to find.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
+        gc.enable()
         family = Family()
         family.fork(
             invocation.workers, lambda number: _crawl(replace(invocation, worker_number=number), family, settings)

@@ -9,12 +9,12 @@ import redis
 from scrapy import Request
 from scrapy.settings import Settings
 
+from spongescrapy.engine.redis_scheduler import RedisScheduler, backend_options
 from spongescrapy.errors import StoreUnavailableError
 from spongescrapy.frontier.model import Batch, Demand, Run, Task, Verdict
 from spongescrapy.frontier.redis import RedisFrontier
 from spongescrapy.frontier.redis.start_urls import StartUrlFeed
 from spongescrapy.job.schema import Identity, Job
-from spongescrapy.redis_scheduler import RedisScheduler, backend_options
 from spongescrapy.web.identity import UrlKeys
 from tests.support.programs import wait_for
 from tests.support.project import BIN, ROOT

@@ -1,7 +1,6 @@
 """An egg from a clean copy of the project, on real scrapyd servers."""
 
 import json
-import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -12,11 +11,10 @@ import requests
 from spongescrapy.crawl.directory import CrawlDirectory
 from tests.cluster.fleet import all_urls, asked_for
 from tests.support.programs import Server, unused_port, wait_for
-from tests.support.project import BIN, ROOT, clean_environment
+from tests.support.project import BIN, clean_environment, copy_sources
 from tests.support.site import pyramid
 
 PROJECT = "spongescrapy"
-SOURCES = ("spongescrapy", "jobs", "setup.py", "pyproject.toml", "scrapy.cfg", "README.md")
 NAMED_JOB = {"start_urls": ["http://127.0.0.1:9/"], "politeness": {"delay": 0}}
 
 
@@ -56,11 +54,7 @@ class Scrapyd(Server):
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory):
     copy = tmp_path_factory.mktemp("copy")
-    for name in SOURCES:
-        if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
-            shutil.copy(ROOT / name, copy)
+    copy_sources(copy)
     # No installed copy has this job, so the egg must be what runs.
     (copy / "jobs" / "only-in-the-egg.json").write_text(json.dumps(NAMED_JOB))
     with ExitStack() as stack:

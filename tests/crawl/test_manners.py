@@ -102,3 +102,14 @@ def test_a_host_that_dies_with_a_long_queue_is_given_up(site, project):
     assert len(web.requests()) < 60
     errors = {error["kind"]: error["count"] for error in job.summary()["errors"]}
     assert (sum(errors.values()), errors["host left"] > 2900) == (3000, True)
+
+
+def test_the_delay_holds_across_a_kill(site, project):
+    web = site(pyramid(3))
+    job = project(start_urls=[web.url()], politeness={"delay": 4, "robots": False}, sitemaps=False)
+    job.start()
+    wait_for(lambda: web.log)
+    job.kill()
+    job.start()
+    wait_for(lambda: len(web.log) == 2)
+    assert span(web.log) > 3.8

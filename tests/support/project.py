@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -79,3 +80,11 @@ class Project:
     def _crawl_args(self, flags):
         self.file.write_text(json.dumps(self.job))
         return ["crawl", self.file, "--dir", self.dir, *flags]
+
+
+def copy_sources(folder):
+    """What a clean clone has that goes into a package."""
+    for name in ("spongescrapy", "jobs"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "pyproject.toml", "scrapy.cfg", "README.md"):
+        shutil.copy(ROOT / name, folder)

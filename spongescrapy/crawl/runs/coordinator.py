@@ -12,6 +12,7 @@ from spongescrapy.crawl.runs.opening import EPOCH, prune
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
 from spongescrapy.crawl.worker import Worker
+from spongescrapy.errors import EvictedError
 from spongescrapy.feeding.feeder import Feeder
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import Flag, Offer, Task
@@ -27,7 +28,8 @@ class Coordinator:
         self._directory = directory
         self._frontier = worker.frontier
         worker.place.run_folder.mkdir(parents=True, exist_ok=True)
-        (worker.place.run_folder / "summary.json").unlink(missing_ok=True)
+        self._summary_file = worker.place.run_folder / "summary.json"
+        self._summary_file.unlink(missing_ok=True)
         self._delivery = Delivery(worker.job, worker.place, self._frontier, worker.token, directory.id)
         self.feeder = Feeder(worker.job, directory, self._frontier)
         self._clock = time.monotonic()
@@ -127,9 +129,13 @@ class Coordinator:
         job, run = self._worker.job, self._worker.run.number
         summary = summarize(self._frontier, job, outcome, reason) | {"traps": traps}
         self._worker.seal_archive()
-        self._update({})  # Only the coordinator may write the summary, and this worker may have been frozen.
+        # The summary goes first: after a kill between the two, the same command ends this run and not the next.
         write_summary(self._directory, summary)
-        self._update({"summary": summary, "ended_at": time.time()}, ended=True)
+        try:
+            self._update({"summary": summary}, ended=True)
+        except EvictedError:
+            self._summary_file.unlink()  # This worker was frozen, and another one's directory has the output.
+            raise
         if job.keep_runs is not None:
             prune(self._directory, self._frontier, run, job.keep_runs)
 

@@ -13,11 +13,11 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.queue import Base
 from scrapy_redis.scheduler import Scheduler
 
+from spongescrapy.engine.scheduler import FrontierScheduler
 from spongescrapy.errors import StoreError
 from spongescrapy.frontier.model import REFUSALS, Verdict
 from spongescrapy.frontier.redis import RedisFrontier
 from spongescrapy.frontier.redis.start_urls import StartUrlFeed
-from spongescrapy.scheduler import FrontierScheduler
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import normalize
 
