@@ -1,5 +1,6 @@
 """One URL on its way through a worker, and what comes of it."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +49,11 @@ class Answer:
     @property
     def status(self) -> int:
         return self.exchange.status
+
+    @property
+    def sent_at(self) -> float:
+        """On the monotonic clock."""
+        return time.monotonic() - max(time.time() - self.exchange.started, self.exchange.seconds)
 
 
 @dataclass(slots=True)

@@ -115,7 +115,6 @@ def describe(summary: Summary) -> list[str]:
     for trap in summary.get("traps", ()):
         lines.append(f"  {'Trap':9}{trap['count']:,} x {trap['rule']}, such as {trap['example']}")
     if summary["deferred"]:
-        lines.append(
-            f"  {'Deferred':9}{count_of(summary['deferred'], 'URL')} of a common shape waited for rarer ones (traps.crowd)"
-        )
+        deferred = count_of(summary["deferred"], "URL")
+        lines.append(f"  {'Deferred':9}{deferred} of a common shape waited for rarer ones (traps.crowd)")
     return [*lines, summary["reason"]] if summary.get("reason") else lines

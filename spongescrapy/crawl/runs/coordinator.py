@@ -132,7 +132,7 @@ class Coordinator:
         # The summary goes first: after a kill between the two, the same command ends this run and not the next.
         write_summary(self._directory, summary)
         try:
-            self._update({"summary": summary}, ended=True)
+            self._update({"summary": summary, "ended_at": time.time()}, ended=True)
         except EvictedError:
             self._summary_file.unlink()  # This worker was frozen, and another one's directory has the output.
             raise
