@@ -9,6 +9,7 @@ const ROOM = 20;
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
 function pagesAt(points, time) {
+  if (time <= 0) return 0;
   const index = points.findIndex(([seconds]) => seconds >= time);
   if (index <= 0) return points.at(index)[1];
   const [[start, before], [end, after]] = [points[index - 1], points[index]];
@@ -21,7 +22,7 @@ function ratesOf(points, step) {
   const bars = Math.max(1, Math.round(end / step));
   return Array.from({ length: bars }, (_, index) => {
     const [from, to] = [index * step, index === bars - 1 ? end : (index + 1) * step];
-    return (pagesAt(points, to) - pagesAt(points, from)) / Math.max(to - from, step / 2);
+    return (pagesAt(points, to || Infinity) - pagesAt(points, from)) / Math.max(to - from, step / 2);
   });
 }
 
@@ -31,9 +32,16 @@ function roundUp(number) {
 }
 
 /** Points from a log, which cannot tell a page from a link that was only tested, scaled to the pages there were. */
-export function fitted(points, pages) {
-  const share = Math.min(1, pages / (points.at(-1)?.[1] || 1));
-  return points.map(([seconds, logged]) => [seconds, logged * share]);
+export function fitted(points, summary) {
+  const logged = points.at(-1)?.[1];
+  // Among several hosts the log may be on another, and then only the average is known.
+  if (!logged)
+    return [
+      [0, 0],
+      [summary.seconds, summary.pages],
+    ];
+  const share = Math.min(1, summary.pages / logged);
+  return points.map(([seconds, pages]) => [seconds, pages * share]);
 }
 
 /** The pace over the last few seconds. */

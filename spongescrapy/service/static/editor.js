@@ -32,6 +32,7 @@ export function editorPage(draft, signal) {
           : h("span.note", "The job"),
         h("span", key ? [h("code", key), " "] : null, message),
       );
+    mistakes.sort((one, other) => (one.line ?? 0) - (other.line ?? 0));
     code.mark(mistakes);
     if (mistakes.length)
       fill(verdict, badge(countOf(mistakes.length, "mistake"), "bad"), h("ul.mistakes", mistakes.map(row)));

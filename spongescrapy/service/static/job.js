@@ -57,7 +57,7 @@ export function jobPage(id, query, signal) {
   let [job, views, trouble, tab, drawn] = [null, null, null, query.get("tab"), null];
 
   function panels() {
-    const tables = tablePanels(id, () => `jobs/${id}/runs/${shownRun().run}`);
+    const tables = tablePanels(id, shownRun);
     const onceBegun = ({ title, build }) => ({
       title,
       build: () => (shownRun() ? build() : empty("Nothing has been crawled yet")),

@@ -11,8 +11,8 @@ export function errorCount(summary) {
   return sum(summary.errors.map((error) => error.count));
 }
 
-export function figures(summary, points) {
-  const live = summary.state === "running";
+export function figures(summary, points = []) {
+  const live = summary.state === "running" && points.length > 0;
   const pace = live ? recentRate(points) : summary.pages / Math.max(summary.seconds, 0.1);
   const tiles = [
     ["Pages", count(summary.pages), countOf(summary.records, "record")],

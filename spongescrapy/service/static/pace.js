@@ -15,7 +15,7 @@ export function paceTracker(id, onLoad) {
     const ticket = (loading = {});
     const answer = await call("GET", `jobs/${id}/runs/${run}/pace`).catch(() => ({ points }));
     if (ticket !== loading) return;
-    [points, loading] = [fitted(answer.points, last.pages), null];
+    [points, loading] = [fitted(answer.points, last), null];
     onLoad();
   }
 
@@ -28,10 +28,9 @@ export function paceTracker(id, onLoad) {
     const missed = passed > 10; // The tab was hidden, or the service was away.
     if (before?.run !== summary.run || before.outcome !== summary.outcome || missed) load(summary.run);
     else if (passed > 0 && !loading) {
-      if (!points.length) points.push([0, 0]);
       if (points.length > MOST_POINTS) points = points.filter((_, index) => index % 2 === 0);
       points.push([seconds + passed, pages + summary.pages - before.pages]);
-    } else if (summary.pages !== before.pages && points.length > 1) points.at(-1)[1] += summary.pages - before.pages;
+    } else if (summary.pages !== before.pages && !loading) points.at(-1)[1] += summary.pages - before.pages;
   }
 
   return { note, points: () => points };

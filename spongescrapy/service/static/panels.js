@@ -28,7 +28,7 @@ function filteredTable(layout, path, fields = {}, ...buttons) {
     "form.row.grow",
     { onsubmit: apply, onchange },
     controls,
-    h("button", controls.length ? "Apply" : "Refresh"),
+    h("button", controls.some((control) => control.matches("input")) ? "Apply" : "Refresh"),
     buttons,
   );
   const table = pagedTable(layout, read, [form]);
@@ -79,17 +79,23 @@ function filesTable(run) {
   return filteredTable(layout, `${run}/files`, {}, report).element;
 }
 
-/** `runPath()` gives the route of the run that is shown. */
-export function tablePanels(id, runPath) {
+/** The kind of which there are some comes first. */
+function findingsOf({ broken_links, unverified_links }) {
+  const kinds = [
+    ["broken_link", "Broken"],
+    ["unverified_link", "Could not be tested"],
+  ];
+  return unverified_links && !broken_links ? kinds.reverse() : kinds;
+}
+
+/** `shownRun()` gives the summary of the run that is shown. */
+export function tablePanels(id, shownRun) {
+  const runPath = () => `jobs/${id}/runs/${shownRun().run}`;
   const changes = [
     ["", "All changes"],
     ["new", "New"],
     ["changed", "Changed"],
     ["gone", "Gone"],
-  ];
-  const findings = [
-    ["broken_link", "Broken"],
-    ["unverified_link", "Could not be tested"],
   ];
   const panel = (name, route, fields = () => ({})) => ({
     title: LAYOUTS[name].title,
@@ -100,7 +106,7 @@ export function tablePanels(id, runPath) {
       type: textField("Record type", { placeholder: "Type, such as page or item" }),
     })),
     changes: panel("changes", "changes", () => ({ change: dropdown("Kind of change", changes) })),
-    links: panel("links", "records", () => ({ type: dropdown("Kind of finding", findings) })),
+    links: panel("links", "records", () => ({ type: dropdown("Kind of finding", findingsOf(shownRun())) })),
     errors: panel("errors", "errors"),
     queue: { title: LAYOUTS.queue.title, build: () => queueTable(id) },
     files: { title: "Files", build: () => filesTable(runPath()) },

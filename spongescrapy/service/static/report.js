@@ -24,7 +24,7 @@ function reportPanel(name, { items, rest, missing }, total) {
 
 function showReport({ name, start_urls, summary, points, tables, written_at, version }) {
   const counts = tabCounts(summary, errorCount(summary));
-  const panels = { overview: { title: "Overview", build: () => overview(summary, fitted(points, summary.pages)) } };
+  const panels = { overview: { title: "Overview", build: () => overview(summary, fitted(points, summary)) } };
   for (const [key, table] of Object.entries(tables)) {
     if (!table.rest && !table.missing) counts[key] = table.items.length;
     panels[key] = reportPanel(key, table, counts[key]);
@@ -46,7 +46,7 @@ function showReport({ name, start_urls, summary, points, tables, written_at, ver
       ),
     ),
     summary.reason && notice(summary.outcome === "failed" ? "bad" : "warn", summary.reason),
-    figures(summary, points),
+    figures(summary),
     views.element,
     h("footer.note", `Written by SpongeScrapy ${version} on ${moment(written_at)}.`),
   );

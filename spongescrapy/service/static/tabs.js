@@ -26,10 +26,6 @@ export function tabs(panels, first, onChoice = () => {}) {
     panel.setAttribute("aria-labelledby", `tab-${name}`);
     fill(panel, panels[name].build());
     onChoice(name);
-    requestAnimationFrame(() => {
-      const button = buttons[names.indexOf(name)];
-      list.scrollLeft = button.offsetLeft - (list.clientWidth - button.clientWidth) / 2;
-    });
   }
 
   function onkeydown(event) {

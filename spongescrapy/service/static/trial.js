@@ -22,7 +22,7 @@ function trialResult({ url, status, records, links, notes, error }) {
 
 export function trialCard(readJob) {
   const output = outputArea();
-  const url = textField("Page to try", { placeholder: "A page's URL, or blank for the first seed", inputmode: "url" });
+  const url = textField("Page to try", { placeholder: "URL, or the first seed", inputmode: "url" });
   const onsubmit = action(output, async () => {
     fill(output, loading("Fetching the page…"));
     return trialResult(await call("POST", "try", { url: url.value.trim() }, readJob()));

@@ -20,7 +20,7 @@ export function whyBox(id) {
   const output = outputArea();
   const url = textField("URL to ask about", {
     type: "search",
-    placeholder: "Paste a URL to learn why it was or was not crawled",
+    placeholder: "Why was a URL crawled, or not?",
     inputmode: "url",
     required: true,
     oninput: () => url.value || output.replaceChildren(),
