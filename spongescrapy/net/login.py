@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 MAX_REFUSALS = 3
 
 _LOGOUT = re.compile(rb"(?:log|sign)[-_ ]?(?:out|off)", re.IGNORECASE)
+_OTHER_PASSWORD = re.compile(rb"basic|digest|ntlm|negotiate", re.IGNORECASE)
 
 
 class LoginError(SpongeError):
@@ -51,13 +52,13 @@ class Gate:
 
     async def check(self, call: Call, answer: Answer, logins: int, *, is_page: bool) -> Answer:
         """The answer, or if that was the login's, what the URL answers once the crawl has signed in again."""
-        while self._page.turns_away(answer):
+        while (turned_away := await self._page.turns_away(answer, call.proxy)) or _may_have_expired(answer):
             async with self._lock:
                 if logins == self.logins and not self._has_newer_session(call):
                     # A sitemap or an asset that is turned away just after a login will be so after the next one too.
                     if not is_page and self._last_good_login < logins:
                         return self._as_refused(answer, is_page=False)
-                    if is_page and logins == 1 and not self._is_believable():
+                    if is_page and turned_away and logins == 1 and not self._is_believable():
                         self._refuse(f"{call.url} still leads to the login")
                     return await self._renew(call, is_page=is_page)
             await self._session.crawl.pace(call.url)
@@ -83,8 +84,9 @@ class Gate:
             await self._sign_in(call)
             await self._session.crawl.pace(call.url)
             answer = await self._session.fetch(call)
-            if not self._page.turns_away(answer):
-                self._refusals, self._doubts, self._last_good_login = 0, None, self.logins
+            if not await self._page.turns_away(answer, call.proxy):
+                if not _may_have_expired(answer):
+                    self._refusals, self._doubts, self._last_good_login = 0, None, self.logins
                 return answer
             if self._is_believable() and self._page.is_only_a_box(answer):
                 return answer
@@ -116,7 +118,7 @@ class Gate:
                 self._error = LoginError(f"The login at {self._page.url} failed: {error}")
                 break
             if refusal is None:
-                logger.log(logging.DEBUG if self.logins else logging.INFO, "Signed in at %s", self._page.url)
+                logger.log(logging.DEBUG if self.logins else logging.INFO, "Signing in at %s", self._page.url)
                 self.logins += 1
                 if self._page.changed_cookies:
                     self._refusals = 0
@@ -140,3 +142,9 @@ class Gate:
         if answer.exchange.status >= 400 or (answer.location and not is_page):
             return answer
         raise faults.needs_login()
+
+
+def _may_have_expired(answer: Answer) -> bool:
+    """Some sites end a session with a bare 401. One that asks for Basic or the like wants another password."""
+    challenge = b",".join(answer.headers.get(b"Www-Authenticate", ()))
+    return answer.exchange.status == 401 and not _OTHER_PASSWORD.match(challenge)

@@ -14,6 +14,7 @@ from spongescrapy.web.exchange import FetchError
 from spongescrapy.web.urls import host_of, normalize, origin_of, seed_url
 
 _MAX_REDIRECTS = 10
+_PERMANENT = (301, 308)
 _MAX_FORWARDING_PAGE = 4096
 _PASSWORD_FIELD = re.compile(rb"""=\s*["']?[Pp](?:assword|ASSWORD)""")
 _FORWARDS = re.compile(rb"refresh|location", re.IGNORECASE)
@@ -43,11 +44,28 @@ class LoginPage:
         # With the login at a site's root, the query tells the other pages from it.
         return any(own[:2] == (host, path) and (own[2] <= query if path else own[2] == query) for own in self._places)
 
-    def turns_away(self, answer: Answer) -> bool:
-        """Whether the answer leads to the login, or shows its form."""
+    async def turns_away(self, answer: Answer, proxy: str | None) -> bool:
+        """Whether the answer shows the login's form, or leads there, also by way of other temporary redirects."""
+        passed = {answer.exchange.url}
+        while not self._is_next(answer):
+            target = None if answer.exchange.status in _PERMANENT and len(passed) == 1 else _redirect(answer)
+            if target is None or target in passed or len(passed) > _MAX_REDIRECTS:
+                return False
+            if not (self._may_have_password(target) and self._session.crawl.allows(target)):
+                return False
+            passed.add(target)
+            await self._session.crawl.pace(target)
+            http = self._session.crawl.job.http_for(host_of(target))
+            try:
+                answer = await self._session.fetch(Call(target, http, {}, wants_body=_may_hold_form, proxy=proxy))
+            except FetchError:
+                return False
+        return True
+
+    def _is_next(self, answer: Answer) -> bool:
         if target := _redirect(answer) or _forwarding(answer):
             # A site that has the form on its front page also sends visitors there for other reasons.
-            return self.is_at(target) and not (answer.exchange.status in (301, 308) and not _place(target)[1])
+            return self.is_at(target) and not (answer.exchange.status in _PERMANENT and not _place(target)[1])
         shown = self._form_in(answer)
         return shown is not None and not (self._box_on_pages and self._is_box(*shown))
 
@@ -183,6 +201,10 @@ def _place(url: str) -> tuple[str, str, set[tuple[str, str]]]:
 
 def _redirect(answer: Answer) -> str | None:
     return None if answer.location is None else normalize(answer.location, answer.exchange.url)
+
+
+def _may_hold_form(status: int, content_type: str | None) -> bool:
+    return "html" in (content_type or "html").lower()
 
 
 def _forwarding(answer: Answer) -> str | None:

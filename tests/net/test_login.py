@@ -43,6 +43,8 @@ class Club:
     def guarded(self, asked):
         if asked.path.startswith("/login?"):
             return self.form()
+        if asked.path == "/expired":
+            return moved("/login")
         if self.sessions.get(asked.headers["Cookie"], 0) <= 0:
             return self.turn_away(self)
         self.sessions[asked.headers["Cookie"]] -= 1
@@ -68,6 +70,8 @@ WAYS_TO_TURN_AWAY = {
     "redirect": None,
     "form": Club.form,
     "form with 403": lambda club: Answer(club.form().body, 403),
+    "redirect by way of another page": lambda club: moved("/expired"),
+    "bare 401": lambda club: Answer(status=401),
     "refresh": lambda club: html(head='<meta http-equiv=refresh content="0; url=/login">'),
     "script": lambda club: html(text="<script>window.location.href = '/login/'</script>"),
 }
@@ -123,6 +127,19 @@ def test_a_page_that_this_user_may_not_see_costs_only_itself(site, way):
     *refused, fine = together(club.rig(), [club.site.url("/admin")] * 4 + [club.site.url("/1")])
     assert [error.kind for error in refused] == ["login required"] * 4
     assert fine.status == 200
+
+
+@pytest.mark.parametrize(("headers", "posts"), [({}, 5), ({"WWW-Authenticate": "Basic realm=x"}, 1)])
+def test_a_401_that_no_login_mends_is_the_answer(site, headers, posts):
+    club = Club(site, turn_away=lambda club: Answer(status=401, headers=headers))
+    responses = club.rig().fetch_all(*[club.site.url("/admin")] * 4, club.site.url("/1"))
+    assert ([response.status for response in responses], club.posts) == ([401] * 4 + [200], posts)
+
+
+@pytest.mark.parametrize("target", ["/1", "/admin"], ids=["another page", "itself"])
+def test_a_redirect_that_does_not_end_at_the_login_is_the_answer(site, target):
+    club = Club(site, turn_away=lambda club: moved(target))
+    assert (club.rig().fetch(club.site.url("/admin")).status, club.posts) == (302, 1)
 
 
 def test_probes_cause_no_login_loop(site):
