@@ -26,6 +26,11 @@ class Place(NamedTuple):
 class WriterUnavailableError(WriterError):
     """The writer's server may come back. The writer is closed, opened, and given the same records again."""
 
+    def __init__(self, *args: object, wait: float = 0) -> None:
+        super().__init__(*args)
+        self.wait = wait
+        """Seconds for which the server has asked to be left alone."""
+
 
 class WriterOptions(Options):
     types: list[str] | None = Field(default=None, description="The types of record to write. By default, all.")

@@ -127,21 +127,22 @@ class Lane(Outlet):
 
     def _deliver(self, writer: Writer, records: list[Record]) -> None:
         began, pause, warned = time.monotonic(), FIRST_PAUSE, False
-        while cause := self._attempt(writer, records):
+        while outage := self._attempt(writer, records):
+            cause = describe(outage, self._plugin.given) or "no cause given"
             left = began + self._limits.retry_for - time.monotonic()
             if left <= 0:
                 raise WriterError(f"still unavailable after {self._limits.retry_for:g} s: {cause}")
             if not warned:
                 logger.warning("The %s is unavailable: %s. Trying for %.0f s.", self._plugin.label, cause, left)
                 warned = True
-            if self._closed.wait(min(pause, left)):
+            if self._closed.wait(min(max(pause, outage.wait), left)):
                 raise _Closed
             pause = min(2 * pause, LONGEST_PAUSE)
         if warned:
             logger.info("The %s works again.", self._plugin.label)
 
-    def _attempt(self, writer: Writer, records: list[Record]) -> str | None:
-        """Opens the writer if need be, and writes. Gives the cause if the server is unavailable."""
+    def _attempt(self, writer: Writer, records: list[Record]) -> WriterUnavailableError | None:
+        """Opens the writer if need be, and writes. Gives the error if the server is unavailable."""
         self._call_began = time.monotonic()
         try:
             if not self._needs_close:
@@ -155,7 +156,7 @@ class Lane(Outlet):
             self._needs_close = False
             with suppress(Exception):
                 writer.close()
-            return describe(error, self._plugin.given) or "no cause given"
+            return error
         finally:
             self._call_began = None
         return None

@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 import orjson
 import requests
 from pydantic import Field, field_validator
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from spongescrapy import __version__
 from spongescrapy.errors import WriterError
@@ -56,13 +58,13 @@ class WebhookWriter(Writer):
         self._session.auth = requests.utils.get_auth_from_url(options.url) if has_login else lambda request: request
 
     def write(self, records: list[Record]) -> None:
-        status, reason = self._post(orjson.dumps(records))
+        status, reason, wait = self._post(orjson.dumps(records))
         answer = f"{self._server} answered {status} {reason}"
         if status == _TOO_LARGE and len(records) > 1:
             self.write(records[: len(records) // 2])
             self.write(records[len(records) // 2 :])
         elif status in _TRY_LATER or status >= 500:
-            raise WriterUnavailableError(answer)
+            raise WriterUnavailableError(f"{answer}, and asks for {wait:.0f} s of rest" if wait else answer, wait=wait)
         elif 300 <= status < 400:
             raise WriterError(f"{answer}. Redirects are not followed: put the final address in `url`")
         elif not 200 <= status < 300:
@@ -71,7 +73,7 @@ class WebhookWriter(Writer):
     def close(self) -> None:
         self._session.close()
 
-    def _post(self, body: bytes) -> tuple[int, str]:
+    def _post(self, body: bytes) -> tuple[int, str, float]:
         url, timeout = self.options.url, self.options.timeout
         try:
             with self._session.post(url, body, timeout=timeout, allow_redirects=False, stream=True) as response:
@@ -79,7 +81,7 @@ class WebhookWriter(Writer):
                 length = response.raw.length_remaining
                 if length is not None and length < _MAX_ANSWER:
                     response.raw.drain_conn()
-                return response.status_code, response.reason
+                return response.status_code, response.reason, _seconds(response.headers.get("Retry-After", "0"))
         except requests.RequestException as error:
             cause: BaseException = error
             while deeper := cause.__cause__ or cause.__context__:
@@ -87,3 +89,10 @@ class WebhookWriter(Writer):
             is_final = isinstance(cause, ssl.SSLCertVerificationError) or isinstance(error, ValueError)
             words = str(cause) if isinstance(cause, OSError) and cause is not error else type(cause).__name__
             raise (WriterError if is_final else WriterUnavailableError)(f"{self._server}: {words}") from None
+
+
+def _seconds(retry_after: str) -> float:
+    try:
+        return float(Retry().parse_retry_after(retry_after))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0

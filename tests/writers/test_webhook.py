@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -33,6 +34,18 @@ def test_passing_faults_are_retried(bench, site):
     hook = site({"/": lambda asked: next(answers)})
     bench({"type": "webhook", "url": hook.url()}).deliver(record(0))
     assert (posted(hook), len(hook.log)) == ([["0"]], 4)
+
+
+@pytest.mark.parametrize(("header", "least"), [("1", 1), ("soon", 0)])
+def test_retry_after_is_kept(bench, site, header, least):
+    times = []
+
+    def answer(asked):
+        times.append(time.monotonic())
+        return Answer() if times[1:] else Answer(status=429, headers={"Retry-After": header})
+
+    bench({"type": "webhook", "url": site({"/": answer}).url()}).deliver(record(0))
+    assert times[1] - times[0] >= least
 
 
 def test_a_batch_that_is_too_large_is_split(bench, site):
