@@ -61,8 +61,11 @@ class Attempt:
                 self._decline(refusal)
             except (SpongeError, OSError) as error:
                 self._stumble(str(error), may_pass=True)
-        except Exception as error:
-            logger.warning("%s: %s", self.entry.name, error, exc_info=not isinstance(error, SpongeError))
+            except Exception as error:
+                logger.exception("%s met a fault in the service.", self.entry.name)
+                self._stumble(f"{type(error).__name__}: {error}", may_pass=True)
+        except SpongeError as error:  # The outcome cannot be recorded just now, and will be found out again.
+            logger.warning("%s: %s", self.entry.name, error)
             self.setback = self.setback._replace(until=time.monotonic() + 2)
         finally:
             self.ended.set()
@@ -73,7 +76,7 @@ class Attempt:
         if self._conclude():
             return
         if not plan.is_trusted:
-            self._crawls.check(plan.job)  # Anew each time: it may be from another service, or from laxer days.
+            self._crawls.ensure_vetted(self.entry)
         while (flags := self._enrol()) is None:
             if self._cancelled.wait(0.2) or self._conclude():
                 return

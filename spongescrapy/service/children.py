@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,7 +18,6 @@ STDIN = "/dev/stdin"
 """As a job's source, this makes the working folder the job's folder."""
 
 _TETHER = str(Path(__file__).with_name("tether.py"))
-_PATIENCE = 30
 _TAIL_BYTES = 4000
 
 
@@ -75,29 +74,36 @@ class Reply(NamedTuple):
     said: str
 
 
-class Errands:
-    """Short-lived children, a few at a time."""
+def run_errand(arguments: Sequence[str], given: Any, setting: Setting, seconds: float) -> Reply:
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        child = Child(arguments, given, setting, stdout, stderr)
+        if (code := child.wait(seconds)) is None:
+            child.send(signal.SIGKILL)
+            child.wait()
+        stdout.seek(0)
+        try:
+            answer = json.loads(stdout.read().rstrip().rpartition(b"\n")[2])
+        except ValueError:
+            answer = None
+        return Reply(code, answer, tail_of(stderr))
 
-    def __init__(self, at_once: int) -> None:
+
+class Gate:
+    """Lets a few slow requests through at a time, and a few more wait, so that they never take all the threads."""
+
+    def __init__(self, at_once: int, waiting: int) -> None:
         self._slots = threading.Semaphore(at_once)
+        self._room = threading.Semaphore(at_once + waiting)
 
-    def run(self, arguments: Sequence[str], given: Any, setting: Setting, seconds: float) -> Reply:
-        if not self._slots.acquire(timeout=_PATIENCE):
+    @contextmanager
+    def passage(self) -> Iterator[None]:
+        if not self._room.acquire(blocking=False):
             raise BusyError("The service has too many such requests under way. Try again in a while.")
         try:
-            with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-                child = Child(arguments, given, setting, stdout, stderr)
-                if (code := child.wait(seconds)) is None:
-                    child.send(signal.SIGKILL)
-                    child.wait()
-                stdout.seek(0)
-                try:
-                    answer = json.loads(stdout.read().rstrip().rpartition(b"\n")[2])
-                except ValueError:
-                    answer = None
-                return Reply(code, answer, tail_of(stderr))
+            with self._slots:
+                yield
         finally:
-            self._slots.release()
+            self._room.release()
 
 
 def tail_of(file: IO[bytes], since: int = 0) -> str:

@@ -15,7 +15,7 @@ from spongescrapy.errors import JobError
 from spongescrapy.frontier.backends import SQLITE_FILE, open_backend
 from spongescrapy.frontier.model import Run
 from spongescrapy.queries.view import CrawlView
-from spongescrapy.service.children import STDIN, Errands, Setting
+from spongescrapy.service.children import STDIN, Setting, run_errand
 from spongescrapy.service.entries import Entry
 from spongescrapy.service.root import Root, write_privately
 from spongescrapy.service.trust import TOKEN_VARIABLE, Trust
@@ -38,7 +38,7 @@ class Crawls:
         self.root = root
         self.trust = trust
         self.ensemble = ensemble
-        self._checks = Errands(4)
+        self._vetted: dict[str, dict[str, Any]] = {}
         self._making = threading.Lock()
 
     def folder(self, job_id: str) -> Path:
@@ -76,7 +76,7 @@ class Crawls:
         write_privately(self.folder(job_id) / "trusted.json", json.dumps({"job": raw, "folder": str(folder)}).encode())
 
     def plan(self, entry: Entry) -> Plan:
-        """An untrusted job must pass `check` before it is run."""
+        """An untrusted job must pass `ensure_vetted` before it is run."""
         passwords = self.ensemble.password_variables if self.ensemble else {}
         try:
             vouched = json.loads((self.folder(entry.id) / "trusted.json").read_bytes())
@@ -92,7 +92,7 @@ class Crawls:
     def check(self, raw: dict[str, Any]) -> dict[str, Any]:
         """Vets and validates a job from the API, and gives its stored form."""
         request = {"job": raw, "trust": asdict(self.trust)}
-        reply = self._checks.run(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
+        reply = run_errand(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
         if reply.code is None:
             raise JobError(SOURCE, [("", f"Checking it took over {CHECK_SECONDS} s. Simplify its patterns.")])
         if reply.answer is None:
@@ -102,6 +102,16 @@ class Crawls:
         stored: dict[str, Any] = reply.answer["stored"]
         self.check_frontier(stored, SOURCE)
         return stored
+
+    def admit(self, job_id: str, raw: dict[str, Any]) -> Entry:
+        entry = Entry(job_id, raw, self.check(raw))
+        self._vetted[job_id] = raw
+        return entry
+
+    def ensure_vetted(self, entry: Entry) -> None:
+        """The job may be another service's, or from a start with laxer flags."""
+        if self._vetted.get(entry.id) != entry.raw:
+            self.admit(entry.id, entry.raw)
 
     def check_frontier(self, stored: dict[str, Any], source: str) -> None:
         if self.ensemble and stored["frontier"]:
@@ -115,6 +125,7 @@ class Crawls:
         return ["spongescrapy", "crawl", STDIN, *own, *shared, f"--run-key={entry.order.key}"]
 
     def erase(self, job_id: str) -> None:
+        self._vetted.pop(job_id, None)
         if self.ensemble:
             self.ensemble.purge(job_id)
         folder = self.folder(job_id)
@@ -124,7 +135,7 @@ class Crawls:
     def _name(self, entry: Entry) -> str:
         """A shared store tells crawls apart by name alone."""
         is_shared = self.ensemble is not None or entry.stored["frontier"]
-        return f"{entry.name[:40]}-{entry.id}" if is_shared else entry.name
+        return f"{entry.name[:40].replace('$', '')}-{entry.id}".lstrip(". ") if is_shared else entry.name
 
     def _backend(self, entry: Entry, url: str) -> dict[str, Any]:
         return {"type": "redis", "name": self._name(entry), "folder": str(self.root.path), "options": {"url": url}}

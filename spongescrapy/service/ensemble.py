@@ -32,7 +32,7 @@ class RedisRegistry(Registry):
         self._known: dict[bytes, Entry] = {}
         with self._reporting():
             self._redis.set(_FORMAT, FORMAT, nx=True)
-            check_format(int(self._redis.get(_FORMAT)), f"The list of jobs in {self._title}")
+            check_format(int(self._redis.get(_FORMAT) or FORMAT), f"The list of jobs in {self._title}")
 
     @property
     def masked_url(self) -> str:

@@ -22,7 +22,7 @@ _NAME = "The list"
 def _refuse_files(path: Path) -> None:
     with path.open("rb") as file:
         for number, tag, url, _, _ in seeds.UrlList(Lines(file, _NAME)):
-            if tag != seeds.BAD and url.lstrip("+- \t").lower().startswith("file:"):
+            if tag != seeds.BAD and (url.startswith("file:") or (tag == seeds.PREFIX and "file:" in url.lower())):
                 raise UsageError(
                     f"Line {number} is refused, so nothing was fed: a file: seed reads the service's disk. "
                     "The service's operator can pass --allow-files."

@@ -34,18 +34,30 @@ def build_vetted(raw: dict[str, Any], trust: Trust, folder: Path, environment: M
     readable = trust.readable(environment)
     variables = Variables(readable)
     refusals, rest = vet(variables.expand(translation.job), trust)
+    refusals = [*_refused_variables(translation.job, trust), *refusals]
     if not refusals:
         job = build_job(raw, source=SOURCE, folder=folder, environment=readable)
         is_nameless = translation.job.get("name") is None and job.start_urls
         return job.model_copy(update={"name": name_after(job.start_urls[0])}) if is_nameless else job
-    found = [*variables.mistakes, *refusals]
-    named = {key for key, _ in found}
+    named = {key for key, _ in refusals}
+    found = [*refusals, *(mistake for mistake in variables.mistakes if mistake[0] not in named)]
+    named |= {key for key, _ in found}
     if named & {"seeds_file", "recovery_log"}:
         named.add("start_urls")
     found += [(key, message) for key, message in _mistakes_in(rest, folder) if key not in named]
     hidden = [(key, variables.hide(key, message)) for key, message in found[:MAX_MISTAKES]]
     mistakes = translation.with_own_mistakes(hidden)
     raise JobError(SOURCE, [(one_line(redact_key(key)), one_line(redact_urls_in(text))) for key, text in mistakes])
+
+
+def _refused_variables(job: dict[str, Any], trust: Trust) -> list[Mistake]:
+    """Also those with a default: the crawl's environment has variables that the job must not read."""
+    none_allowed = Variables(None)
+    none_allowed.expand(job)
+    allowed = tuple(f"${{{name}}}" for name in trust.variables)
+    cure = " The service's operator can pass --allow-env NAME."
+    found = (mistake for mistake in none_allowed.mistakes if not mistake[1].startswith(allowed))
+    return [(key, message + cure * message.startswith("$")) for key, message in found]
 
 
 def _mistakes_in(rest: dict[str, Any], folder: Path) -> list[Mistake]:

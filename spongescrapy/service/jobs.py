@@ -35,9 +35,9 @@ class Jobs:
         return _known(self._registry.entries().get(job_id))
 
     def submit(self, raw: dict[str, Any]) -> Entry:
-        entry = Entry(str(uuid.uuid4()), raw, self.crawls.check(raw))
         if len(self._registry.entries()) >= MOST_JOBS:
             raise ConflictError(f"The service has {MOST_JOBS:,} jobs, which is its limit. Delete some.")
+        entry = self.crawls.admit(str(uuid.uuid4()), raw)
         self._registry.add(entry)
         self.keeper.wake()
         return entry
@@ -56,8 +56,11 @@ class Jobs:
         job_id = str(uuid.uuid5(uuid.NAMESPACE_URL, identity))
         self.crawls.vouch_for(job_id, found.raw, found.folder)
         self._registry.add(Entry(job_id, found.raw, stored))
+        before = self.get(job_id)
         # It keeps its name, which is also that of its keys in Redis.
         self._registry.update(job_id, lambda entry: replace(entry, raw=found.raw, stored=stored | {"name": entry.name}))
+        if before.raw != found.raw and before.state in ("finished", "failed"):
+            self.run(job_id, full=False, carry_on=False)
 
     def pause(self, job_id: str) -> Entry:
         return self._halt(job_id, "paused")
@@ -110,7 +113,7 @@ class Jobs:
         except SpongeError as error:
             message = str(error)
         if status and status["state"] == "stopped" and state in ("paused", *ACTIVE):
-            status |= {"state": "paused" if state == "paused" else "stopped", "outcome": None}
+            status |= {"state": state, "outcome": None}  # Its process has gone, but the run is to go on.
         elif status and status["state"] == "paused" and state == "running":
             message = "`sponge pause` holds its crawl, and `sponge resume` lets it go on."
         return {

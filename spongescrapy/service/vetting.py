@@ -166,7 +166,7 @@ def _script(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
 _EXTRACTOR = "name urls "
 _POOLED = _EXTRACTOR + "max_seconds max_bytes max_memory "
 _SERVER = "types retry_for timeout batch_size url "
-_PATH = {"path": _output_path}
+_PATH: dict[str, Rule] = {"path": _output_path}
 PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     **{("extractor", name): _harmless(_EXTRACTOR) for name in ("page", "links", "metadata", "directory")},
     **{("extractor", name): _harmless(_POOLED) for name in ("pdf", "feed")},

@@ -13,7 +13,7 @@ from spongescrapy.errors import JobError
 from spongescrapy.job.loading import parse_job_text
 from spongescrapy.job.text import decode_text
 from spongescrapy.queries.view import CrawlView
-from spongescrapy.service.children import Errands
+from spongescrapy.service.children import Gate
 from spongescrapy.service.crawls import SOURCE
 from spongescrapy.service.entries import Entry
 from spongescrapy.service.faults import ConflictError, TooLargeError
@@ -29,8 +29,9 @@ class Service:
     jobs: Jobs
     most_upload_bytes: int
     scans: Scans = field(default_factory=Scans)
-    trials: Errands = field(default_factory=lambda: Errands(2))
-    feeds: Errands = field(default_factory=lambda: Errands(2))
+    checks: Gate = field(default_factory=lambda: Gate(4, 14))
+    trials: Gate = field(default_factory=lambda: Gate(2, 4))
+    feeds: Gate = field(default_factory=lambda: Gate(2, 4))
     closing: threading.Event = field(default_factory=threading.Event)
 
     @contextmanager

@@ -21,7 +21,8 @@ _STATES = {"queued": "SUBMITTED", "finished": "COMPLETE", "stopped": "ABORTED", 
 @router.post("", response_class=PlainTextResponse, openapi_extra=JOB_BODY)
 def submit_job(service: TheService, job: JobAsWritten) -> str:
     """Answers with the new job's id."""
-    return service.jobs.submit(job).id
+    with service.checks.passage():
+        return service.jobs.submit(job).id
 
 
 @router.get("")

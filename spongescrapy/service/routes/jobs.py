@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.queries.paging import number_in
-from spongescrapy.service.children import STDIN
+from spongescrapy.service.children import STDIN, run_errand
 from spongescrapy.service.entries import Entry
 from spongescrapy.service.faults import ForbiddenError, NotFoundError
 from spongescrapy.service.models import JobInfo, JobItems, Validation
@@ -27,7 +27,8 @@ router = APIRouter(prefix="/api", tags=["jobs"])
 @router.post("/validate", response_model=Validation, openapi_extra=JOB_BODY)
 def validate(service: TheService, job: JobAsWritten) -> Any:
     """Names every mistake in a job, and all that this service would refuse."""
-    return {"valid": True, "job": service.jobs.crawls.check(job)}
+    with service.checks.passage():
+        return {"valid": True, "job": service.jobs.crawls.check(job)}
 
 
 @router.post("/try", openapi_extra=JOB_BODY)
@@ -42,8 +43,9 @@ def try_page(
         if refusals := vet({"start_urls": page}, crawls.trust).refusals:
             raise ForbiddenError(f"`url` {refusals[0][1]}")
         arguments.append(page)
-    crawls.check(job)
-    reply = service.trials.run(arguments, job, crawls.untrusted_setting(), TRY_SECONDS)
+    with service.trials.passage():
+        crawls.check(job)
+        reply = run_errand(arguments, job, crawls.untrusted_setting(), TRY_SECONDS)
     if not isinstance(reply.answer, dict):
         raise UsageError(f"The page took over {TRY_SECONDS} s." if reply.code is None else reply.said)
     return reply.answer
@@ -51,7 +53,8 @@ def try_page(
 
 @router.post("/jobs", status_code=201, response_model=JobInfo, openapi_extra=JOB_BODY)
 def submit(service: TheService, job: JobAsWritten, response: Response) -> Any:
-    entry = service.jobs.submit(job)
+    with service.checks.passage():
+        entry = service.jobs.submit(job)
     response.headers["Location"] = f"/api/jobs/{entry.id}"
     return service.jobs.info(entry)
 

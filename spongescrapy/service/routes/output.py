@@ -12,6 +12,7 @@ from spongescrapy.queries import files, runs
 from spongescrapy.queries.paging import number_in
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
+from spongescrapy.service import report
 from spongescrapy.service.attempt import SUMMARIES
 from spongescrapy.service.faults import NotFoundError
 from spongescrapy.service.models import Items
@@ -21,6 +22,7 @@ router = APIRouter(prefix="/api/jobs/{id}/runs", tags=["output"])
 
 # Whatever a page held, a browser saves it and never shows or runs it.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+_BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
 def _run_number(
@@ -99,17 +101,28 @@ def errors(service: TheService, entry: TheJob, run: RunNumber, after: After = No
     return service.scans.page((entry.id, "errors", run), source, after, limit)._asdict()
 
 
+@router.get("/{n}/pace")
+def pace(service: TheService, entry: TheJob, run: RunNumber) -> dict[str, Any]:
+    """`points`: pairs of seconds and pages so far, from the run's crawl.log on this service."""
+    return {"points": report.pace_of(service.jobs.crawls.directory(entry).run_folder(run) / "crawl.log")}
+
+
+@router.get("/{n}/report", response_class=Response, responses=_BYTES)
+def download_report(service: TheService, entry: TheJob, run: RunNumber) -> Response:
+    """What `sponge report` writes."""
+    with service.crawl(entry) as crawl:
+        page = report.render(report.gather(crawl, run))
+    headers = _INERT | {"Content-Disposition": f'attachment; filename="report-{run}.html"'}
+    return Response(page, headers=headers, media_type="application/octet-stream")
+
+
 @router.get("/{n}/files", response_model=Items)
 def list_files(service: TheService, entry: TheJob, run: RunNumber, after: After = None, limit: Limit = 100) -> Any:
     """The run's files on this service, each with `path` and `size`. The archive of all runs is below `warc/`."""
     return files.listing(service.jobs.crawls.directory(entry), run, after, limit)._asdict()
 
 
-@router.get(
-    "/{n}/files/{path:path}",
-    response_class=FileResponse,
-    responses={200: {"content": {"application/octet-stream": {}}}},
-)
+@router.get("/{n}/files/{path:path}", response_class=FileResponse, responses=_BYTES)
 def download(service: TheService, entry: TheJob, run: RunNumber, path: str) -> Response:
     found = files.locate(service.jobs.crawls.directory(entry), run, path)
     if found is None:

@@ -13,6 +13,7 @@ from spongescrapy.errors import SpongeError, StoreError, UsageError
 from spongescrapy.feeding.orders import Action
 from spongescrapy.queries.queue import Selection
 from spongescrapy.queries.why import explain
+from spongescrapy.service.children import run_errand
 from spongescrapy.service.entries import Entry
 from spongescrapy.service.faults import ConflictError, ForbiddenError, TooLargeError
 from spongescrapy.service.models import Dropped, Items
@@ -122,7 +123,8 @@ def _hand_over(service: Service, entry: Entry, order: dict[str, Any]) -> dict[st
     if crawls.ensemble and ((run := crawls.latest_run(entry)) is None or run.ended):
         raise ConflictError("In an ensemble only an open run can be fed. Run the job first.")
     order |= {"directory": str(crawls.directory(entry).path), "may_read_files": crawls.trust.files}
-    reply = service.feeds.run(["spongescrapy.service.feeding"], order, plan.setting, FEED_SECONDS)
+    with service.feeds.passage():
+        reply = run_errand(["spongescrapy.service.feeding"], order, plan.setting, FEED_SECONDS)
     if reply.code is None:
         raise TooLargeError(f"Feeding the list took over {FEED_SECONDS} s, and was given up part of the way. Split it.")
     if reply.answer is None:
