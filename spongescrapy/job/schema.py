@@ -19,6 +19,7 @@ from spongescrapy.job.values import (
     Seed,
     Selector,
     WebUrl,
+    WholeUrl,
 )
 
 __all__ = [
@@ -63,7 +64,7 @@ class Auth(Options):
 
 
 class Login(Options):
-    url: WebUrl = Field(description="The page with the login form.")
+    url: WholeUrl = Field(description="The page with the login form.")
     fields: dict[str, str] = Field(description="Field name to value. The form's hidden fields are sent too.")
 
 

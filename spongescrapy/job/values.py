@@ -118,6 +118,13 @@ def _web_url(text: str) -> str:
     return url
 
 
+def _whole_url(text: str) -> str:
+    """For where a password goes: with a scheme put in front, `/login` or `login.php` would name a host."""
+    if not re.match(r"https?://[^/]", text.strip(), re.IGNORECASE):
+        raise ValueError("must be a whole URL, such as https://example.org/login.")
+    return _url(text)
+
+
 def _domain(text: str) -> str:
     return host_name(text.strip().removeprefix("*").removeprefix("."))
 
@@ -156,6 +163,7 @@ Selector = Annotated[str, AfterValidator(_selector)]
 InputFile = Annotated[str, AfterValidator(_input_file)]
 Seed = Annotated[str, AfterValidator(_seed)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
+WholeUrl = Annotated[str, AfterValidator(_whole_url)]
 Host = Annotated[str, AfterValidator(host_name)]
 Domain = Annotated[str, AfterValidator(_domain)]
 MediaType = Annotated[str, AfterValidator(_media_type)]

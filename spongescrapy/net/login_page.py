@@ -11,7 +11,7 @@ from spongescrapy.net.messages import Answer, Call, Fields, split_url
 from spongescrapy.net.session import Session
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import FetchError
-from spongescrapy.web.urls import host_of, normalize, origin_of, seed_url
+from spongescrapy.web.urls import host_of, normalize, origin_of
 
 _MAX_REDIRECTS = 10
 _PERMANENT = (301, 308)
@@ -27,7 +27,7 @@ class UnusableFormError(Exception):
 
 class LoginPage:
     def __init__(self, login: Login, session: Session) -> None:
-        self.url = seed_url(login.url) or login.url
+        self.url = normalize(login.url) or login.url
         self.changed_cookies = False
         self.led_away = False
         """These two are what the last submission did, and so the signs that it worked."""

@@ -4,7 +4,7 @@ import pytest
 
 from spongescrapy.errors import JobError
 from spongescrapy.job.secrets import from_stored, redact_url, stored_form
-from tests.job.support import build
+from tests.job.support import build, mistakes
 
 
 def job_with(secret, folder):
@@ -96,3 +96,8 @@ def test_no_message_repeats_a_secret(keys):
     with pytest.raises(JobError) as caught:
         build(environment={"SECRET": "hunter2"}, **keys)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("url", ["/login", "login.php", "example.org/login", "http:///login"])
+def test_no_host_or_scheme_is_guessed_for_a_login(url):
+    assert "whole URL" in mistakes(build, http={"login": {"url": url, "fields": {}}})["http.login.url"]
