@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 import traceback
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -91,7 +92,8 @@ def load_script(path: Path) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     try:
-        exec(compile(source, path, "exec"), module.__dict__)
+        with redirect_stdout(sys.stderr):  # Standard output is for records.
+            exec(compile(source, path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
         del sys.modules[name]
         lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is vars(module)]
@@ -108,7 +110,9 @@ def _import_module(name: str, folder: Path) -> ModuleType:
         beside_job = os.path.isfile(folder / f"{top}.py") or os.path.isdir(folder / top)
         if beside_job and top not in sys.modules and importlib.util.find_spec(top) is None:
             sys.path.append(str(folder))  # Last, so that the job's folder hides no installed module.
-        return importlib.import_module(name)
+        # Our own modules print nothing, and may be imported while other threads use standard output.
+        with nullcontext() if top == "spongescrapy" or name in sys.modules else redirect_stdout(sys.stderr):
+            return importlib.import_module(name)
     except (Exception, SystemExit) as error:
         cure = ". Install it, or put it beside the job." if isinstance(error, ModuleNotFoundError) else ""
         raise LoadError(f"cannot import {name}: {_describe(error)}{cure}") from error

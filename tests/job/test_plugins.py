@@ -45,6 +45,14 @@ def test_a_plugin_from_an_entry_point(tmp_path):
 
 
 @pytest.mark.usefixtures("module")
+@pytest.mark.parametrize("reference", ["own_plugins.py:Plain", "own_plugins.Plain"])
+def test_prints_at_import_stay_off_standard_output(tmp_path, capsys, reference):
+    (tmp_path / "own_plugins.py").write_text(f"{PLUGIN}print('loaded')")
+    import_object(reference, tmp_path)
+    assert capsys.readouterr() == ("", "loaded\n")
+
+
+@pytest.mark.usefixtures("module")
 def test_own_options_are_checked(tmp_path):
     enhancers = [{"type": "own_plugins.py:Shout", "time": 2}, {"type": "own_plugins.py:Plain", "a": 1}]
     found = mistakes(build, tmp_path, enhancers=enhancers)
