@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from spongescrapy.errors import JobError, UsageError
 from spongescrapy.job import datasponge
 from spongescrapy.job.checks import check, plugin_specs
+from spongescrapy.job.doubts import doubts
 from spongescrapy.job.masks import redact_key, redact_urls_in
 from spongescrapy.job.mistakes import MAX_MISTAKES, Mistake, explain
 from spongescrapy.job.overrides import Override
@@ -82,7 +83,7 @@ def _build(source: Source, overrides: list[Override], environment: Mapping[str, 
                     overrides, (job, mistakes, warnings) = as_text, second
     except RecursionError:
         raise _job_error(source.label, [("", TOO_DEEP)]) from None
-    for key, warning in warnings:
+    for key, warning in [*warnings, *(doubts(job) if job and not mistakes else ())]:
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
         raise _job_error(source.label, mistakes)
@@ -96,7 +97,7 @@ def _attempt(
     raw = {key: value for key, value in source.raw.items() if key != "$schema"}
     translation = datasponge.Translation(raw)
     if datasponge.is_data_sponge(raw):
-        early = [override for override in overrides if override.key.partition(".")[0] in datasponge.KEYS]
+        early = [override for override in overrides if override.key.partition(".")[0] in (*datasponge.KEYS, "mode")]
         overrides = [override for override in overrides if override not in early]
         translation = datasponge.translate(_overridden(raw, early, mistakes))
     written = _overridden(translation.job, overrides, mistakes)

@@ -115,3 +115,8 @@ def test_java_patterns_match_as_in_java(java, matches, misses):
 @pytest.mark.parametrize("java", ["[a-z&&[^b]]", "[a[^b]]", r"\p{InGreek}", r"[\P{Alpha}]", "a)(b", "[a", "(a"])
 def test_what_python_cannot_match_is_refused(java):
     assert list(mistakes(load_job, old(includePatterns=[java]))) == ["includePatterns.0"]
+
+
+@pytest.mark.parametrize("mode", ["once", "ONCE"])
+def test_the_mode_is_set_in_either_spelling(mode):
+    assert load_job(old(mode="CONTINUOUS"), [f"mode={mode}"]).mode == "once"
