@@ -14,7 +14,7 @@ from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import Place, WriterOptions
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, as_text
-from spongescrapy.writers.filebase import FilePath, FileWriter, LayoutChanged, replacing
+from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +59,8 @@ class CsvOptions(WriterOptions):
     def _check_columns_are_known(self) -> Self:
         if self.append and not self.header and self.fields is None:
             raise ValueError("`append` with no `header` needs `fields`, so that all runs have the same columns")
+        if self.path in STREAMS and (self.fields is None or self.append):
+            raise ValueError(f"{self.path} cannot be read or written again: name the `fields`, and leave out `append`")
         return self
 
 

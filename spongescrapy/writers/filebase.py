@@ -15,6 +15,7 @@ from spongescrapy.writers.base import Place
 
 CRAWL_LOG = "crawl.log"
 CHANGES = "changes.jsonl"
+STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 
 
 def _check_path(path: str) -> str:

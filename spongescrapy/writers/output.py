@@ -3,11 +3,10 @@
 import hashlib
 import json
 import os
-import stat
 from contextlib import suppress
 from typing import Any
 
-from spongescrapy.writers.filebase import FileWriter, replacing
+from spongescrapy.writers.filebase import STREAMS, FileWriter, replacing
 
 Cursor = dict[str, Any]
 
@@ -43,12 +42,14 @@ class OutputFile:
     def open(self) -> None:
         path = self._writer.path
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._is_regular = not path.exists() or stat.S_ISREG(path.stat().st_mode)
+        # A file that the shell has opened, as with `>>`, is not ours to cut.
+        inherited = STREAMS.get(str(path)) if path.is_file() else None
+        self._is_regular = not inherited and (path.is_file() or not path.exists())
         carries_on = self.entry and (not self._is_regular or (path.exists() and self._size() >= self._offset))
         opening = b"" if carries_on else self._begin()
         if self._mark:
             self._mark.store(self._start, writing=True)
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        self._descriptor = os.dup(inherited) if inherited else os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
         self._cut(self._offset)
         self.write(opening, self.entry)
 

@@ -307,3 +307,11 @@ def test_a_pipe_that_nobody_reads_does_not_keep_the_process(bench):
     run.log(record(0, text="x" * 1_000_000))
     stuck = ["reader, writer = os.pipe()", "os.dup2(writer, 1)", "with run.delivering(): os.read(reader, 1)"]
     assert deliver_in_a_child(run, *stuck).returncode == 0
+
+
+def test_standard_output_that_is_a_file_keeps_what_it_held(bench, tmp_path):
+    run = bench({"type": "urls", "path": "/dev/stdout"})
+    run.log(record(0))
+    (out := tmp_path / "all.txt").write_text("earlier\n")
+    deliver_in_a_child(run, f"os.dup2(os.open({str(out)!r}, os.O_WRONLY | os.O_APPEND), 1)", "run.deliver()")
+    assert out.read_text().splitlines() == ["earlier", record(0)["url"]]
