@@ -10,6 +10,7 @@ from spongescrapy.net import faults
 from spongescrapy.net.agent import user_agent
 from spongescrapy.net.connection import Connection, Pool
 from spongescrapy.net.dialer import Dialer, Route
+from spongescrapy.net.head import Head
 from spongescrapy.net.messages import Answer, Call, split_url
 from spongescrapy.net.proxies import Proxies
 from spongescrapy.net.reader import AnswerReader
@@ -17,6 +18,7 @@ from spongescrapy.net.watchdog import Watch, Watchdog
 from spongescrapy.web.exchange import Exchange, FetchError
 
 _UNSENDABLE = re.compile(r"[^!-~]+")
+_FROM_START = re.compile(rb"bytes[ =]*0-(\d{1,19})/(\d{1,19})", re.IGNORECASE)
 _OURS = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"Proxy-Authorization"})
 _NOT_SECRET = frozenset(
     b"Accept Accept-Encoding Accept-Language Cache-Control Content-Type If-Modified-Since If-None-Match Origin Range "
@@ -56,8 +58,10 @@ class Client:
             reader.close()
         head = reader.head
         assert head is not None
-        if head.status == 407 and route.proxy is not None:
+        if route.proxy is not None and _is_proxy_refusal(head):
             raise faults.proxy_refusal(route.proxy.origin, head.status)
+        if head.status == 206 and bodies and b"Range" not in call.headers and not _is_whole_range(head):
+            raise faults.cut_short("the server sent only a part (status 206), though all was asked for")
         payload, body = bodies or (b"", b"")
         seconds = time.monotonic() - clock
         exchange = Exchange(
@@ -87,6 +91,16 @@ def _was_stale(fault: Exception | None, reader: AnswerReader) -> bool:
     if reader.head is not None:
         return reader.head.status == 408
     return isinstance(fault, FetchError) and fault.code == faults.EMPTY
+
+
+def _is_proxy_refusal(head: Head) -> bool:
+    """tinyproxy answers a wrong password with a 401 of its own."""
+    return head.status == 407 or (head.status == 401 and head.fields.get(b"Server", [b""])[0].startswith(b"tinyproxy"))
+
+
+def _is_whole_range(head: Head) -> bool:
+    found = _FROM_START.fullmatch(head.fields.get(b"Content-Range", [b""])[0])
+    return found is not None and int(found[1]) + 1 >= int(found[2])
 
 
 def _bodies(reader: AnswerReader, fault: Exception | None) -> tuple[bytes, bytes] | None:

@@ -88,8 +88,8 @@ def proxy(detail: str, *, retry: bool = True) -> FetchError:
 
 
 def proxy_refusal(where: object, status: int) -> FetchError:
-    if status == 407:
-        return proxy(f"the proxy {where} wants a valid user:password@ in its URL (status 407)", retry=False)
+    if status in (401, 407):
+        return proxy(f"the proxy {where} wants a valid user:password@ in its URL (status {status})", retry=False)
     return proxy(f"the proxy {where} opened no tunnel (status {status})")
 
 

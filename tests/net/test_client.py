@@ -242,3 +242,12 @@ def test_which_addresses_are_public():
         255.255.255.255 :: ::1 ::7f00:1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1:: 2001::1 fc00::1 fe80::1%lo
         fec0::1 ff0e::1"""
     assert list(filter(is_public, public + private.split())) == public
+
+
+def test_a_part_that_nobody_asked_for_is_no_page():
+    def part_of(size):
+        return RawServer(always(sized(b"part", b"Content-Range: bytes 0-3/%d\r\n" % size).replace(b"200", b"206")))
+
+    with part_of(100) as partial, part_of(4) as whole:
+        assert failure(partial.url).kind == "cut short"
+        assert Rig().fetch(partial.url, headers={"Range": "bytes=0-3"}).body == Rig().fetch(whole.url).body == b"part"

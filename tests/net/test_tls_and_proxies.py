@@ -131,7 +131,7 @@ def test_both_schemes_through_a_proxy_with_a_password(real):
 def test_a_proxy_that_refuses_or_is_down(real):
     for url in (real.http, real.https):
         assert "status 407" in failure(real, url, proxy=f"127.0.0.1:{real.proxy_port}").detail
-    assert failure(real, real.https, proxy=f"bob:wrong@127.0.0.1:{real.proxy_port}").kind == "proxy"
+        assert "valid user:password" in failure(real, url, proxy=f"bob:wrong@127.0.0.1:{real.proxy_port}").detail
     down = failure(real, real.http, proxy=f"http://bob:key@127.0.0.1:{unused_port()}")
     assert "connection refused" in down.detail
     assert "key" not in down.detail
