@@ -68,6 +68,7 @@ setup(
         "selectolax>=1.0",
         "tldextract>=5",
         "twisted",
+        "urllib3",
         "uvloop>=0.21",
         "warcio>=1.7",
     ],

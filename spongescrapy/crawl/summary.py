@@ -47,9 +47,10 @@ def figures(frontier: Frontier, status: Status) -> Summary:
 def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, code: int | None = None) -> Summary:
     status = frontier.status()
     summary = {"run": None, "outcome": outcome} | figures(frontier, status)
+    details = status.run.details if status.run else {}
     if outcome in ("finished", "limit"):
-        guarded = status.run.details.get("guarded") if status.run else None
-        reason = " ".join(_objections(job, summary, guarded or {})) or None
+        reason = " ".join(_objections(job, summary, details.get("guarded") or {})) or None
+    code = code or details.get("abort_code")
     if code is None:
         code = ExitCode.FAILED if outcome == "failed" else ExitCode.OBJECTED if reason else ExitCode.OK
     return summary | {"traps": [], "reason": reason, "exit_code": int(code)}
@@ -103,7 +104,7 @@ def describe(summary: Summary) -> list[str]:
         size_in_words(summary["bytes"]),
     ]
     queued = f", {count_of(summary['queued'], 'URL')} queued" if summary["queued"] else ""
-    lines = [f"Run {summary['run']} {state}: {', '.join(amounts)} in {summary['seconds']:g} s{queued}."]
+    lines = [f"Run {summary['run']} {state}: {', '.join(amounts)} in {summary['seconds']:.1f} s{queued}."]
     for label, counts in (("Changes", summary["changes"]), ("Statuses", summary["statuses"])):
         if shown := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
             lines.append(f"  {label:9}{shown}")

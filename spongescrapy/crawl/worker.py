@@ -144,7 +144,7 @@ class Worker:
                 raise download
             else:
                 if download is not None:  # Such as a refused login: no page can be fetched as the job asks.
-                    self.frontier.update_run({"abort": str(download)})
+                    self.frontier.update_run({"abort": str(download), "abort_code": download.exit_code.value})
                     self.taking = False
                 result = Result(fetch.task) if fetch.task.kind == Kind.ROBOTS else Result.requeue(fetch.task)
         except Exception as error:
@@ -223,7 +223,7 @@ class Worker:
         spent = (offer.counters.get("milliseconds", 0) - details.get("allowance_from", 0)) / 1000
         self.out_of_time = limit is not None and spent >= limit
         halted = self.out_of_time or bool(details.get("abort"))
-        taking = not (halted or details.get("paused") or details.get("lagging"))
+        taking = not (halted or details.get("paused") or details.get("lagging") or details["rotate"])
         if taking != self.taking:
             self.taking = taking
             self.hurry()

@@ -176,3 +176,12 @@ def test_the_change_feeds_add_up_to_a_fresh_crawl(site, project, seed):
         return sorted((record["id"], record["url"], record["title"], record["links"]) for record in records if record)
 
     assert content(index.values()) == content(fresh.records())
+
+
+def test_a_dead_site_fails_the_run_after_a_limited_one(site, project):
+    web = site({"/": html("/a", "/b"), "/a": html(), "/b": html()})
+    job = project(start_urls=[web.url()], max_pages=2)
+    job.crawl()
+    web.pages.clear()
+    job.crawl(code=1)
+    assert set(changes(job, web, 2).values()) == {"unknown"}

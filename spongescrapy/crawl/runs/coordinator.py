@@ -47,7 +47,7 @@ class Coordinator:
             raise error
         self._delivery.notify(offer.written)
         details, now = offer.run.details, time.monotonic()
-        if now - self._clock > 0.2:
+        if now - self._clock > 0.2 or offer.drained:
             if not details.get("paused"):
                 self._worker.ledger.count("milliseconds", round(1000 * (now - self._clock)))
             self._clock = now
@@ -95,6 +95,9 @@ class Coordinator:
             await asyncio.sleep(0.005)
         for url in filter(None, map(normalize, worker.job.start_urls)):
             worker.ledger.queue(Task(worker.admission.keys.key(url), url, host_of(url), flags=Flag.SEED))
+        if worker.run.details["rotate"]:  # Nobody leases until the queue is in order and its seeds are marked.
+            await self._next_offer(hurry=True)
+            self._update({"rotate": False})
         worker.hurry()
 
     async def _queue_history(self) -> None:
@@ -104,8 +107,6 @@ class Coordinator:
         async for rows in in_steps(self._frontier.history(live_before=number), 2000):
             for row in rows:
                 self._worker.ledger.queue(task_of(Page.from_row(row), rank=max(row.run - first, 1)))
-        await self._next_offer(hurry=True)
-        self._update({"rotate": False})
 
     def _is_over(self, offer: Offer) -> bool:
         details = offer.run.details

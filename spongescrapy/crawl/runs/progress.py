@@ -33,10 +33,11 @@ class Progress:
             return
         self._due = now + self._interval
         then, pages_then = self._samples[0]
+        rate = max(status.pages - pages_then, 0) / max(now - then, 0.1)
         errors = sum(count for name, count in counters.items() if name.startswith("error:"))
         waits = {"paused": "paused", "lagging": "waiting for a writer"}
         parts = [
-            f"{count_of(status.pages, 'page')} ({max(status.pages - pages_then, 0) / max(now - then, 0.1):.1f}/s)",
+            count_of(status.pages, "page") + ("" if offer.run.details.get("paused") else f" ({rate:.1f}/s)"),
             f"{status.queued:,} queued",
             size_in_words(counters.get("bytes", 0)),
             count_of(errors, "error") if errors else "",

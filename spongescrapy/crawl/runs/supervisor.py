@@ -211,11 +211,13 @@ class Supervisor:
     def _report(self, summary: Summary) -> int:
         self.summary = summary
         if self._leads:
-            for line in describe(summary):
-                logger.log(logging.ERROR if line == summary["reason"] else logging.INFO, "%s", line)
+            for line in describe(summary | {"reason": None}):
+                logger.info("%s", line)
             folder = self._invocation.directory.run_folder(summary["run"])
             if (folder / "summary.json").exists():
                 logger.info("  %-9s%s", "Output", folder)
             if summary["outcome"] == "limit":
                 logger.info("Add --continue to carry this run on.")
+            if summary["reason"]:
+                logger.error("%s", summary["reason"])
         return int(summary["exit_code"])
