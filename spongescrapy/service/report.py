@@ -55,7 +55,7 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     tables = {
         "records": _table(records(), "The job's writers have them all."),
         "changes": _table(changes, "`sponge changes` lists them all."),
-        "links": _table(findings, "The job's writers have them all."),
+        "links": _table(map(_with_source_count, findings), "The job's writers have them all."),
         "errors": _table(failures, "The run's crawl.log has them all."),
     }
     if run == latest:
@@ -79,6 +79,11 @@ def _all_of(read: Callable[[str | None, int], Page]) -> Iterator[Item]:
         yield from page.items
 
 
+def _with_source_count(finding: Item) -> Item:
+    """The list itself is abridged."""
+    return finding | {"found_on_count": len(finding.get("found_on") or ())}
+
+
 def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
     """`rest` says where the other rows are, if the table is cut."""
     items: list[Item] = []
@@ -88,8 +93,6 @@ def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
             if len(items) == MOST_ROWS or size > TABLE_BYTES:
                 return {"items": items, "rest": rest}
             item = {name: _abridged(value) for name, value in row.items()}
-            if isinstance(sources := row.get("found_on"), list):
-                item["found_on_count"] = len(sources)
             items.append(item)
             size += len(orjson.dumps(item))
     except runs.MissingOutputError as error:

@@ -24,7 +24,8 @@ def browser():
 def crawled(tmp_path_factory):
     """Two runs. Between them one page changed, one went, and a dead link was mended."""
     site = Site(pyramid(60))
-    site.pages["/59"] = html("/dead", "/long" + "g" * 300, "http://127.0.0.9:1/", title=markup.escape(HOSTILE))
+    site.pages["/59"] = html("/dead", "/long" + "g" * 300, "http://127.0.0.9:1/")
+    site.pages["/"] = html("/1", "/2", "/3", "/4", title=markup.escape(HOSTILE))
     site.pages["/58"] = html("/mended", title="Before", text="é" * 5000)
     project = Project(
         tmp_path_factory.mktemp("report"),
@@ -61,10 +62,10 @@ def test_it_opens_from_a_file_and_asks_for_nothing(crawled, browser):
         expect(open_tab(page, "Skipped")).to_contain_text("http://127.0.0.9:1/")
 
         records = open_tab(page, "Records")
-        records.get_by_role("button", name="Next").click()
-        expect(records.get_by_role("status")).to_contain_text("Rows 51 to")
         expect(records.locator("summary", has_text="</script><!--<script><img src=x")).to_be_visible()
         assert page.locator("main img, main b, main script").count() == 0
+        records.get_by_role("button", name="Next").click()
+        expect(records.get_by_role("status")).to_contain_text("Rows 51 to")
         assert [url for url in page.asked if not url.startswith("data:")] == [address]
 
 

@@ -37,7 +37,8 @@ function titleOf(job, summary) {
 
 function beforeFirstRun(job) {
   if (job.state === "running") return loading("Starting the crawl…");
-  if (job.state === "queued") return empty("Waiting for its turn", "It starts when another job ends.");
+  if (job.state === "queued")
+    return empty("Waiting for its turn", "It starts as soon as the service has a free place.");
   return empty("Nothing has been crawled yet");
 }
 

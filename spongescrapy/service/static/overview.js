@@ -18,7 +18,7 @@ export function figures(summary, points = []) {
     ["Pages", count(summary.pages), countOf(summary.records, "record")],
     ["Pages a second", rate(pace), live ? "just now" : "on average"],
     ["Queued", count(summary.queued), summary.queued ? "URLs to fetch" : "nothing left"],
-    ["Errors", count(errorCount(summary)), countOf(summary.errors.length, "kind")],
+    ["Errors", count(errorCount(summary)), summary.errors.length ? countOf(summary.errors.length, "kind") : "none"],
     ["Downloaded", size(summary.bytes), `in ${duration(summary.seconds)}`],
   ];
   return h(
