@@ -10,6 +10,7 @@ from spongescrapy.web.links import resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
 from spongescrapy.web.scan import Scan, anchor_names, scan
+from spongescrapy.web.spacing import folded
 from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize
 
@@ -23,7 +24,6 @@ PARSER_FAULT = "parser fault"
 _OUR_NAMES = ("robots", "spongescrapy")
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
 _TITLE_SPACE = re.compile(r"[\t\n\f\r ]+")
-_SPACE_BEFORE_PUNCTUATION = re.compile(rb" (?=[,.;:!?)])")
 
 
 class _lazy(Generic[T]):
@@ -52,6 +52,9 @@ class Document:
     Header names are in lower case, and repeated headers are joined by ", ".
     """
 
+    guards_tree = True
+    """False spares the look for markup that would swamp `tree`: for a process with limits on time and memory."""
+
     def __init__(self, url: str, body: bytes, headers: Mapping[str, str], status: int = 200) -> None:
         self.url = url
         self.body = body
@@ -75,7 +78,7 @@ class Document:
         """Shared by all readers: never change it."""
         from spongescrapy.web.trees import build_tree
 
-        return build_tree(self._markup, xhtml=self.media_type == "application/xhtml+xml")
+        return build_tree(self._markup, xhtml=self.media_type == "application/xhtml+xml", guarded=self.guards_tree)
 
     @_lazy
     def base_url(self) -> str:
@@ -128,7 +131,7 @@ class Document:
         if not self.is_html:
             return self.visible_text.encode()
         # The scan cannot tell blocks from inline elements, so every tag parts words, except before punctuation.
-        return _SPACE_BEFORE_PUNCTUATION.sub(b"", b" ".join(" ".join(self._scan.texts).encode().split()))
+        return folded(" ".join(self._scan.texts).encode())
 
     @_lazy
     def fragment_links(self) -> list[str]:
@@ -176,6 +179,10 @@ class Document:
     def _scan(self) -> Scan:
         if not self.is_html:
             return scan(b"")
+        check_for_scan(self._markup)
+        found = scan(self._markup)
+        if all(shadow_root for (shadow_root,) in found.template_tags):
+            return found
         markup = without_templates(self._markup)
         check_for_scan(markup)
         return scan(markup)

@@ -1,5 +1,6 @@
 """Turns the references of a page into absolute URLs. Pages of one folder share most of them, so they are cached."""
 
+import re
 from collections.abc import Collection
 from functools import lru_cache
 
@@ -16,12 +17,14 @@ _NEVER_FETCHED = frozenset({"javascript", "vbscript", "mailto", "tel", "sms", "d
 # Stands for the page's name. A result that holds it, as that of "?page=2" does, depends on more than the folder.
 _ANY_NAME = "%00"
 _DEPENDS_ON_PAGE = "?"
+# The commonest link needs no parser: it goes down from the folder, and has nothing to escape.
+_file_name = re.compile(r"(\w[\w.-]*+(?:/\w[\w.-]*+)*/?)#?", re.ASCII).fullmatch
 
 
 def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
     """The fetchable targets in order, each once, with no fragment."""
     # The "#" stays, so that a space before it remains part of the URL.
-    distinct = dict.fromkeys([href[: href.find("#") + 1] or href for href in hrefs])
+    distinct = dict.fromkeys([href[: href.find("#") + 1] if "#" in href else href for href in hrefs])
     if len(distinct) > MAX_LINKS or len(distinct) * len(base) > MAX_LINK_CHARACTERS:
         limits = f"{MAX_LINKS:,} links, or {MAX_LINK_CHARACTERS:,} characters of them"
         raise PageError("too many links", f"the page has more than {limits}")
@@ -41,6 +44,8 @@ def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
 
 @lru_cache(maxsize=CACHED_LINKS)
 def _in_folder(href: str, shared_base: str) -> str | None:
+    if name := _file_name(href):
+        return shared_base.removesuffix(_ANY_NAME) + name[1]
     url = _fetchable(href, shared_base)
     return _DEPENDS_ON_PAGE if url and url.startswith(shared_base) else url
 

@@ -1,8 +1,8 @@
 """Refuses markup on which the HTML parsers would need quadratic time or memory.
 
 Both parsers search the open elements at many tags. Building a tree also compares each attribute of a tag with the
-others, and copies every unclosed `<b>` or `<font>` into each later paragraph. Quick counts clear nearly all pages.
-The rest are walked tag by tag, with a rough model of the parser.
+others, and copies every unclosed `<b>` or `<font>` into each later paragraph. Quick counts clear nearly all pages,
+and a quick pass the large ones that close their tags in order. The rest are walked with a rough model of the parser.
 """
 
 import re
@@ -28,6 +28,7 @@ def _names(text: str) -> frozenset[bytes]:
 
 
 _VOID = _names("area base br col embed frame hr img input link meta param source track wbr html head body")
+_NOT_NESTING = _VOID | {b"/" + name for name in _VOID}
 _FORMATTING = _names("b big code em font i nobr s small strike strong tt u")
 _CELLS = _names("td th caption object marquee applet template")
 _TABLE_PARTS = _names("table tbody thead tfoot tr td th caption")
@@ -48,13 +49,16 @@ _ENDS = {
 
 _ROOT_TAG = rb"(?i)<(?:html|body)[\s/]"
 _QUOTED_BRACKET = rb"""=\s*+(?:"[^">]*+>|'[^'>]*+>)"""
+_USUAL_ATTRIBUTES = rb"""(?>(?:\s++[\w:-]++(?:="[^"]*+"|='[^']*+')?){0,99})"""
+# Splits a page as TAG does. Its groups: a raw text element's name, a name with any "/", the start of an unusual tag.
+_USUAL_TAG = rb"(?s)<(?:(?i:%b)|(/?[a-z][a-z0-9-]*+)%b\s*+/?>|(/?[a-zA-Z]))" % (OPAQUE, _USUAL_ATTRIBUTES)
 _SOUND_TAGS = rb"(?is)(?>(?:[^<]*+<(?>%b|/?[a-z][^\s/>]*+%b[\s/]*+>|(?!/?[a-z]))){1,1000})" % (OPAQUE, ATTRIBUTES)
 # Only tags with attributes can pile up, as the parser keeps three of a kind at most.
 _LOOSE_FORMATTING = rb"(?i)<(%b)[\s/](?![^<>]*+>(?:[^<]++|</?span[^<>]*+>){0,50}</\1>)" % b"|".join(sorted(_FORMATTING))
 
 
 def check_for_scan(markup: bytes) -> None:
-    if len(markup) > 3 * HARMLESS_TO_SCAN and markup.count(b"<") > HARMLESS_TO_SCAN:
+    if len(markup) > 3 * HARMLESS_TO_SCAN and markup.count(b"<") > HARMLESS_TO_SCAN and not _is_shallow(markup):
         _walk(markup, builds_tree=False)
 
 
@@ -62,15 +66,30 @@ def check_for_tree(markup: bytes) -> None:
     if len(markup) < 2 * MAX_ATTRIBUTES:
         return
     tags = markup.count(b"<")
-    if (
-        tags > HARMLESS_TO_BUILD
-        or len(markup) > HARMLESS_BYTES
-        or len(re.findall(_LOOSE_FORMATTING, markup)) * tags > MAX_COPIES
-        or len(re.findall(_ROOT_TAG, markup)) > 8
-        or _has_odd_tag(markup)
-    ):
+    # Each copy takes a formatting tag and a later one, so few tags cannot make many.
+    may_copy = (tags // 2) ** 2 > MAX_COPIES and len(re.findall(_LOOSE_FORMATTING, markup)) * tags > MAX_COPIES
+    is_odd = may_copy or len(re.findall(_ROOT_TAG, markup)) > 8 or _has_odd_tag(markup)
+    if is_odd or tags > HARMLESS_TO_BUILD or len(markup) > HARMLESS_BYTES:
         _check_names(markup)
-        _walk(markup, builds_tree=True)
+        if is_odd or not _is_shallow(markup):
+            _walk(markup, builds_tree=True)
+
+
+def _is_shallow(markup: bytes) -> bool:
+    """True for a tidy page, in a fraction of the walk's time. Only the end tag of the innermost element counts."""
+    awaited = [b""]
+    for tag in re.finditer(_USUAL_TAG, markup):
+        name = tag[2]
+        if name == awaited[-1]:
+            awaited.pop()
+        elif name is None:
+            if tag[3]:
+                return False
+        elif name not in _NOT_NESTING:
+            awaited.append(b"/" + name)
+            if len(awaited) > ALLOWED_DEPTH:
+                return False
+    return True
 
 
 def _check_names(markup: bytes) -> None:
@@ -88,7 +107,11 @@ def _check_names(markup: bytes) -> None:
 
 def _has_odd_tag(markup: bytes) -> bool:
     """Whether a tag may have too many attributes."""
-    if max(map(len, markup.split(b">"))) < 2 * MAX_ATTRIBUTES and not re.search(_QUOTED_BRACKET, markup):
+    # An attribute takes two bytes, so such a tag covers one of these stretches whole.
+    stretches = range(0, len(markup) - MAX_ATTRIBUTES, MAX_ATTRIBUTES)
+    if all(markup.find(b">", at, at + MAX_ATTRIBUTES) >= 0 for at in stretches) and not re.search(
+        _QUOTED_BRACKET, markup
+    ):
         return False
     position = 0
     sound_tags = re.compile(_SOUND_TAGS)

@@ -43,6 +43,7 @@ _COLUMNS = {
 _GROUPS = {
     "link[href]": ("href", "rel"),
     "meta[content]": ("name", "http-equiv", "content"),
+    "template": ("shadowrootmode",),
 }
 
 Rows = list[list[list[str]]]
@@ -63,6 +64,7 @@ class Scan(NamedTuple):
     texts: list[str]
     link_tags: Rows
     meta_tags: Rows
+    template_tags: Rows
 
     def title(self) -> str | None:
         titles = self.titles

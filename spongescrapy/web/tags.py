@@ -13,13 +13,9 @@ ATTRIBUTES = rb"(?>(?:%b){0,%d})" % (_ATTRIBUTE, MAX_ATTRIBUTES)
 TAG = rb"(?is)<(?:%b|(/?)([a-z][^\s/>]*+)(%b)([\s/]*+(?:>|\Z))?)" % (OPAQUE, ATTRIBUTES)
 """Matches comments and raw text too. Its groups: a raw text element's name, "/", name, attributes, the tag's end."""
 
-_has_template = re.compile(rb"<template[\s>]").search
-
 
 def without_templates(markup: bytes) -> bytes:
     """A template's content is inert, unless it declares a shadow root."""
-    if not _has_template(markup):
-        return markup
     kept = []
     start = depth = 0
     for tag in re.finditer(TAG, markup):

@@ -16,12 +16,17 @@ _BLOCKS = (
 _SELF_CLOSED = re.compile(rb"<(?!br[\s/])([a-zA-Z][\w:-]*+)([^<>]*+)(?<=/)>")
 
 
-def build_tree(markup: bytes, *, xhtml: bool) -> LexborHTMLParser:
+def build_tree(markup: bytes, *, xhtml: bool, guarded: bool) -> LexborHTMLParser:
     """`markup` is UTF-8."""
     if xhtml:  # Read as HTML, <script/> would swallow the rest of the page.
         markup = _SELF_CLOSED.sub(lambda tag: b"<%b%b></%b>" % (tag[1], tag[2][:-1], tag[1]), markup)
-    check_for_tree(markup)
-    return LexborHTMLParser(markup.decode(errors="replace"), options=LexborDocumentOptions.WO_EVENTS)
+    if guarded:
+        check_for_tree(markup)
+    try:
+        markup.decode()
+    except UnicodeDecodeError:  # The parser takes its input for sound.
+        markup = markup.decode(errors="replace").encode()
+    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def pruned(tree: LexborHTMLParser, selectors: list[str]) -> LexborHTMLParser:

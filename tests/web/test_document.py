@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -6,6 +7,8 @@ from spongescrapy.errors import PageError
 from spongescrapy.web.document import Document
 from spongescrapy.web.links import MAX_LINKS
 from spongescrapy.web.media import accepts, media_type_of
+from spongescrapy.web.spacing import folded
+from spongescrapy.web.urls import normalize
 
 SITE = "http://port.example"
 
@@ -32,6 +35,7 @@ def short(urls):
         ("<!-- <a href=c> --><script>'<a href=s>'</script><textarea><a href=t></textarea><a href=a>", "a"),
         ("<script><!--<script></script><a href=no></script><a href=a>", "a"),
         ("<template><a href={{url}}></template><a href=a>", "a"),
+        ("<TEMPLATE><a href={{url}}></TEMPLATE><a href=a>", "a"),
         ("<p title='<template>'><a href=a><template><template></template><a href=t></template><a href=b>", "a b"),
         ("<div><template shadowrootmode=open><a href=a></a></template></div>", "a"),
         ("<iframe src=i></iframe><map><area href=m></map><noscript><a href=n></noscript>", "i m n"),
@@ -178,6 +182,24 @@ def test_the_signature_follows_the_text_and_not_the_markup():
     assert signature != page("<p>Tides, a lot</p><td>12</td><td>3</td>").text_signature
 
 
+def test_folding_white_space_gives_what_splitting_does():
+    dice = random.Random(5)
+    for _ in range(3000):
+        text = "".join(dice.choices(" \t\n\v\f\r,.;:!?)(a\0\xa0\xff\U0010ffff", k=dice.randrange(12))).encode()
+        assert folded(text) == re.sub(rb" (?=[,.;:!?)])", b"", b" ".join(text.split())), text
+
+
+def test_the_shortcuts_for_links_give_what_the_url_parser_does():
+    dice = random.Random(7)
+    for _ in range(3000):
+        href = "".join(dice.choices(["a", "B.html", ".", "..", "/", "#", "-", "_", "?", "é"], k=dice.randrange(6)))
+        assert page(f"<a href='{href}'>").links == list(filter(None, [normalize(href, f"{SITE}/d/p")])), href
+
+
+def test_bytes_that_are_not_utf_8_are_replaced():
+    assert page(b"<p>a\xe2\x82<b>\xff</b>", "text/html; charset=utf-8").visible_text == "a\ufffd\ufffd"
+
+
 def test_without_leaves_the_original_whole():
     document = page("<base href=/b/><div class=ad><div class=ad><a href=ad>Buy</a></div></div><a href=a>Stay</a>")
     rest = document.without([".ad, div", "base"])
@@ -212,6 +234,7 @@ def test_the_scan_finds_the_links_that_the_tree_has():
     "html",
     [
         pytest.param("<div>" * 5000, id="deep"),
+        pytest.param("<div class='a>b'><img src=\"i\"><!-- <p> --></div>" * 12_000, id="tidy"),
         pytest.param("<ul>" + "<li><p><b class=x>item</b><br>" * 25_000, id="list with no end tags"),
         pytest.param("<table>" + "<tr><td><font size=1>a<td><span>b" * 12_000 + "</table>", id="old table"),
         pytest.param("<div><span>text</div></i>" * 25_000, id="stray tags"),
@@ -229,6 +252,9 @@ def test_big_sloppy_pages_are_read(html):
         pytest.param("<div>" * 300_000, "links", "nested too deeply", id="nest"),
         pytest.param("".join(f"<body a{n}>" for n in range(30_000)), "tree", "too many attributes", id="names"),
         pytest.param("<span></i>" * 100_000, "links", "nested too deeply", id="stray end tags"),
+        pytest.param('<div><br a="</div>">' * 100_000, "links", "nested too deeply", id="end tags in values"),
+        pytest.param("<div><br a=</div>" * 100_000, "links", "nested too deeply", id="end tags in bare values"),
+        pytest.param("<div><xmp></div></xmp>" * 100_000, "links", "nested too deeply", id="end tags in raw text"),
         pytest.param("<div><!--</div>-->" * 100_000, "tree", "nested too deeply", id="end tags in comments"),
         pytest.param("<span><div></span>" * 100_000, "tree", "nested too deeply", id="ignored end tags"),
         pytest.param("".join(f"<p><b id={n}>x" for n in range(3000)), "tree", "nested too deeply", id="copies"),
