@@ -1,6 +1,7 @@
 """Calendars whose links lead on for ever. A number counts as a year only when more than its size says so."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from spongescrapy.web.urls import split
@@ -51,9 +52,12 @@ def shape_of(text: str) -> str:
 
 def runaway_year(url: str, via: str, this_year: int, years_ahead: int) -> int | None:
     """The year in `url`, if a page of the same shape has stepped to it and it is out of all reason."""
-    if abs(len(url) - len(via)) > 4 or not _has_four_digits(url, url.find("/", 8)) or shape_of(url) != shape_of(via):
+    if abs(len(url) - len(via)) > 4 or not _has_four_digits(url, url.find("/", 8)):
         return None
-    target, via_target = (split(each)[2].lower().replace("%2f", "/") for each in (url, via))
+    target = _target(url)
+    if not _any_date().search(target) or shape_of(url) != shape_of(via):
+        return None
+    via_target = _target(via)
     in_calendar = _is_calendar(target) is not None
     for pattern in (*_CERTAIN_DATES, *_POSSIBLE_DATES):
         here, before = _find(pattern, target), _find(pattern, via_target)
@@ -68,6 +72,16 @@ def runaway_year(url: str, via: str, this_year: int, years_ahead: int) -> int | 
         if reach and here.year < this_year - reach * years_ahead:
             return here.year
     return None
+
+
+def _target(url: str) -> str:
+    return split(url)[2].lower().replace("%2f", "/")
+
+
+@cache
+def _any_date() -> re.Pattern[str]:
+    """One search that clears the numbered pages of a shop or a forum."""
+    return re.compile(re.sub(r"\?P<\w+>", "?:", "|".join((*_CERTAIN_DATES, *_POSSIBLE_DATES))))
 
 
 def _find(pattern: str, target: str) -> _Date | None:
