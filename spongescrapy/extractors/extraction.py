@@ -10,7 +10,6 @@ import orjson
 from spongescrapy import __version__
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.heavy.reader import HTML, HeavyReader, format_of
 from spongescrapy.extractors.ids import record_id
 from spongescrapy.extractors.page import compared
 from spongescrapy.extractors.stage import Found, Stage
@@ -67,6 +66,8 @@ class Extraction:
             pool.close()
 
     async def _parse_if_heavy(self, page: Page, stages: list[Stage]) -> None:
+        from spongescrapy.extractors.heavy.reader import HTML, HeavyReader, format_of
+
         readers = [stage for stage in stages if isinstance(stage.extractor, HeavyReader)]
         if not readers or (format := format_of(page.document)) is None:
             return

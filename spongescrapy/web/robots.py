@@ -6,8 +6,10 @@ Protego matches the paths. The groups are chosen here, because Protego takes `Us
 
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from protego import Protego
+if TYPE_CHECKING:
+    from protego import Protego
 
 PRODUCT_TOKEN = "spongescrapy"
 MAX_ROBOTS_BYTES = 500 * 1024
@@ -113,6 +115,8 @@ def _read(text: str) -> tuple[list[_Group], list[str]]:
     return groups, list(filter(None, sitemaps))
 
 
-def _matcher(rules: list[tuple[str, str]]) -> Protego:
+def _matcher(rules: list[tuple[str, str]]) -> "Protego":
+    from protego import Protego
+
     # Protego would start a new line at a form feed or U+2028 in a path.
     return Protego.parse("\n".join(["user-agent: *", *(f"{kind}: {path.splitlines()[0]}" for kind, path in rules)]))
