@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping, Set
 from enum import Enum
 from itertools import islice
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from pydantic import BaseModel
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 COMMON_FIELDS = ("id", "type", "url", "change", "run", "fetched_at")
 MAX_NESTING = 100
@@ -23,7 +24,7 @@ class UnfitError(ValueError):
 
 def plain_record(record: object) -> dict[str, Any]:
     """A deep copy that holds JSON's types alone."""
-    if not (isinstance(record, Mapping | BaseModel) or dataclasses.is_dataclass(record)):
+    if not (isinstance(record, Mapping) or _is_model(record) or dataclasses.is_dataclass(record)):
         raise UnfitError(f"a record must be a dict, not {type(record).__name__}")
     fields: dict[str, Any] = _plain(record, 0, "")
     return fields
@@ -39,6 +40,11 @@ def sound_text(text: str) -> str:
     return text
 
 
+def _is_model(value: object) -> "TypeGuard[BaseModel]":
+    """Importing pydantic would double the time that a process of the pool takes to start."""
+    return hasattr(type(value), "model_dump")
+
+
 def _plain(value: object, depth: int, field: str) -> Any:
     if type(value) is str:
         return sound_text(value)
@@ -48,7 +54,7 @@ def _plain(value: object, depth: int, field: str) -> Any:
         raise UnfitError(f"the field {field!r} holds itself, or is nested more than {MAX_NESTING} deep")
     if isinstance(value, Mapping):
         return _plain_mapping(value, depth, field)
-    if isinstance(value, BaseModel):
+    if _is_model(value):
         return _plain(value.model_dump(), depth + 1, field)
     if dataclasses.is_dataclass(value):
         return _plain({each.name: getattr(value, each.name) for each in dataclasses.fields(value)}, depth, field)

@@ -57,6 +57,14 @@ def test_a_large_page_reads_as_a_small_one_does(reader):
     assert forms.read(small.replace(b"Buy", b"Sell") + b" " * LARGE_PAGE).content_digest == inline.content_digest
 
 
+@needs_linux
+def test_the_pool_s_limits_stop_a_page_that_swamps_the_parser(reader):
+    limited = reader({**MARKDOWN, "max_memory": 2**27})
+    with pytest.raises(PageError, match="max_memory"):
+        limited.read("".join(f"<p><b id={n}>x" for n in range(3000)))
+    assert limited.fields("<p>Next" + " " * LARGE_PAGE)[0]["text"] == "Next"
+
+
 def test_office_files(reader):
     both = reader(MARKDOWN, {"type": "text"}, {"type": "pdf"})
     markdown, plain = both.fields(documents.word_file(), BYTES)

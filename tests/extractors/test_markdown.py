@@ -26,6 +26,10 @@ def convert(body, markdown=True, main=True):
         ("<ol><li><pre>a\n\n b</pre></ol>", "1. ```\n   a\n\n    b\n   ```"),
         ("<pre><code class=language-sh>a ``` b\n</code></pre>", "````sh\na ``` b\n````"),
         ("<div class=highlight-c><pre><span class=linenos>1</span>a<br> b<button>Copy</button>", "```c\na\n b\n```"),
+        (
+            "<a href=/><code>a</code></a>!<a href=/><code>b</code></a> <a href=/><code hidden>c</code></a>",
+            "[`a`](http://h.example/)\\![`b`](http://h.example/)",
+        ),
         ("<code>a`b</code> <code>x</code><code>y</code>", "`` a`b `` `xy`"),
         ("<dl><dt>Ebb<dd>Out<dt class=sig>f(<em>*a</em>)<dd>Calls</dl>", "**Ebb**\n\nOut\n\n`f(*a)`\n\nCalls"),
         ("<blockquote>a<blockquote>b</blockquote></blockquote>", "> a\n>\n> > b"),

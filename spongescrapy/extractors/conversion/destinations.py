@@ -23,17 +23,14 @@ class Destinations:
 
     def of(self, href: str) -> str | None:
         """None for what leads nowhere."""
-        if (url := self._known.get(href)) is None:
-            url = self._known[href] = self._work_out(href)
-        return url
-
-    def _work_out(self, href: str) -> str | None:
         # Parsing every link would be a fifth of the whole conversion, and a folder's pages share most targets.
         if self._folder and (plain := _plain_reference(href)):
             path, fragment = plain.groups("")
             url = _in_folder(path, self._folder) if path else self._page
             return url and url + fragment
-        return _escaped(self._resolve(href))
+        if href not in self._known:
+            self._known[href] = _escaped(self._resolve(href))
+        return self._known[href]
 
 
 @lru_cache(maxsize=8192)

@@ -58,7 +58,7 @@ def _walker(links: Destinations | None, frame: Frame | None = None, hidden: froz
 def _hidden_and_main(body: LexborNode) -> tuple[frozenset[int], list[LexborNode]]:
     """The `mem_id`s of the elements that nobody sees, and the outermost elements that are marked as the content."""
     hidden, mains, seen = set(), [], set[int]()
-    for node in body.css("main, [role=main], [hidden], [style], [aria-hidden]"):
+    for node in body.css(":is(main, [role=main], [hidden], [style], [aria-hidden])"):  # Faster than a plain list.
         attributes = node.attributes
         if _is_hidden(node, attributes):
             hidden.add(node.mem_id)

@@ -15,16 +15,25 @@ from spongescrapy.extractors.conversion.escaping import (
     may_be_markup,
 )
 from spongescrapy.extractors.conversion.frame import Frame
-from spongescrapy.extractors.conversion.walker import BREAK, PERMALINK_SIGNS, Handler, TextWalker, by_tag_id, only_text
+from spongescrapy.extractors.conversion.walker import (
+    BREAK,
+    MAX_NESTING,
+    PERMALINK_SIGNS,
+    Handler,
+    TextWalker,
+    by_tag_id,
+    only_text,
+)
 
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 _STARTS_A_LIST = ("- ", "1. ")
 _SHORT_SPAN = re.compile(r"`[^`]{1,200}`")
+_is_bare_code = re.compile(r"[^\s`]++").fullmatch
 _LINE_TO_INDENT = re.compile(r"\n(?!\n)")
 
 
 class MarkdownWalker(TextWalker):
-    needs_escape = may_be_markup
+    escapes = True
 
     def __init__(
         self, destinations: Destinations, frame: Frame | None = None, hidden: frozenset[int] = frozenset()
@@ -34,9 +43,6 @@ class MarkdownWalker(TextWalker):
         self._open: dict[str, tuple[int, str]] = {}
         """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
         self._in_heading = False
-
-    def _escape(self, text: str) -> str:
-        return escape_text(text)
 
     def _end_block(self) -> None:
         # Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks.
@@ -88,10 +94,27 @@ class MarkdownWalker(TextWalker):
         href = node.attributes.get("href")
         if not href:
             return False
-        if "#" in href and only_text(node).strip() in PERMALINK_SIGNS:
+        first, parts = node.first_child, self._parts
+        only = first if first is not None and first.next is None else None
+        text = only and only.text_content
+        if "#" in href and (text or only_text(node)).strip() in PERMALINK_SIGNS:
             return True
         url = None if self._in_heading and href[0] == "#" else self._destinations.of(href)
-        return url is not None and self._surround(node, "[", f"]({url})")
+        if url is None or "[" in self._open:
+            return False
+        # Nearly every link holds bare words or one piece of code, and needs none of `_surround`'s care.
+        if only is not None and not (parts and parts[-1][-1:] in "!`"):
+            if text:
+                if text == text.strip():
+                    parts.append(f"[{escape_text(text) if may_be_markup(text) else text}]({url})")
+                    return True
+            elif only.tag == "code" and self._is_shown(only) and _is_bare_code(code := only_text(only)):
+                parts.append(f"[`{code}`]({url})")
+                return True
+        return self._surround(node, "[", f"]({url})")
+
+    def _is_shown(self, node: LexborNode) -> bool:
+        return self._nesting < MAX_NESTING and not (self._hidden and node.mem_id in self._hidden)
 
     def _image(self, node: LexborNode) -> bool:
         attributes = node.attributes
@@ -112,6 +135,9 @@ class MarkdownWalker(TextWalker):
                 self._walk(node)
                 return True
         parts = self._parts
+        if _is_bare_code(text) and not (parts and parts[-1][-1:] == "`"):
+            parts.append(f"`{text}`")
+            return True
         if text[:1].isspace():
             parts.append(" ")
         if code := " ".join(text.split()):
@@ -161,12 +187,12 @@ class MarkdownWalker(TextWalker):
     def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
         start = (node.attributes.get("start") or "").strip()
         first = int(start) if start.isascii() and start.isdigit() and len(start) < 8 else 1
-        lines = []
+        lines, is_ordered = [], node.tag == "ol"
         for number, blocks in enumerate(items, first):
             if blocks:
-                marker = f"{number}. " if node.tag == "ol" else "- "
-                rest = (("\n" if block.startswith(_STARTS_A_LIST) else "\n\n") + block for block in blocks[1:])
-                text = blocks[0] + "".join(rest)
+                marker, text = f"{number}. " if is_ordered else "- ", blocks[0]
+                if len(blocks) > 1:
+                    text += "".join(("\n" if each.startswith(_STARTS_A_LIST) else "\n\n") + each for each in blocks[1:])
                 lines.append(marker + (_LINE_TO_INDENT.sub("\n" + " " * len(marker), text) if "\n" in text else text))
         return "\n".join(lines)
 

@@ -12,6 +12,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
 from spongescrapy.extractors.conversion.code import code_of, is_line_numbers
+from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
 from spongescrapy.extractors.conversion.frame import Frame
 
 BREAK = "\0"
@@ -40,7 +41,7 @@ _BLOCKS = frozenset(by_tag_id((tags.BREAKING, _declined)))
 
 
 class TextWalker:
-    needs_escape: Callable[[str], object] | None = None
+    escapes = False
 
     def __init__(self, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> None:
         """Leaves out what `frame` knows, and the nodes whose `mem_id` is in `hidden`."""
@@ -56,7 +57,7 @@ class TextWalker:
     def _walk(self, parent: LexborNode) -> None:
         """The hot loop. Only elements with a shape of their own recurse, so any depth of `div`s is safe."""
         handlers = self.handlers if self._nesting < MAX_NESTING else _FLAT_HANDLERS
-        parts, hidden, needs_escape = self._parts, self._hidden, self.needs_escape
+        parts, hidden, escapes = self._parts, self._hidden, self.escapes
         self._nesting += 1
         entered: list[LexborNode] = []
         node = parent.first_child
@@ -69,8 +70,10 @@ class TextWalker:
                     self._end_block()
             elif (tag := node.tag_id) == _TEXT:
                 text = node.text_content or ""
-                if parts or not text.isspace():
-                    parts.append(self._escape(text) if needs_escape and needs_escape(text) else text)
+                if not text.isspace():
+                    parts.append(escape_text(text) if escapes and may_be_markup(text) else text)
+                elif parts:
+                    parts.append(text)
             elif not (hidden and node.mem_id in hidden) and not (tag in handlers and handlers[tag](self, node)):
                 if parts and tag in _BLOCKS:
                     self._end_block()
@@ -87,6 +90,8 @@ class TextWalker:
             lines = "\n".join(line.strip() for line in text.split(BREAK))
             for paragraph in lines.split("\n\n"):
                 self._add_paragraph(paragraph.strip())
+        elif text[:1].isalpha():  # One line that starts with a letter needs no escaping.
+            self._blocks.append(text)
         else:
             self._add_paragraph(text)
 
@@ -121,9 +126,6 @@ class TextWalker:
         line = " ".join(self._blocks_in(node)).replace("\n", " ")
         self._in_one_line = outer
         return line
-
-    def _escape(self, text: str) -> str:
-        return text
 
     def _skip(self, node: LexborNode) -> bool:
         return True
