@@ -104,9 +104,9 @@ class Duplicates:
             return Decision(True, original, "duplicate:digest", IDENTICAL_PAYLOAD)
         if not answer.is_shareable:
             return Decision(True, None)
-        if original is None:
-            note = self._payloads[answer.payload_key] = [answer.own.url, answer.own.date, answer.own.record_id or ""]
-            self.notes.setdefault(PAYLOADS, {})[answer.payload_key] = note
+        # The newest copy is the one to refer to, so that one run with `write` replaces files that were lost.
+        note = self._payloads[answer.payload_key] = [answer.own.url, answer.own.date, answer.own.record_id or ""]
+        self.notes.setdefault(PAYLOADS, {})[answer.payload_key] = note
         return Decision(True, answer.own)
 
     def _original(self, answer: Answer) -> Capture | None:

@@ -118,6 +118,16 @@ def test_write_stores_every_body_and_asks_for_no_304(archive):
     assert kinds(archive) == ["response", "response", "revisit"]
 
 
+def test_a_run_with_write_replaces_lost_files(archive, sponge):
+    archive.run(exchange("/a", b"same"))
+    for path in archive.folder.iterdir():
+        path.unlink()
+    archive.run(exchange("/a", b"same"), duplicates="write")
+    archive.run(exchange("/a", b"same"))
+    assert kinds(archive) == ["response", "revisit"]
+    sponge("verify", archive.path)
+
+
 def test_files_stay_within_max_size_even_in_one_commit(archive, sponge):
     noise = random.Random(1).randbytes
     archive.run(*(exchange(f"/{n}", noise(30_000 if n == 7 else 1000)) for n in range(30)), max_size=10_000, prefix="p")
