@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from spongescrapy.errors import JobError
 from spongescrapy.job.mistakes import Mistake, did_you_mean, nearest, quoted
-from spongescrapy.job.plugins import LoadError, import_object, load_plugin
+from spongescrapy.job.plugins import BUILT_IN, LoadError, import_object, load_plugin
 from spongescrapy.job.schema import PLUGIN_LISTS, Job, PluginKind, PluginSpec
 from spongescrapy.job.values import host_name, with_scheme
 
@@ -18,6 +18,7 @@ _SOURCES = ("start_urls", "seeds_file", "recovery_log")
 _SCHEMES = ("http", "https", "file")
 _IN_RUN_FOLDER = ("crawl.log", "summary.json", "changes.jsonl")
 _IN_CRAWL_FOLDER = ("state", "action", "runs", "latest", "warc")
+_METHODS = {"extractor": ("extract",), "enhancer": ("enhance",), "writer": ("write", "render")}
 
 
 class _Plugin(NamedTuple):
@@ -32,7 +33,10 @@ def check(job: dict[str, Any], folder: Path) -> list[Mistake]:
     plugins = []
     for key, kind, spec in plugin_specs(job):
         try:
-            plugins.append(_Plugin(key, kind, spec.type, load_plugin(kind, spec, folder)[1]))
+            plugin, options = load_plugin(kind, spec, folder)
+            plugins.append(_Plugin(key, kind, spec.type, options))
+            if spec.type not in BUILT_IN[kind]:
+                mistakes += _check_role(key, kind, plugin)
         except JobError as error:
             mistakes += [(f"{key}.{option}".rstrip("."), message) for option, message in error.mistakes]
     writers = [plugin for plugin in plugins if plugin.kind == "writer"]
@@ -61,6 +65,12 @@ def _entries(job: dict[str, Any], name: str) -> list[tuple[str, Any]]:
 def _object(job: dict[str, Any], name: str) -> dict[str, Any]:
     value = job.get(name)
     return value if isinstance(value, dict) else {}
+
+
+def _check_role(key: str, kind: PluginKind, plugin: type[Any]) -> Iterator[Mistake]:
+    if (methods := _METHODS.get(kind)) and not any(hasattr(plugin, method) for method in methods):
+        base = f"spongescrapy.{kind}s.base.{kind.capitalize()}"
+        yield f"{key}.type", f"{plugin.__name__} has no method {methods[0]}(). It must be a subclass of {base}."
 
 
 def _check_sources(job: dict[str, Any]) -> Iterator[Mistake]:

@@ -14,6 +14,8 @@ class Shout:
         words: list[str]
         times: int = 1
 
+    def enhance(self, record): ...
+
 class Plain:
     pass
 """
@@ -50,6 +52,13 @@ def test_prints_at_import_stay_off_standard_output(tmp_path, capsys, reference):
     (tmp_path / "own_plugins.py").write_text(f"{PLUGIN}print('loaded')")
     import_object(reference, tmp_path)
     assert capsys.readouterr() == ("", "loaded\n")
+
+
+@pytest.mark.usefixtures("module")
+@pytest.mark.parametrize(("key", "method"), [("writers", "write()"), ("extractors", "extract()")])
+def test_a_class_in_the_wrong_list(tmp_path, key, method):
+    found = mistakes(build, tmp_path, **{key: {"type": "own_plugins.py:Shout", "words": []}})
+    assert method in found[f"{key}.type"]
 
 
 @pytest.mark.usefixtures("module")

@@ -11,6 +11,7 @@ def job_with(secret, folder):
     (folder / "own.py").write_text(
         "from spongescrapy.job.schema import Options\n"
         "class Own:\n"
+        "    def write(self, records): ...\n"
         "    class Options(Options):\n"
         "        api_key: str\n        account: str\n        deep: dict\n"
     )
