@@ -65,7 +65,10 @@ def _detail(visit: Visit, url: str) -> str:
 
 
 def _unseen(crawl: CrawlView, key: str) -> str:
-    detail = "no seed, sitemap or page of this run names it"
+    job = crawl.job()
+    detail = "no seed, sitemap or link of this run names it"
+    if not job.fetches_assets and not job.check_links:
+        detail += " (images, scripts and styles are fetched only with `assets`)"
     row = crawl.frontier.recall([key]).get(key)
     if row is None or not row.run:
         return detail

@@ -99,7 +99,11 @@ class Dispatcher:
 
     def shorten(self, task: Task) -> None:
         """Lets a URL that is on lease here know of a shorter path, so that its record shows that."""
-        if (fetch := self.leased.get(task.key)) and task.depth < fetch.task.depth and task.kind >= Kind.PAGE:
+        fetch = self.leased.get(task.key)
+        if fetch is None or task.depth >= fetch.task.depth or task.kind < Kind.PAGE:
+            return
+        # Once it has landed its links are out, and the frontier must see the shorter path to offer them again.
+        if not fetch.started or fetch in self.hosts[fetch.task.host].flying:
             fetch.task.depth, fetch.task.hops, fetch.task.via = task.depth, task.hops, task.via
 
     def surplus(self, now: float, taking: bool) -> list[Fetch]:

@@ -31,10 +31,19 @@ def status_error(status: int) -> PageError:
     return PageError(f"HTTP {status}", f"the server answered {status} ({phrase})")
 
 
+def wait_asked(answer: Answer) -> float | None:
+    """Not only 429 and 503 come with `Retry-After`: some rate limiters answer 403, and some gateways 502."""
+    if answer.status < 400 or answer.status in (404, 410):
+        return None
+    return retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
+
+
 def is_transient(answer: Answer | None, error: PageError) -> bool:
     if isinstance(error, FetchError):
         return error.retry
-    return answer is not None and (answer.status >= 500 or answer.status in (408, 429) or error.kind == "blocked")
+    if answer is None:
+        return False
+    return answer.status >= 500 or answer.status in (408, 429) or error.kind == "blocked" or bool(wait_asked(answer))
 
 
 class Failures:
@@ -47,9 +56,9 @@ class Failures:
     def observe(self, host: HostQueue, fetch: Fetch, answer: Answer | None, error: PageError | None) -> None:
         """Lets every download, good or bad, bear on its host's pace."""
         health = host.health
-        if answer is not None and answer.status in THROTTLES:
+        if answer is not None and ((asked := wait_asked(answer)) or answer.status in THROTTLES):
             health.throttled_pages += not fetch.task.tries
-            self._hold(host, fetch, answer.status, retry_after(answer.headers.get("retry-after")), error)
+            self._hold(host, fetch, answer.status, asked, error)
         elif error is not None and error.kind == "blocked":
             self._hold(host, fetch, 503, None, error)
         elif answer is not None and fetch.started > host.held_at:
@@ -76,6 +85,8 @@ class Failures:
             if health.held_for > max_wait or (status != 429 and asked is None and health.holds > patience):
                 cause = error.detail if error else f"the server answered {status}"
                 detail = f"{cause}, and did not recover in {health.held_for - seconds:.0f} s"
+                if status and health.held_for > max_wait:
+                    detail += ", as much as politeness.max_wait allows"
                 unreachable = isinstance(error, FetchError) and error.unreachable
                 self.leave(origin, FetchError(HOST_LEFT, detail, code=_OUT_OF_RETRIES, unreachable=unreachable))
                 health.holds, health.held_for, health.failure_points, health.extra_delay = 0, 0, 0, 0

@@ -18,13 +18,14 @@ _SILENT = 100
 """Failure points in a row after which a host is taken to be down. See `_points`."""
 
 
-def retry_after(value: str | None) -> float | None:
-    """The seconds that a `Retry-After` header asks for, as a number or as a date."""
+def retry_after(value: str | None, sent_at: str | None = None) -> float | None:
+    """The seconds that a `Retry-After` header asks for. A date counts from the answer's own, since clocks differ."""
     if not value:
         return None
     try:
-        date = parsedate_tz(value)
-        seconds = mktime_tz(date) - time.time() if date else float(value.split(",")[0])
+        date, sent = parsedate_tz(value), parsedate_tz(sent_at or "")
+        now = mktime_tz(sent) if sent else time.time()
+        seconds = mktime_tz(date) - now if date else float(value.split(",")[0])
     except (ValueError, OverflowError):
         return None
     return None if math.isnan(seconds) else min(max(seconds, 0.0), 365 * 86400.0)

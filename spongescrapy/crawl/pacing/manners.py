@@ -71,7 +71,8 @@ class Manners:
     def _result_without_request(self, host: HostQueue, fetch: Fetch) -> Result | None:
         task = fetch.task
         if task.flags & Flag.REPLAY:
-            self._failures.keep_links(fetch)
+            if fetch.earlier is not None:
+                self._admission.follow(task, fetch.earlier.held or fetch.earlier.version)
             return Result.of(fetch, None, Verdict.FETCHED)
         if refusal := self._admission.refusal_for(task):
             return Result.of(fetch, None, Verdict(refusal.verdict), refusal.detail, _RULED_OUT)

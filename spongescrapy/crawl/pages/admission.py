@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from spongescrapy.crawl.fetch import is_sitemap
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, is_sitemap
 from spongescrapy.crawl.ledger import Ledger
 from spongescrapy.crawl.recent import Recent
+from spongescrapy.feeding.scope import widen
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.history import Page, Version
 from spongescrapy.frontier.model import SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.rules import Refusal, Rules
-from spongescrapy.web.scope import Scope
+from spongescrapy.web.scope import Scope, same_domain
 from spongescrapy.web.traps import Crowds
-from spongescrapy.web.urls import host_of
+from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
 CROWD_RANK = 1000
 """Crowds rank from here on, behind the pages that wait for their turn in a limited recrawl."""
@@ -27,6 +28,16 @@ def task_of(page: Page, rank: int = 0) -> Task:
     """For a page that only the history knows of. Whether it is still a seed is for the job to say."""
     flags = page.flags & Flag.FED
     return Task(page.key, page.url, host_of(page.url), Kind.PAGE, page.depth, page.hops, page.via, flags, rank)
+
+
+def redirect_page(task: Task, run: int, status: int, target: str) -> Page:
+    """The history of a redirect, whose one link is followed when it cannot be asked."""
+    version = Version(status=status, links=[target])
+    return Page(task.key, task.url, run, False, task.kind, task.flags, task.depth, task.hops, task.via, version)
+
+
+def stays_on_site(task: Task, url: str) -> bool:
+    return task.host == host_of(url) or same_domain(task.url, url)
 
 
 class Admission:
@@ -45,6 +56,9 @@ class Admission:
 
     def follow(self, parent: Task, version: Version, refusal: Refusal | None = None) -> None:
         """Offers all that a reading of `parent` found. With a `refusal`, its links are only put on record."""
+        if version.status in REDIRECTS:
+            self._follow_stored_redirect(parent, version)
+            return
         if version.is_listing and not parent.url.startswith("file:"):
             self.offer_sitemaps(version.sitemaps, parent)
             self._offer_links(version.links, parent, 1, "M", None)
@@ -55,6 +69,30 @@ class Admission:
             self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
         if parent.kind != Kind.CHECK and refusal is not SAME_CONTENT:
             self._offer_assets(version.assets, parent)
+
+    def _follow_stored_redirect(self, parent: Task, version: Version) -> None:
+        for url in version.links:
+            if parent.flags & Flag.SEED:
+                self.widen(parent, version.status, url)
+            target = self.target_of(parent, url)
+            self.admit(target, self.refusal_for(target))
+
+    def target_of(self, task: Task, url: str) -> Task:
+        """Where a redirect leads."""
+        key = (SITEMAP_KEY if is_sitemap(task) else "") + self.keys.key(url)
+        hops = extend_hops(task.hops, "R")
+        return Task(key, url, host_of(url), task.kind, task.depth, hops, task.url, task.flags & Flag.PROBE, task.rank)
+
+    def widen(self, seed: Task, status: int, url: str) -> str | None:
+        """Gives the rule that a seed's redirect adds to the scope, if it does."""
+        if not url.startswith(WEB_SCHEMES) or self.scope.covers(url):
+            return None
+        if status not in PERMANENT_REDIRECTS and not stays_on_site(seed, url):
+            return None
+        if (rule := self.scope.rule_for(url)) and self.scope.add(rule):
+            widen(self._ledger.batch, [rule])
+            return rule
+        return None
 
     def _offer_links(self, urls: list[str], parent: Task, depth: int, hop: str, refusal: Refusal | None) -> None:
         depths, offered = self._depths, self._depths.young.get

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from spongescrapy.crawl.fetch import Result
 from spongescrapy.crawl.pages.reading import timestamp
+from spongescrapy.errors import PageError
 from spongescrapy.extractors.ids import record_id
 from spongescrapy.frontier.history import Page, Record
 
@@ -24,6 +25,13 @@ class Emitter:
         common = {"id": record_id(key, type), "type": type, "url": url, "change": change, "run": self._run}
         return common | {"fetched_at": timestamp()} | fields
 
+    async def tombstone(self, page: Page, type: str, change: str, **fields: object) -> list[Record]:
+        record = self.own_record(page.key, page.url, type, change, **fields)
+        try:
+            return await self.pipelines([record])
+        except PageError:  # A pipeline that was written for pages must not keep a deletion from the writers.
+            return [record]
+
     async def emit(self, result: Result) -> None:
         page, change = result.page, result.change
         if page is None or change is None or (change in ("unchanged", "unknown") and not self._everything):
@@ -31,7 +39,7 @@ class Emitter:
         result.records = await self.pipelines([self._complete(record, page, change) for record in page.version.records])
         kept = dict.fromkeys(str(record["id"]) for record in result.records if "id" in record)
         if lost := [each for each in page.ids if each not in kept]:
-            result.records += await self.pipelines([self.own_record(page.key, page.url, "removed", change, ids=lost)])
+            result.records += await self.tombstone(page, "removed", change, ids=lost)
         page.ids = list(kept)
 
     def _complete(self, record: Record, page: Page, change: str) -> Record:

@@ -3,7 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
-from spongescrapy.crawl.fetch import REDIRECTS, Answer, Fetch, Result
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Answer, Fetch, Result
 from spongescrapy.crawl.pacing.failures import Failures, status_error
 from spongescrapy.crawl.pacing.hosts import HostQueue
 from spongescrapy.crawl.pacing.manners import Manners
@@ -76,8 +76,11 @@ class Judge:
 
     def _redirect(self, fetch: Fetch, answer: Answer) -> Result:
         result = self._redirects.follow(fetch, answer)
-        if answer.status not in (301, 308) and result.outcome and result.outcome.visit.target:
-            self._failures.keep_links(fetch)
+        if result.outcome and (target := result.outcome.visit.target):
+            self._redirects.remember(fetch, self._run, answer.status, target)
+            was_document = fetch.earlier is not None and fetch.earlier.version.status not in REDIRECTS
+            if was_document and answer.status not in PERMANENT_REDIRECTS:
+                self._failures.keep_links(fetch)
         return result
 
     async def _read(self, fetch: Fetch, answer: Answer) -> Result:

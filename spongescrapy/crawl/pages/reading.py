@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+import zlib
 from dataclasses import replace
 from functools import lru_cache
 
@@ -34,6 +35,16 @@ def timestamp(seconds: float | None = None) -> str:
     return _stamp(int(time.time() if seconds is None else seconds))
 
 
+def _header_mark(answer: Answer) -> str:
+    """Of the headers that make the same bytes read differently."""
+    get = answer.headers.get
+    return f"/{zlib.crc32(ascii((get('content-type'), get('x-robots-tag'), get('refresh'))).encode()):x}"
+
+
+def _title(version: Version) -> object:
+    return next((record["title"] for record in version.records if "title" in record), None)
+
+
 def is_blocked(patterns: list[str], url: str, answer: Answer) -> bool:
     if not patterns or not answer.body:
         return False
@@ -59,7 +70,8 @@ class Reader:
         return f"{self._fingerprint}-{Kind.SITEMAP if is_sitemap(task) else task.kind}"
 
     def can_reuse(self, fetch: Fetch) -> bool:
-        return fetch.earlier is not None and fetch.earlier.version.fingerprint == self._fingerprint_for(fetch.task)
+        earlier = fetch.earlier
+        return earlier is not None and earlier.version.fingerprint.startswith(f"{self._fingerprint_for(fetch.task)}/")
 
     def wants_body(self, task: Task, status: int, content_type: str | None) -> bool:
         if task.kind == Kind.CHECK:
@@ -76,8 +88,9 @@ class Reader:
         task, earlier = fetch.task, fetch.earlier
         result = Result.of(fetch, answer, Verdict.FETCHED)
         assert result.outcome is not None
-        same_reading = fetch.same_bytes and not task.url.startswith("file:")  # A file's record holds its time too.
-        if earlier is not None and fetch.reusable and (answer.status == 304 or same_reading):
+        if earlier is not None and self._is_passed_again(task, earlier):
+            return result
+        if earlier is not None and fetch.reusable and self._reads_the_same(fetch, answer, earlier.version):
             version = replace(earlier.version)
             self._follow(result, version)
         else:
@@ -105,12 +118,27 @@ class Reader:
             self._compare(result, result.page, earlier)
         return result
 
+    def _is_passed_again(self, task: Task, earlier: Page) -> bool:
+        """Another page's redirects came back to a page that this run has its records of."""
+        read = earlier.live and self._run in (earlier.run, earlier.held_in)
+        return read and bool(task.chain) and task.key not in task.chain
+
+    def _reads_the_same(self, fetch: Fetch, answer: Answer, old: Version) -> bool:
+        if answer.status == 304:
+            return True
+        # A file's record holds its time too.
+        return (
+            fetch.same_bytes
+            and not fetch.task.url.startswith("file:")
+            and old.fingerprint.endswith(_header_mark(answer))
+        )
+
     async def _read_body(self, result: Result, answer: Answer) -> Version:
         task, fetch = result.task, result.fetch
         assert fetch is not None
         document = Document(task.url, answer.body, answer.headers, answer.status)
         version = Version(status=answer.status, media_type=document.media_type, digest=fetch.digest)
-        version.fingerprint = self._fingerprint_for(task)
+        version.fingerprint = self._fingerprint_for(task) + _header_mark(answer)
         if answer.exchange.body_skipped and not task.url.startswith("file:"):
             return version
         seed_is_sitemap = task.flags & Flag.SEED and sitemaps.is_sitemap(answer.body, task.url)
@@ -185,7 +213,7 @@ class Reader:
         page.ids, page.since = earlier.ids, earlier.since
         if old.content_digest == new.content_digest or (old.digest == new.digest and old.records == new.records):
             result.change = "unchanged"
-        elif self._looks_like_an_outage(old, new):
+        elif earlier.run < self._run and self._looks_like_an_outage(old, new):
             result.page = replace(page, run=earlier.run, version=old, capture=earlier.capture, held=new)
             result.page.held_in = self._run
         else:
@@ -195,7 +223,9 @@ class Reader:
         repeated = self._changed_into.get(new.content_digest)
         self._changed_into.put(new.content_digest, True)
         kept_links = len(set(old.links).intersection(new.links))
-        return bool(repeated) or 2 * new.text_size < old.text_size or 2 * kept_links < len(old.links)
+        shrunk = 2 * new.text_size < old.text_size or 2 * kept_links < len(old.links)
+        # The first page to turn into a wall repeats no other, and the wall may be the longer of the two.
+        return bool(repeated) or shrunk or not kept_links or _title(old) != _title(new)
 
 
 class ExtractionError(PageError):

@@ -3,18 +3,15 @@
 import logging
 from dataclasses import replace
 
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, Answer, Fetch, Result, is_sitemap
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Answer, Fetch, Result, is_sitemap
 from spongescrapy.crawl.ledger import Ledger
-from spongescrapy.crawl.pages.admission import Admission
+from spongescrapy.crawl.pages.admission import Admission, redirect_page, stays_on_site
 from spongescrapy.crawl.recent import Recent
 from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.errors import PageError
-from spongescrapy.feeding.scope import widen
-from spongescrapy.formats.crawllog import extend_hops
-from spongescrapy.frontier.model import SITEMAP_KEY, Flag, Task, Verdict
+from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
 from spongescrapy.web.rules import Refusal
-from spongescrapy.web.scope import same_domain
-from spongescrapy.web.urls import host_of, normalize
+from spongescrapy.web.urls import WEB_SCHEMES, normalize
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +29,7 @@ class Redirects:
     def __init__(self, ledger: Ledger, admission: Admission) -> None:
         self._ledger = ledger
         self._admission = admission
-        self._sent_away: Recent[str, list[Task]] = Recent(100)
+        self._sent_away: Recent[str, list[Task]] = Recent(1000)
         """A target's key to the pages that it stood in for, in case it is a cookie check."""
         self._bouncers: Recent[str, bool] = Recent(100)
 
@@ -44,37 +41,43 @@ class Redirects:
             raise PageError("bad redirect", f"the server answered {answer.status} with no usable Location")
         if len(task.chain) >= MOST_HOPS:
             raise PageError("redirect loop", f"it still redirects after {MOST_HOPS} hops")
-        key = (SITEMAP_KEY if is_sitemap(task) else "") + self._admission.keys.key(url)
-        target = Task(key, url, host_of(url), task.kind, task.depth, task.hops, task.via, task.flags & Flag.PROBE)
-        target.rank, target.chain = task.rank, (*task.chain, task.key)
+        target = self._admission.target_of(task, url)
+        key, target.chain = target.key, (*task.chain, task.key)
+        if key in target.chain:
+            target.hops, target.via = task.hops, task.via
         if key == task.key:
             target.flags, target.spellings = task.flags, task.spellings
             if task.flags & Flag.SEED:
-                self._widen(task, url)
+                self._widen(task, answer.status, url)
             result = Result.requeue(target)
             result.task, result.status, result.answer, result.fetch = task, answer.status, answer, fetch
             return result
-        if key not in task.chain:
-            target.hops, target.via = extend_hops(task.hops, "R"), task.url
         refusal = self._judge_seed(task, target, answer) if task.flags & Flag.SEED else self._refusal(task, target)
-        if answer.status not in PERMANENT_REDIRECTS:
-            self._watch_for_bounces(task, target)
+        self._watch_for_bounces(task, target)
         self._admission.admit(target, refusal, force=key in task.chain or bool(self._bouncers.get(key)))
         result = Result.of(fetch, answer, Verdict.REDIRECTED, f"{answer.status} to {url}")
         assert result.outcome is not None
         result.outcome.visit.target = url
         return result
 
+    def remember(self, fetch: Fetch, run: int, status: int, url: str) -> None:
+        """Keeps a redirect in the history, unless that would cost what is known of a document."""
+        task, earlier = fetch.task, fetch.earlier
+        spare = earlier is None or (
+            not (earlier.live or earlier.capture)
+            and (status in PERMANENT_REDIRECTS or earlier.version.status in REDIRECTS)
+        )
+        if spare and (task.kind == Kind.PAGE or is_sitemap(task)):
+            self._ledger.batch.history.append(redirect_page(task, run, status, url).to_row())
+
     def _refusal(self, task: Task, target: Task) -> Refusal | None:
-        if task.flags & Flag.FED and self._stays_on_site(task, target):
+        if task.flags & Flag.FED and stays_on_site(task, target.url):
             target.flags |= Flag.FED
         return self._admission.refusal_for(target)
 
     def _judge_seed(self, seed: Task, target: Task, answer: Answer) -> Refusal | None:
-        on_web = target.url.startswith(("http://", "https://"))
-        if on_web and (answer.status in PERMANENT_REDIRECTS or self._stays_on_site(seed, target)):
-            self._widen(seed, target.url)
-        if on_web and self._admission.scope.covers(target.url):
+        self._widen(seed, answer.status, target.url)
+        if target.url.startswith(WEB_SCHEMES) and self._admission.scope.covers(target.url):
             target.flags |= Flag.SEED
             return None
         detail = f"it redirects to {target.url}, which is out of scope. To crawl there, make that a seed"
@@ -84,13 +87,8 @@ class Redirects:
         self._ledger.note({EXAMPLES: {"seed": {"url": seed.url, "detail": detail}}})
         return self._admission.refusal_for(target)
 
-    def _stays_on_site(self, task: Task, target: Task) -> bool:
-        return task.host == target.host or same_domain(task.url, target.url)
-
-    def _widen(self, seed: Task, url: str) -> None:
-        scope = self._admission.scope
-        if not scope.covers(url) and (rule := scope.rule_for(url)) and scope.add(rule):
-            widen(self._ledger.batch, [rule])
+    def _widen(self, seed: Task, status: int, url: str) -> None:
+        if rule := self._admission.widen(seed, status, url):
             self._ledger.note({MOVED_SEEDS: {(*seed.chain, seed.key)[0]: rule}})
             logger.info("The seed %s redirects to %s, which is now in scope.", seed.url, url)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import unquote
 
-from spongescrapy.crawl.fetch import Result
+from spongescrapy.crawl.fetch import REDIRECTS, Result
 from spongescrapy.crawl.pages.redirects import MOST_HOPS
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.worker import Worker
@@ -23,7 +23,7 @@ def _finding(visit: Visit) -> tuple[str, dict[str, Any]] | None:
     if visit.verdict == Verdict.FAILED and status and status < 300 and "http.blocked" not in visit.detail:
         return None  # It answered, and only reading it failed.
     cannot_tell = visit.verdict == Verdict.ROBOTS or "http.blocked" in visit.detail or "max_wait" in visit.detail
-    dead = not cannot_tell and (status is None or status in (404, 410) or not 400 <= status < 500)
+    dead = not cannot_tell and (status is None or status in (404, 410) or status < 400 or 500 <= status < 600)
     return BROKEN if dead else UNVERIFIED, {"status": status, "error": visit.detail}
 
 
@@ -43,7 +43,8 @@ class LinkAudit:
         await self._gather_failures()
         async for rows in in_steps(frontier.history(), 100):
             for page in (Page.from_row(row) for row in rows if row.run == run):
-                self._note_links(page)
+                if page.version.status not in REDIRECTS:
+                    self._note_links(page)
         await self._check_fragments()
         reported = frontier.notes(_REPORTED)
         async for keys in in_steps([key for key in self._found_on if key in self._findings]):

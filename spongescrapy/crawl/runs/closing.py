@@ -59,6 +59,7 @@ class Closing:
         if next(self._frontier.history(live_before=worker.run.number), None):
             passed_over = next(self._frontier.visits((Verdict.MARKED_DONE, Verdict.DROPPED)), None)
             settlement = Settlement(worker, outcome, whole=not passed_over and not offer.counters.get("seeds:moved"))
+            await settlement.find_outages()
             if (guarded := details.get("guarded")) is None:
                 guarded = {} if outcome == "failed" else await settlement.guarded_hosts()
                 self._frontier.update_run({"guarded": guarded}, token=worker.token)

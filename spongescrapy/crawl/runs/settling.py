@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, Result
-from spongescrapy.crawl.pages.admission import task_of
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Result
+from spongescrapy.crawl.pages.admission import redirect_page, task_of
 from spongescrapy.crawl.pages.diff import describe_change
+from spongescrapy.crawl.pages.redirects import MOST_HOPS
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
-from spongescrapy.web.urls import host_of
+from spongescrapy.web.urls import host_of, origin_of
 
 FEWEST_GUARDED = 20
 
@@ -40,11 +41,25 @@ async def unvisited(worker: Worker) -> AsyncIterator[tuple[Page, Visit | None]]:
 
 class Settlement:
     def __init__(self, worker: Worker, outcome: str, *, whole: bool) -> None:
-        """`whole`: every seed was fetched and no URL was passed over, so what was not reached is not linked."""
+        """`whole`: no seed led elsewhere and no URL was passed over, so what was not reached is not linked."""
         self._worker = worker
         self._recrawl = worker.job.recrawl
         self._failed = outcome == "failed"
         self._whole = whole and outcome == "finished"
+        self._origins_down: set[str] = set()
+
+    async def find_outages(self) -> None:
+        """The origins that failed and gave nothing. Their sitemaps were not read, so they have no orphans."""
+        if not self._whole or self._recrawl.orphans != "gone":
+            return
+        answering: set[str] = set()
+        async for visits in in_steps(self._worker.frontier.visits((Verdict.FETCHED, Verdict.FAILED, Verdict.ROBOTS))):
+            for visit in visits:
+                if visit.verdict == Verdict.FETCHED:
+                    answering.add(origin_of(visit.task.url))
+                elif visit.status not in self._recrawl.gone_statuses:
+                    self._origins_down.add(origin_of(visit.task.url))
+        self._origins_down -= answering
 
     async def guarded_hosts(self) -> dict[str, int]:
         """The hosts on which too many pages would go, or turn into one page, with how many."""
@@ -93,28 +108,41 @@ class Settlement:
         if visit.verdict == Verdict.FAILED and visit.status in self._recrawl.gone_statuses:
             # A block page may come with any status.
             return Fate("unknown") if "http.blocked" in visit.detail else Fate("gone", "status", visit.status)
-        if visit.verdict == Verdict.REDIRECTED and visit.status in PERMANENT_REDIRECTS:
+        if visit.verdict == Verdict.REDIRECTED and visit.status in PERMANENT_REDIRECTS and self._arrives(visit):
             return Fate("gone", "moved", visit.status, visit.target)
         if visit.verdict == Verdict.NOT_ACCEPTED:
             return Fate("gone", str(visit.verdict), visit.status)
         return Fate("unknown")
 
+    def _arrives(self, visit: Visit) -> bool:
+        """Whether its redirects come to an end. A loop is a fault of the server's, and no move."""
+        step: Visit | None = visit
+        for _ in range(4 * MOST_HOPS):
+            if step is None or step.target is None:
+                return step is None or step.status not in REDIRECTS
+            key = self._worker.admission.keys.key(step.target)
+            step = self._worker.frontier.lookup([key]).get(key)
+        return False
+
     def _fate_of_orphan(self, page: Page) -> Fate | None:
         refusal = self._worker.admission.refusal_for(task_of(page))
         if refusal is not None and (self._whole or refusal.verdict != Verdict.OUT_OF_SCOPE):
             return Fate("gone", refusal.verdict)
-        return Fate("gone", "orphan") if self._whole and self._recrawl.orphans == "gone" else None
+        if not self._whole or self._recrawl.orphans != "gone":
+            return None
+        return Fate("unknown") if origin_of(page.url) in self._origins_down else Fate("gone", "orphan")
 
     async def _bury(self, page: Page, fate: Fate) -> Result:
-        emitter = self._worker.emitter
-        fields: dict[str, Any] = {
-            "reason": fate.reason,
-            "status": fate.status,
-            "moved_to": fate.moved_to,
-            "ids": page.ids,
-        }
-        records = await emitter.pipelines([emitter.own_record(page.key, page.url, "gone", "gone", **fields)])
-        return Result(task_of(page), forget=True, change="gone", records=records)
+        records = await self._worker.emitter.tombstone(
+            page, "gone", "gone", reason=fate.reason, status=fate.status, moved_to=fate.moved_to, ids=page.ids
+        )
+        result = Result(task_of(page), forget=True, change="gone", records=records)
+        if fate.status and fate.moved_to:
+            result.forget, result.page = (
+                False,
+                redirect_page(result.task, self._worker.run.number, fate.status, fate.moved_to),
+            )
+        return result
 
     async def _keep(self, page: Page, visit: Visit | None, fate: Fate) -> Result:
         settled = replace(page, run=self._worker.run.number, held=None, held_in=0, held_capture=None)

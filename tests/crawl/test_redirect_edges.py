@@ -1,0 +1,55 @@
+"""Redirects that meet depth limits, cookie checks and throttles."""
+
+import time
+from collections import Counter
+from email.utils import formatdate
+
+import pytest
+
+from spongescrapy.crawl.pacing.health import retry_after
+from tests.support.site import Answer, html, moved
+
+
+def test_a_shorter_path_to_a_redirect_is_one_to_its_target(site, project):
+    web = site({"/": html("/1"), "/1": html("/old"), "/old": moved("/new", 301), "/new": html("/end"), "/end": html()})
+    slow = site({"/": html(web.url("/old"), delay=1)})
+    job = project(start_urls=[web.url(), slow.url()], max_depth=2)
+    job.crawl()
+    assert job.urls() == sorted([slow.url(), *map(web.url, ["/", "/1", "/new", "/end"])])
+
+
+def test_a_cookie_check_that_turns_into_a_page_is_recorded_once(site, project):
+    def gate(asked):
+        return html(title="Members") if asked.headers["Cookie"] else moved("/", headers={"Set-Cookie": "seen=1"})
+
+    def home(asked):
+        return html("/a", "/next") if asked.headers["Cookie"] else moved("/gate")
+
+    web = site({"/": home, "/gate": gate, "/a": moved("/gate"), "/next": html("/b", delay=0.5), "/b": moved("/gate")})
+    job = project(start_urls=[web.url()])
+    job.crawl()
+    assert job.urls() == [web.url(path) for path in ("/", "/gate", "/next")]
+    assert job.summary()["pages"] == 3
+
+
+@pytest.mark.parametrize("status", [403, 502])
+def test_retry_after_holds_the_host_whatever_the_error(site, project, status):
+    answers = iter([Answer(status=status, headers={"Retry-After": "2"}), html()])
+    web = site({"/": lambda asked: next(answers)})
+    project(start_urls=[web.url()], sitemaps=False).crawl()
+    first, second = web.requests()
+    assert second.at - first.at >= 2
+
+
+def test_a_date_in_retry_after_goes_by_the_servers_clock():
+    now = time.time() - 3600
+    assert retry_after(formatdate(now + 30, usegmt=True), formatdate(now, usegmt=True)) == 30
+
+
+def test_links_to_a_host_that_refuses_the_crawl_are_not_called_broken(site, project):
+    odd = site({"/": Answer(status=999)})
+    busy = site({"*": Answer(status=429), "/robots.txt": Answer(status=404)})
+    web = site({"/": html(odd.url(), *(busy.url(f"/{number}") for number in range(20)))})
+    job = project(start_urls=[web.url()], check_links=True, http={"retries": 0}, politeness={"delay": 0, "max_wait": 2})
+    job.crawl()
+    assert Counter(record["type"] for record in job.records()) == {"page": 1, "unverified_link": 21}
