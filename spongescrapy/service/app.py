@@ -17,9 +17,11 @@ from spongescrapy.service.routes import datasponge, jobs, operations, output, qu
 from spongescrapy.service.routes.common import Service
 
 _STATIC = Path(__file__).with_name("static")
+# Stated, since FastAPI would otherwise give an error the media type of the route's own answer.
+_FAULT = {"model": Fault, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Fault"}}}}
 _FAULTS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Fault, "description": "The request is wrong or refused."},
-    503: {"model": Fault, "description": "A store cannot be used."},
+    "4XX": _FAULT | {"description": "The request is wrong or refused."},
+    503: _FAULT | {"description": "A store cannot be used."},
 }
 _SCHEMES = {"bearer": {"type": "http", "scheme": "bearer"}, "basic": {"type": "http", "scheme": "basic"}}
 

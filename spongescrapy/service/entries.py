@@ -51,6 +51,8 @@ class Entry:
     raw: dict[str, Any] = field(repr=False)
     """The job as it was written, secrets included."""
     stored: dict[str, Any]
+    from_command_line: bool = False
+    """Some service trusts it. This only ever narrows what the API may do, so it is safe in a shared store."""
     submitted_at: float = field(default_factory=time.time)
     state: State = "queued"
     message: str | None = None

@@ -55,7 +55,7 @@ class Jobs:
         identity = os.path.abspath(found.label) if is_file else json.dumps([found.name, found.raw])
         job_id = str(uuid.uuid5(uuid.NAMESPACE_URL, identity))
         self.crawls.vouch_for(job_id, found.raw, found.folder)
-        self._registry.add(Entry(job_id, found.raw, stored))
+        self._registry.add(Entry(job_id, found.raw, stored, from_command_line=True))
         before = self.get(job_id)
         # It keeps its name, which is also that of its keys in Redis.
         self._registry.update(job_id, lambda entry: replace(entry, raw=found.raw, stored=stored | {"name": entry.name}))

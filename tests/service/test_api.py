@@ -158,6 +158,7 @@ def test_files_are_listed_and_served_inert(served, job):
         assert answer.headers["Content-Type"] == "application/octet-stream"
         assert answer.headers["Content-Disposition"].startswith("attachment")
         assert answer.headers["Content-Security-Policy"].startswith("sandbox")
+    assert served.ask("GET", f"{job}/runs/1/files/records.jsonl", headers={"Range": "bytes=2-3"}).content == b"id"
 
 
 @pytest.mark.parametrize(

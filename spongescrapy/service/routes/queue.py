@@ -114,8 +114,7 @@ async def feed(
 
 def _hand_over(service: Service, entry: Entry, order: dict[str, Any]) -> dict[str, Any]:
     crawls = service.jobs.crawls
-    plan = crawls.plan(entry)
-    if plan.is_trusted and not crawls.trust.private and order["action"] != Action.DONE:
+    if entry.from_command_line and not crawls.trust.private and order["action"] != Action.DONE:
         # Its process may reach private addresses, so the API must not lead it out of the scope it was given.
         if order["seeds"]:
             raise ForbiddenError("A job from the command line takes seeds only if the operator passes --allow-private.")
@@ -124,7 +123,7 @@ def _hand_over(service: Service, entry: Entry, order: dict[str, Any]) -> dict[st
         raise ConflictError("In an ensemble only an open run can be fed. Run the job first.")
     order |= {"directory": str(crawls.directory(entry).path), "may_read_files": crawls.trust.files}
     with service.feeds.passage():
-        reply = run_errand(["spongescrapy.service.feeding"], order, plan.setting, FEED_SECONDS)
+        reply = run_errand(["spongescrapy.service.feeding"], order, crawls.plan(entry).setting, FEED_SECONDS)
     if reply.code is None:
         raise TooLargeError(f"Feeding the list took over {FEED_SECONDS} s, and was given up part of the way. Split it.")
     if reply.answer is None:
