@@ -87,3 +87,13 @@ def test_a_pipeline_that_fails_on_a_tombstone_loses_no_deletion(site, project):
     done = subprocess.run(command, cwd=ROOT, env=job.env | {"PYTHONPATH": str(job.folder)}, capture_output=True)
     assert done.returncode == 0, done.stderr[-600:]
     assert changes(job, web) == {"/": "unchanged", "/a": "gone"}
+
+
+def test_only_an_edit_of_accept_rules_a_document_out(site, project):
+    web = site({"/": html("/a", "/b"), "/a": document("Text"), "/b": document("a,b", "text/csv")})
+    job = project(start_urls=[web.url()], accept=["text/plain", "text/csv"])
+    job.crawl()
+    web.pages["/a"] = html(text="Down for maintenance")
+    job.job["accept"] = ["text/plain"]
+    job.crawl()
+    assert changes(job, web) == {"/a": "unknown", "/b": "gone"}

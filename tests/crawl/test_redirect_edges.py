@@ -53,3 +53,20 @@ def test_links_to_a_host_that_refuses_the_crawl_are_not_called_broken(site, proj
     job = project(start_urls=[web.url()], check_links=True, http={"retries": 0}, politeness={"delay": 0, "max_wait": 2})
     job.crawl()
     assert Counter(record["type"] for record in job.records()) == {"page": 1, "unverified_link": 21}
+
+
+def test_a_ring_of_linked_redirects_is_an_error(site, project):
+    ring = {"/x": moved("/y"), "/y": moved("/z", 301), "/z": moved("/x")}
+    job = project(start_urls=[site({"/": html(*ring), **ring}).url()])
+    job.crawl()
+    assert [error["kind"] for error in job.summary()["errors"]] == ["redirect loop"]
+
+
+def test_a_link_that_was_only_tested_is_crawled_when_a_seed_brings_it_into_scope(site, project):
+    new = site({"/": html(), "/linked": html(), "/shunned": html()})
+    shy = html(new.url("/shunned"), headers={"X-Robots-Tag": "nofollow"})
+    web = site({"/": html(new.url("/linked"), "/shy"), "/shy": shy})
+    old = site({"/": Answer(status=301, headers={"Location": new.url()}, delay=1)})
+    job = project(start_urls=[web.url(), old.url()], check_links=True)
+    job.crawl()
+    assert job.urls() == [new.url(), new.url("/linked"), web.url(), web.url("/shy")]

@@ -32,6 +32,7 @@ class Redirects:
         self._sent_away: Recent[str, list[Task]] = Recent(1000)
         """A target's key to the pages that it stood in for, in case it is a cookie check."""
         self._bouncers: Recent[str, bool] = Recent(100)
+        self._targets: Recent[str, str] = Recent(1000)
 
     def follow(self, fetch: Fetch, answer: Answer) -> Result:
         """Raises `PageError` for a redirect that leads nowhere."""
@@ -54,7 +55,8 @@ class Redirects:
             return result
         refusal = self._judge_seed(task, target, answer) if task.flags & Flag.SEED else self._refusal(task, target)
         self._watch_for_bounces(task, target)
-        self._admission.admit(target, refusal, force=key in task.chain or bool(self._bouncers.get(key)))
+        again = self._closes_a_ring(task.key, key) or key in task.chain or bool(self._bouncers.get(key))
+        self._admission.admit(target, refusal, force=again)
         result = Result.of(fetch, answer, Verdict.REDIRECTED, f"{answer.status} to {url}")
         assert result.outcome is not None
         result.outcome.visit.target = url
@@ -91,6 +93,17 @@ class Redirects:
         if rule := self._admission.widen(seed, status, url):
             self._ledger.note({MOVED_SEEDS: {(*seed.chain, seed.key)[0]: rule}})
             logger.info("The seed %s redirects to %s, which is now in scope.", seed.url, url)
+
+    def _closes_a_ring(self, key: str, target: str) -> bool:
+        """No chain shows a ring of three or more whose URLs were each queued by a link."""
+        self._targets.put(key, target)
+        step = self._targets.get(target)
+        for _ in range(MOST_HOPS):
+            if step is None or step == key:
+                return False
+            if (step := self._targets.get(step)) == key:
+                return True
+        return False
 
     def _watch_for_bounces(self, task: Task, target: Task) -> None:
         """Several pages may be sent to one cookie check at once. It is fetched once, and sends only one back."""

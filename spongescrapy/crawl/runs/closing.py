@@ -1,6 +1,7 @@
 """What is left to do when the queue runs dry. Each step may be done again after a kill."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from spongescrapy.crawl.pages.admission import SAME_CONTENT, task_of
@@ -9,7 +10,9 @@ from spongescrapy.crawl.runs.settling import Settlement, is_orphan, unvisited
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.crawl.worker import Worker
-from spongescrapy.frontier.model import Offer, Verdict
+from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.model import Kind, Offer, Task, Verdict
+from spongescrapy.web.urls import host_of
 
 _RULED_OUT = (Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP)
 
@@ -41,6 +44,24 @@ class Closing:
             for visit in visits:
                 if visit.detail != SAME_CONTENT.detail and admission.refusal_for(visit.task) is None:
                     admission.admit(visit.task, None)
+        if self._worker.job.check_links:
+            await self._offer_tested_links()
+
+    async def _offer_tested_links(self) -> None:
+        """With `check_links`, a link that the rules refused was tested instead."""
+        admission = self._worker.admission
+        async for visits in in_steps(self._frontier.visits((Verdict.FETCHED, Verdict.REDIRECTED))):
+            for task in (visit.task for visit in visits if visit.task.kind == Kind.CHECK):
+                page = replace(task, kind=Kind.PAGE, chain=(), tries=0)
+                if task.hops.endswith(("L", "M")) and admission.refusal_for(page) is None and self._is_followed(task):
+                    admission.admit(page, None)
+
+    def _is_followed(self, link: Task) -> bool:
+        if link.via is None or not self._worker.job.politeness_for(host_of(link.via)).robots:
+            return True
+        key = self._worker.admission.keys.key(link.via)
+        row = self._frontier.recall([key]).get(key)
+        return row is None or not Page.from_row(row).version.nofollow
 
     async def _queue_orphans(self) -> bool:
         admission, queued = self._worker.admission, False

@@ -14,6 +14,7 @@ from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
+from spongescrapy.web.media import accepts
 from spongescrapy.web.urls import host_of, origin_of
 
 FEWEST_GUARDED = 20
@@ -110,7 +111,8 @@ class Settlement:
             return Fate("unknown") if "http.blocked" in visit.detail else Fate("gone", "status", visit.status)
         if visit.verdict == Verdict.REDIRECTED and visit.status in PERMANENT_REDIRECTS and self._arrives(visit):
             return Fate("gone", "moved", visit.status, visit.target)
-        if visit.verdict == Verdict.NOT_ACCEPTED:
+        # Only an edit of `accept` rules a page out. An error page in place of a PDF does not.
+        if visit.verdict == Verdict.NOT_ACCEPTED and not accepts(self._worker.job.accept, page.version.media_type):
             return Fate("gone", str(visit.verdict), visit.status)
         return Fate("unknown")
 
