@@ -1,6 +1,7 @@
 """Says in a few lines how a page's records changed."""
 
 import difflib
+import os
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,6 +11,7 @@ from spongescrapy.frontier.history import Record, Version
 
 MOST_LINES = 60
 LONGEST_LINE = 300
+_LEAD = 60
 _LONGEST_COMPARISON = 400
 """Lines on each side. difflib's time grows faster than its input."""
 _UNTOLD = frozenset({"id", "type", "url", "digest", "depth", "via"})
@@ -42,9 +44,21 @@ def _field_lines(name: str, old: object, new: object) -> Iterator[str]:
             [line for line in side if line in only_before or line in only_after] for side in (before, after)
         )
         before, after = before[:_LONGEST_COMPARISON], after[:_LONGEST_COMPARISON]
-    for line in islice(difflib.unified_diff(before, after, n=0, lineterm=""), 2, None):
-        if not line.startswith("@@"):
-            yield f"{line[0]} {name}: {line[1:]}"
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            lost, gained = before[start:end], after[new_start:new_end]
+            for index in range(min(len(lost), len(gained))):
+                lost[index], gained[index] = _from_the_difference(lost[index], gained[index])
+            yield from (f"- {name}: {line}" for line in lost)
+            yield from (f"+ {name}: {line}" for line in gained)
+
+
+def _from_the_difference(old: str, new: str) -> tuple[str, str]:
+    """Long lines are cut, and an edit late in a paragraph must not be cut off."""
+    skipped = len(os.path.commonprefix([old, new])) - _LEAD
+    if skipped <= 0 or max(len(old), len(new)) < LONGEST_LINE - _LEAD:
+        return old, new
+    return f"...{old[skipped:]}", f"...{new[skipped:]}"
 
 
 def _as_lines(value: object) -> list[str]:

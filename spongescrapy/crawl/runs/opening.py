@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import shutil
-import time
 from typing import Any
 
 from spongescrapy.crawl.directory import CrawlDirectory
@@ -16,7 +15,7 @@ from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Run, Status
 from spongescrapy.job.schema import Job
-from spongescrapy.job.secrets import stored_form
+from spongescrapy.job.secrets import from_stored, stored_form
 from spongescrapy.web.urls import host_of, normalize
 
 logger = logging.getLogger(__name__)
@@ -33,8 +32,9 @@ def _hash(value: object) -> str:
 
 
 def job_details(job: Job) -> dict[str, Any]:
-    stored = stored_form(job)
-    return {"job": _hash(stored), "fixed": {key: _hash(stored.get(key)) for key in FIXED_FOR_A_RUN}}
+    """Defaults are left out, so that a release that adds a key still knows an earlier release's run for its own."""
+    given = from_stored(stored_form(job)).model_dump(mode="json", exclude_defaults=True)
+    return {"job": _hash(given), "fixed": {key: _hash(given.get(key)) for key in FIXED_FOR_A_RUN}}
 
 
 def has_limits(job: Job) -> bool:
@@ -115,7 +115,6 @@ class Runs:
         # What an abandoned run put into the history may never have reached a writer.
         tombstones = self._tombstones() if abandoned else []
         details = self._details | {
-            "started": time.time(),
             "full": full,
             "emit_all": full or abandoned,
             "rotate": rotate,
