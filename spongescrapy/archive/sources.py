@@ -13,10 +13,10 @@ from typing import NamedTuple
 from spongescrapy.archive import sightings
 from spongescrapy.archive.bodies import BODY_LIMIT, is_chunked
 from spongescrapy.archive.catalogue import Problem
+from spongescrapy.archive.export import ExportParser, is_header
 from spongescrapy.errors import UsageError
 from spongescrapy.formats import crawllog
 from spongescrapy.formats.cdxj import IndexParser
-from spongescrapy.formats.history_export import ExportParser, is_header
 from spongescrapy.formats.warc_reading import GZIP_MAGIC, Damage, read_warc
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Page

@@ -1,9 +1,8 @@
 """Says in a few lines how a page's records changed."""
 
 import difflib
-import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 import orjson
 
@@ -55,7 +54,7 @@ def _field_lines(name: str, old: object, new: object) -> Iterator[str]:
 
 def _from_the_difference(old: str, new: str) -> tuple[str, str]:
     """Long lines are cut, and an edit late in a paragraph must not be cut off."""
-    skipped = len(os.path.commonprefix([old, new])) - _LEAD
+    skipped = next((at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b), 0) - _LEAD
     if skipped <= 0 or max(len(old), len(new)) < LONGEST_LINE - _LEAD:
         return old, new
     return f"...{old[skipped:]}", f"...{new[skipped:]}"
