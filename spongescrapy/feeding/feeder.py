@@ -112,7 +112,7 @@ class Feeder:
             self._set_at_work("folders", bool(backlog or actions or self._actions.expects_more))
             for order in backlog:
                 self._imports().complete(order)
-                order.path.unlink()
+                order.path.unlink(missing_ok=True)
             for order in actions:
                 self._try(order)
                 self._actions.file_away(order)

@@ -50,24 +50,29 @@ def hand_over(
 
 
 def _to_open_run(directory: CrawlDirectory, order: Order, on_progress: OnProgress) -> Receipt | None:
-    """None if no run is open, or if it ended before the whole list was in."""
     if directory.backend is None and not (directory.state / SQLITE_FILE).exists():
         return None
     with closing(directory.open_frontier()) as frontier:
-        while (number := _open_run(frontier)) and (stored := frontier.notes("job").get("job")):
-            job = from_stored(stored)
-            token = frontier.join(f"feed-{uuid.uuid4().hex[:8]}", feeding=True)
-            try:
-                first, second = (
-                    Import(job, directory, order, marks=marks).run(frontier, on_progress, token)
-                    for marks in (True, False)
-                )
-                if _open_run(frontier) == number:
-                    return Receipt(number, first.tally + second.tally)
-            except EvictedError:
-                continue  # We were suspended, or another run has opened.
-            finally:
-                frontier.leave(token)
+        return feed_open_run(frontier, directory, order, on_progress)
+
+
+def feed_open_run(
+    frontier: Frontier, directory: CrawlDirectory, order: Order, on_progress: OnProgress
+) -> Receipt | None:
+    """None if no run is open, or if it ended before the whole list was in."""
+    while (number := _open_run(frontier)) and (stored := frontier.notes("job").get("job")):
+        job = from_stored(stored)
+        token = frontier.join(f"feed-{uuid.uuid4().hex[:8]}", feeding=True)
+        try:
+            first, second = (
+                Import(job, directory, order, marks=marks).run(frontier, on_progress, token) for marks in (True, False)
+            )
+            if _open_run(frontier) == number:
+                return Receipt(number, first.tally + second.tally)
+        except EvictedError:
+            continue  # We were suspended, or another run has opened.
+        finally:
+            frontier.leave(token)
     return None
 
 

@@ -74,10 +74,12 @@ def _check_role(key: str, kind: PluginKind, plugin: type[Any]) -> Iterator[Mista
 
 
 def _check_sources(job: dict[str, Any]) -> Iterator[Mistake]:
-    if not any(job.get(key) for key in _SOURCES):
+    takes_pushed_urls = any(spec.type == "redis" for _, kind, spec in plugin_specs(job) if kind == "frontier")
+    if not takes_pushed_urls and not any(job.get(key) for key in _SOURCES):
         misspelt = any(nearest(key, _SOURCES) for key in job if key not in Job.model_fields and job[key] is not None)
         if not misspelt:
-            yield "start_urls", "the job has no URL to start from. Give start_urls, seeds_file or recovery_log."
+            cure = 'If all its URLs will be fed, name an empty seeds_file. If pushed to Redis, add "frontier": "redis".'
+            yield "start_urls", f"the job has no URL to start from. Give start_urls, seeds_file or recovery_log. {cure}"
     schemes = {*_SCHEMES, *(scheme.lower() for scheme in _object(job, "handlers"))}
     for key, url in _entries(job, "start_urls"):
         if isinstance(url, str) and (scheme := with_scheme(url).partition(":")[0].lower()) not in schemes:

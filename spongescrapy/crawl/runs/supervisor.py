@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.runs.coordinator import Coordinator
@@ -17,6 +18,9 @@ from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError,
 from spongescrapy.extractors.extraction import Extraction
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Run
+
+if TYPE_CHECKING:
+    from spongescrapy.feeding.courier import Courier
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +41,7 @@ class Supervisor:
         self._stop_code: int | None = None
         self._stop_seen: object = None
         self._cleared = False
+        self._courier: Courier | None = None
         self.worker: Worker | None = None
         self.summary: Summary | None = None
 
@@ -160,6 +165,7 @@ class Supervisor:
                 self._heed_stop(offer.run)
                 if offer.run.ended:
                     break
+                self._keep_courier(wanted=self._leads and not offer.coordinator)
                 if offer.coordinator:
                     coordinator = coordinator or Coordinator(worker, self._invocation.directory)
                     coordinator.heed(offer)
@@ -175,8 +181,19 @@ class Supervisor:
             raise
         self._leave(worker, coordinator, None)
 
+    def _keep_courier(self, *, wanted: bool) -> None:
+        if wanted and self._courier is None:
+            from spongescrapy.feeding.courier import Courier  # A crawl on one host never needs it.
+
+            self._courier = Courier(self._invocation.directory, self._frontier)
+            self._courier.start()
+        elif not wanted and self._courier is not None:
+            self._courier.close()
+            self._courier = None
+
     def _leave(self, worker: Worker, coordinator: Coordinator | None, error: BaseException | None) -> None:
         self._progress.clear()
+        self._keep_courier(wanted=False)
         passing = isinstance(error, EvictedError | StoreUnavailableError)
         ended = coordinator is not None and coordinator.task.done() and error is None
         written = 0
