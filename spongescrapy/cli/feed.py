@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     name = "standard input" if is_stdin else one_line(path.name)
     order = Order(path, name, repr(stamp_of(path)), action, args.seeds, args.scoped, repeatable=True)
     directory = CrawlDirectory(args.dir)
-    is_new = not directory.exists()
+    if is_new := not directory.exists():
+        _check_new(args.dir)
     gc.set_threshold(50_000)
 
     with ExitStack() as cleanup:
@@ -64,6 +65,14 @@ def run(args: argparse.Namespace) -> int:
     if counts.pop("unreadable") and not any(counts.values()):
         raise UsageError(f"No line of {name} holds a URL.")
     return ExitCode.OK
+
+
+def _check_new(folder: str) -> None:
+    """A list in a directory that was made by mistake would wait for ever."""
+    if Path(folder).is_file():
+        raise UsageError(f"{folder} is a file. The crawl directory comes first: sponge feed crawls/NAME FILE")
+    if CrawlDirectory(meant := Path("crawls", folder)).exists():
+        raise UsageError(f"{folder} is not a crawl directory. Did you mean {meant}?")
 
 
 def _in_words(receipt: Receipt, directory: CrawlDirectory, is_new: bool) -> str:

@@ -46,6 +46,19 @@ class Complaints:
         """After the last line."""
         if (table := url_list.table) and table.header and table.column < len(table.header):
             logger.info("%s: took the URLs from the column %r.", self._name, table.header[table.column][:_EXCERPT])
+        if table and table.has_rival and not table.header:
+            logger.warning(
+                "%s: several columns hold URLs, and only those in column %d were taken. "
+                "Put each URL on a line of its own, or add a header row with the name url over the right column.",
+                self._name,
+                table.column + 1,
+            )
+        if url_list.password_line:
+            logger.warning(
+                "%s, line %d: a password in a list is never sent. Put it in the job, under hosts.HOST.http.auth.",
+                self._name,
+                url_list.password_line,
+            )
         if url_list.doubt:
             advice = "If the file is a table, give it a header row, with the name url over the URLs"
             logger.warning(

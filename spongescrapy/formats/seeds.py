@@ -35,6 +35,8 @@ _SAMPLE_LINES = 200
 _QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’", "„": "“"}
 _INVISIBLE = " \t\xa0\u200b\u200e\u200f\u2060\x1a"
 _is_hop_path = re.compile(r"(?:[0-9]{1,9}\+)?[A-Z]{1,1000}").fullmatch
+_starts_with_scheme = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:").match
+_starts_with_password = re.compile(r"""[\s"'<]*(?:F. )?(?!mailto:)(?:(?:\w+:)?//)?[^\s/:#@]*:[^\s/@]+@""").match
 _USER_INFO = re.compile(r"^([+-](?:\w+://)?)[^/]*@")
 
 
@@ -50,12 +52,14 @@ class UrlList:
                 sample.append(line[:MAX_LINE])
                 if len(sample) == _SAMPLE_LINES:
                     break
-        self.is_journal = any(line[:2] in journal.TAGS and line[2:3] == " " for line in sample)
+        self.is_journal = any(map(_is_journal_line, sample))
         self.is_log = any(map(crawllog.is_log_line, sample))
         may_be_table = may_be_table and not (self.is_journal or self.is_log)
         self.table = find_table(sample) if may_be_table else None
         self.doubt = doubtful_delimiter(sample) if may_be_table and not self.table else None
         """A character that was read as a part of each URL, and may have been meant to end it."""
+        self.password_line = 0
+        """The first line whose URL came with a password, which was taken off."""
         self._first = next((number for number, line in head if not line.lstrip().startswith("#")), 0)
         self._lines: NumberedLines = chain(head, numbered)
         if after and not self.table:
@@ -67,6 +71,8 @@ class UrlList:
 
     def _read_lines(self) -> Iterator[Item]:
         for number, line in self._lines:
+            if "@" in line:
+                self._notice_password(number, line)
             if line[:4] == "http" and " " not in line and len(line) <= MAX_LINE and line.isprintable():
                 url = seed_url(line)
                 yield (number, LISTED, url, "", "") if url else (number, BAD, line, "", "")
@@ -82,6 +88,8 @@ class UrlList:
             cell = _unquoted(cells[table.column].strip(_INVISIBLE)) if table.column < len(cells) else ""
             is_comment = line.lstrip().startswith("#") and (not table.column or len(cells) < table.width)
             if cell and not is_comment and len(line) <= MAX_LINE and (url := _cell_url(cell)):
+                if "@" in cell:
+                    self._notice_password(number, cell)
                 yield number, LISTED, url, "", ""
             elif is_comment or not any(each.strip() for each in cells) or line.strip('"').startswith("sep="):
                 continue
@@ -91,6 +99,16 @@ class UrlList:
                 yield directive
             elif [each.strip() for each in cells[: len(table.header or ())]] != table.header:
                 yield number, BAD, line, "", ""
+
+    def _notice_password(self, number: int, text: str) -> None:
+        if not self.password_line and _starts_with_password(text):
+            self.password_line = number
+
+
+def _is_journal_line(line: str) -> bool:
+    """A table's row may start with such a word too, as Fr for Friday."""
+    words = line.split(None, 2)
+    return len(words) > 1 and words[0] in journal.TAGS and _starts_with_scheme(words[1]) is not None
 
 
 def read_line(number: int, line: str) -> Item | None:

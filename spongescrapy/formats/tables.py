@@ -18,12 +18,17 @@ names_a_url_column = re.compile(rf"(?:[\w ]*[ _])?(?:{_URL_NAME})", re.IGNORECAS
 _is_plainly_named = re.compile(r"ur[li]s?|address", re.IGNORECASE).fullmatch
 _names_a_side_column = re.compile(r"refer|via|parent|source|found|from|image|logo|icon|canonical", re.IGNORECASE).search
 
+_is_no_row = re.compile(r"\s*(?:# |#http|[+-](?![\d .,]*[\t,;|]))").match
+"""Matches comments and directives, but no row that starts with a signed number."""
+
 
 class Table(NamedTuple):
     delimiter: str
     column: int
     width: int
     header: list[str] | None
+    has_rival: bool
+    """Another column holds URLs too."""
 
 
 def find_table(sample: list[str]) -> Table | None:
@@ -79,7 +84,7 @@ def _try_delimiter(sample: list[str], delimiter: str) -> tuple[int, Table] | Non
     rows = [
         (line, [cell.strip() for cell in cells[:_MOST_COLUMNS]])
         for _, line, cells in read_rows(enumerate(sample), delimiter)
-        if line.strip(f'{delimiter}" ') and not line.lstrip().startswith(("+", "-", "# ", "#http"))
+        if line.strip(f'{delimiter}" ') and not _is_no_row(line)
     ]
     weights = [[_weight(cell) for cell in cells] for _, cells in rows]
     data = [(line, cells, weight) for (line, cells), weight in zip(rows, weights, strict=True) if any(weight)]
@@ -97,7 +102,8 @@ def _try_delimiter(sample: list[str], delimiter: str) -> tuple[int, Table] | Non
         return None
     scores = [sum(weight[column] for _, _, weight in data if column < len(weight)) for column in range(width)]
     column = _pick_column(scores, header or [])
-    return scores[column] + len(split) + is_headed * len(data), Table(delimiter, column, width, header)
+    has_rival = any(2 in weight[:column] + weight[column + 1 :] for _, _, weight in data)
+    return scores[column] + len(split) + is_headed * len(data), Table(delimiter, column, width, header, has_rival)
 
 
 def _cannot_be_a_list(split: list[tuple[str, list[str]]], rows: int, delimiter: str) -> bool:

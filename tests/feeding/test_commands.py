@@ -124,3 +124,26 @@ def test_listing_dropping_and_exporting(bench, sponge):
     bench.open_run(recovery_log="recover.gz")
     bench.feed()
     assert (bench.urls(), bench.urls(Verdict.MARKED_DONE)) == ([DOCK, HOME + "a", HOME + "down"], [HOME])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a.example/@me:x@y\nhttp://me:hunter2@b.example/\n", "line 2: a password in a list is never sent"),
+        ("mail,url\nme:x@a.example,a.example\n,me:hunter2@b.example\n", "line 3: a password"),
+        ("http://a.example/,http://b.example/\n", "only those in column 1 were taken"),
+    ],
+)
+def test_what_is_left_out_of_a_line_gets_a_warning(project, text, words):
+    job = project()
+    said = job.sponge("feed", job.dir, input=text).stderr
+    assert words in said
+    assert "hunter2" not in said
+
+
+def test_a_file_or_a_jobs_name_is_not_taken_for_a_new_directory(project):
+    job = project()
+    (job.folder / "list.txt").write_text(HOME)
+    assert "directory comes first" in job.sponge("feed", "list.txt", input="", code=2).stderr
+    job.sponge("feed", "crawls/ports", "list.txt")
+    assert "Did you mean crawls/ports?" in job.sponge("feed", "ports", "list.txt", code=2).stderr

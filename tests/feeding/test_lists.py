@@ -49,6 +49,8 @@ def test_encodings_and_line_ends(encoding, end, pack):
         f'1,"{A}"\n2,dock.example/café\n',
         f'"{A}",,\n{B},,\n',
         f'"{A}",A title\n{B},Another title\n',
+        f'Day,URL\nFr 12 March,"{A}"\nFe works,{B}\n',
+        f"Change;URL\n-1,5;{A}\n+49 30 1;{B}\n",
         f'id|url\n1 "inch|{A}\n2|{B}\n',
     ],
 )
