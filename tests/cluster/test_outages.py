@@ -89,9 +89,10 @@ def test_lost_keys_fail_this_crawl_and_the_next(site, fleet, durable_redis, patt
     assert words in crew.hosts[0].crawl("--redis", crew.url, code=1).stderr
 
 
-def test_an_unreachable_redis_fails_the_start(project):
+@pytest.mark.parametrize("url", ["redis://:hunter2@127.0.0.1:{}/0", "redis://127.0.0.1:{}/0?password=a@hunter2"])
+def test_an_unreachable_redis_fails_the_start(project, url):
     job = project(start_urls=["http://127.0.0.1:9/"])
-    said = job.crawl("--redis", f"redis://:hunter2@127.0.0.1:{unused_port()}/0", code=1).stderr
+    said = job.crawl("--redis", url.format(unused_port()), code=1).stderr
     assert "Cannot reach Redis" in said
     assert "hunter2" not in said
 

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 import sys
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -50,6 +51,7 @@ class RedisOptions(Options):
         """For messages: it holds no password."""
         if self.url:
             scheme, _, rest = self.url.partition("://")
+            rest = re.sub(r"[?&]\w*password=.*", "", rest)  # It may hold an @.
             return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
         if "sentinels" in self.params:
             return f"the Sentinel service {self.params.get('service_name')}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from spongescrapy.errors import StoreError
+from spongescrapy.formats.seeds import without_password
 from spongescrapy.frontier.model import Batch, Flag, Task
 from spongescrapy.frontier.redis.scripts import load_script
 from spongescrapy.terminal import one_line
@@ -81,7 +82,7 @@ class StartUrlFeed:
             fields = {}
         url = seed_url(fields["url"]) if isinstance(fields.get("url"), str) else None
         if url is None:
-            shown = one_line(item[:200].decode(errors="replace").rpartition("@")[2])
+            shown = one_line(without_password(item.decode(errors="replace"))[:200])
             self._warn(f'Skipped {shown!r}: it is neither a URL nor JSON with a "url".')
         elif str(fields.get("method", "GET")).upper() != "GET":
             self._warn(f"Skipped {url}: a crawl sends only GET.")
