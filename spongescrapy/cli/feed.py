@@ -80,7 +80,7 @@ def _in_words(receipt: Receipt, directory: CrawlDirectory, is_new: bool) -> str:
         why = f"{directory.path} is a new crawl directory" if is_new else "No run is open"
         return (
             f"{receipt.waiting:,} kept for the next run, {receipt.tally.unreadable:,} unreadable. "
-            f"{why}, so the next `sponge crawl` there will take them, and count what is seen or out of scope."
+            f"{why}, so the next run there will take them, and count what is seen or out of scope."
         )
     is_stopped = directory.backend is None and not directory.is_held()
     return f"{receipt.tally}." + (f" Run {receipt.run} is stopped: `sponge crawl` resumes it." if is_stopped else "")

@@ -60,12 +60,15 @@ class Family:
     def stop_children(self) -> None:
         self._stop.send()
 
+    def has_children(self) -> bool:
+        self._keepers = [pid for pid in self._keepers if not os.waitpid(pid, os.WNOHANG)[0]]
+        return bool(self._keepers)
+
     def wait_for_children(self) -> None:
         self.stop_children()
         self.start_children()
         give_up = time.monotonic() + GRACE
-        while self._keepers and time.monotonic() < give_up:
-            self._keepers = [pid for pid in self._keepers if not os.waitpid(pid, os.WNOHANG)[0]]
+        while self.has_children() and time.monotonic() < give_up:
             time.sleep(0.005)
         self._death.send()
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LONGEST_OUTAGE = 300.0
+LONGEST_PARTING = 30.0
 POLL = 0.1
 
 
@@ -72,7 +73,16 @@ class Supervisor:
             code = await self._work_through_outages(run)
             again = invocation.job.mode == "continuous" or not self._leads
             run = await self._next_run() if again and self._stop_code is None else None
+        await self._see_children_off()
         return self._stop_code or code
+
+    async def _see_children_off(self) -> None:
+        """Sealing a large archive takes longer than the grace that a signal leaves them."""
+        self._family.stop_children()
+        self._family.start_children()
+        give_up = time.monotonic() + LONGEST_PARTING
+        while self._stop_code is None and self._family.has_children() and time.monotonic() < give_up:
+            await asyncio.sleep(0.005)
 
     def _clear_up(self) -> None:
         """Once, after those who crawled here before."""
