@@ -8,9 +8,10 @@ from itertools import accumulate, pairwise
 
 from tests.cluster.fleet import WORKER_TIMEOUT, all_urls, asked_for
 from tests.support.programs import wait_for
-from tests.support.site import pyramid
+from tests.support.site import html
 
 DELAY = 0.25
+STRANDS = 8
 MISHAPS = [
     ("kill", "coordinator"),
     ("freeze", "coordinator"),
@@ -21,6 +22,22 @@ MISHAPS = [
 ]
 
 
+def strands(length):
+    """A home page that starts several chains of pages. A chain goes on only to pages that the site still has."""
+    pages = {"/": html(*(f"/{number}" for number in range(STRANDS)))}
+    for number in range(length):
+        link = f"/{number + STRANDS}"
+        pages[f"/{number}"] = lambda asked, link=link: html(*pages.keys() & {link}, title=link, delay=0.05)
+    return pages
+
+
+def cut_short(site):
+    """Takes away the pages that nothing has linked to yet, and the crawl is not about to reach."""
+    furthest = max(int(path[1:] or 0) for path in site.counts())
+    for path in [path for path in site.pages if int(path[1:] or 0) > furthest + 2 * STRANDS]:
+        del site.pages[path]
+
+
 def most_early(gaps):
     """By how many seconds the hastiest series of requests was ahead of the delay."""
     return max(accumulate(gaps, lambda ahead, gap: max(0, ahead + DELAY - gap), initial=0))
@@ -28,7 +45,7 @@ def most_early(gaps):
 
 def test_every_record_comes_once_and_the_delay_is_kept(site, fleet, durable_redis):
     chance = random.Random(int(os.environ.get("SPONGE_CHAOS_SEED", 1)))
-    sites = [site(pyramid(150, delay=0.05)) for _ in range(6)]
+    sites = [site(strands(2000)) for _ in range(6)]
     job = {"start_urls": [each.url() for each in sites], "politeness": {"delay": DELAY}}
     crew = fleet(3, **job, writers=[{"type": "jsonl"}, {"type": "warc"}])
     crew.start()
@@ -54,6 +71,8 @@ def test_every_record_comes_once_and_the_delay_is_kept(site, fleet, durable_redi
             time.sleep(WORKER_TIMEOUT + chance.uniform(0.5, 1.5))
             os.killpg(crew.processes[victims[0]].pid, signal.SIGCONT)
 
+    for each in sites:
+        cut_short(each)
     assert crew.wait() == [0, 0, 0], crew.said()
     finisher = crew.finisher()
     assert finisher.urls() == all_urls(sites)

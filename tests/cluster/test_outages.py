@@ -13,7 +13,7 @@ from tests.support.site import pyramid
 
 
 def under_way(site, fleet, size):
-    sites = [site(pyramid(60, delay=0.2)) for _ in range(2)]
+    sites = [site(pyramid(40, delay=0.2)) for _ in range(2)]
     crew = fleet(size, start_urls=[each.url() for each in sites], concurrency=4)
     crew.start()
     crew.wait_for_all()
@@ -26,7 +26,7 @@ def test_workers_wait_out_a_restart_and_cut_connections(site, fleet, durable_red
     durable_redis.kill()
     wait_for(lambda: "Cannot reach Redis" in crew.said())
     durable_redis.start()
-    wait_for(lambda: asked_for(sites) > 50)
+    wait_for(lambda: asked_for(sites) > 35)
     for _ in range(5):
         redis.Redis.from_url(durable_redis.url).client_kill_filter(_type="normal", skipme=True)
         time.sleep(0.1)
@@ -46,7 +46,7 @@ def test_a_worker_waits_out_a_redis_that_hangs(site, fleet, durable_redis):
 
 
 def test_a_redis_that_has_lost_its_last_writes_costs_no_page(site, project, redis_server):
-    pages = site(pyramid(80, delay=0.2))
+    pages = site(pyramid(80, delay=0.1))
     job = project(start_urls=[pages.url()])
     process = job.start("--redis", redis_server.url)
     wait_for(lambda: len(pages.requests()) > 5)
