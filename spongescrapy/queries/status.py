@@ -17,10 +17,11 @@ def status_of(crawl: CrawlView, top_hosts: int = 10) -> dict[str, Any]:
     run = crawl.latest_run()
     status = crawl.frontier.status(top_hosts)
     running = crawl.is_running(status)
+    active, inactive = ("waiting", "ended") if run.ended else ("running", "stopped")
+    state = inactive if not running else "paused" if run.details.get("paused") else active
     if run.ended:
-        state, summary = "waiting" if running else "ended", run.details["summary"]
+        summary = run.details["summary"]
     else:
-        state = "stopped" if not running else "paused" if run.details.get("paused") else "running"
         summary = {"outcome": None if running else "interrupted", "reason": None} | figures(crawl.frontier, status)
         if not running and (crawl.directory.run_folder(run.number) / "summary.json").exists():
             written = summary_of(crawl, run.number)
