@@ -56,6 +56,10 @@ class FileDownloadHandler(BaseDownloadHandler):
         seeds = (normalize(url) or "" for url in job.start_urls if url.lower().startswith("file:"))
         self._seeds = {_path_of(url): url.partition("?")[0].rstrip("/") for url in seeds}
         self._is_inventory = _is_inventory(job)
+        # For the service's API. Only the job's own seeds were vetted here: any other process can feed the store.
+        self._takes_other_seeds = not (_is_set("SPONGE_PUBLIC_ONLY") or _is_set("SPONGE_NO_FILES"))
+        if _is_set("SPONGE_NO_FILES"):
+            self._seeds.clear()
         # Python's own table and not the system's, so that every machine gives the same types.
         self._types = mimetypes.MimeTypes().types_map[True] | _MORE_TYPES
 
@@ -82,6 +86,8 @@ class FileDownloadHandler(BaseDownloadHandler):
         for candidate in above:
             if (seed := self._seeds.get(_path_of(candidate))) is not None:
                 return "file://" if seed == "file:" else seed
+        if not self._takes_other_seeds:
+            raise FetchError("refused file", "this crawl may not read that file", code=faults.BLOCKED, retry=False)
         # A seed from a seeds file is known to the scope alone.
         covers: Callable[[str], bool] | None = getattr(self.crawler.spider, "covers", None)
         return next((candidate for candidate in reversed(above) if covers and covers(candidate)), own)
@@ -132,6 +138,10 @@ class FileDownloadHandler(BaseDownloadHandler):
         if details.st_size > limit or len(body := _read(path, limit + 1)) > limit:
             raise faults.too_large(limit)
         return _Reply(200, headers | {"Content-Length": str(len(body))}, body)
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "") not in ("", "0")
 
 
 def _is_inventory(job: Job) -> bool:

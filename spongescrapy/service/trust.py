@@ -31,4 +31,5 @@ class Trust:
     def environment(self, own: Mapping[str, str]) -> dict[str, str]:
         """For the processes of a job that came over the API."""
         passed = {name: value for name, value in own.items() if name in _PASSED_ON or name in self.variables}
-        return _NO_PASSWORD_FILES | passed | ({} if self.private else {"SPONGE_PUBLIC_ONLY": "1"})
+        rights = {"SPONGE_PUBLIC_ONLY": self.private, "SPONGE_NO_FILES": self.files}
+        return _NO_PASSWORD_FILES | passed | {guard: "1" for guard, is_lifted in rights.items() if not is_lifted}

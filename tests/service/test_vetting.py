@@ -134,6 +134,8 @@ def test_an_untrusted_process_gets_none_of_the_operator_s_variables():
     assert environment.keys() & own.keys() == {"PATH", "KEY"}
     assert environment["SPONGE_PUBLIC_ONLY"] == "1"
     assert "SPONGE_PUBLIC_ONLY" not in Trust(private=True).environment(own)
+    assert Trust(private=True).environment(own)["SPONGE_NO_FILES"] == "1"
+    assert "SPONGE_NO_FILES" not in Trust(files=True).environment(own)
 
 
 def every_key(model):
