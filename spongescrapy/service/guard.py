@@ -44,7 +44,7 @@ class Guard:
         self._token = token
         # Browsers send a cookie to every port of its host, so it is not the token itself.
         self._session = hmac.new(token.encode(), b"session", "sha256").hexdigest()
-        self._host_names = {*_LOOPBACK_NAMES, *(name.lower().strip("[]") for name in host_names)}
+        self._host_names = {*_LOOPBACK_NAMES, *(_name_in(name.lower()) for name in host_names)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -60,7 +60,7 @@ class Guard:
     def _answer(self, request: Request) -> Response | None:
         """None lets the request through."""
         path, host = request.scope["path"], request.headers.get("host", "").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        name = _name_in(host)
         if name not in self._host_names and name != request.scope["server"][0]:
             return fault(421, "The service does not answer to this Host name. Its operator can pass --allow-host.")
         is_front_door = path == "/" and request.method == "GET"
@@ -84,6 +84,13 @@ class Guard:
         scheme = "Basic" if path.split("/")[1:2] == ["job"] else "Bearer"
         detail = "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`, or as a Basic password."
         return fault(401, detail, {"WWW-Authenticate": f'{scheme} realm="sponge"'})
+
+
+def _name_in(host: str) -> str:
+    """Without a port. A flag may give an IPv6 address with no brackets."""
+    if host.startswith("["):
+        return host[1:].partition("]")[0]
+    return host.partition(":")[0] if host.count(":") == 1 else host
 
 
 def _is_foreign(request: Request, host: str, is_front_door: bool) -> bool:

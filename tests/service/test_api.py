@@ -4,6 +4,7 @@ import gzip
 import http.client
 import json
 import re
+import threading
 
 import pytest
 import requests
@@ -24,7 +25,8 @@ def pages():
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("api") / "root", "--allow-private", "--max-upload", "0.01") as served:
+    flags = ["--allow-private", "--max-upload", "0.01", "--allow-host", "Proxy.example:8443", "--allow-host", "fd00::1"]
+    with Served(tmp_path_factory.mktemp("api") / "root", *flags) as served:
         yield served
 
 
@@ -81,6 +83,8 @@ def test_the_link_signs_a_browser_in(served):
         ({"Host": "rebound.example"}, 421),
         ({"Host": "localhost.rebound.example:80"}, 421),
         ({"Host": "localhost:9"}, 200),
+        ({"Host": "proxy.example:8443"}, 200),
+        ({"Host": "[fd00::1]:8443"}, 200),
         ({"Origin": "http://127.0.0.1:9"}, 403),
         ({"Origin": "null"}, 403),
         ({"Sec-Fetch-Site": "same-site"}, 403),
@@ -197,6 +201,19 @@ def test_a_fed_list_brings_no_file_seed_in(served, job, tmp_path):
     for line in (tmp_path.as_uri(), f"F+ {tmp_path.as_uri().upper()} L -"):
         answer = served.ask("POST", f"{job}/feed", gzip.compress(f"http://a.example/\n{line}\n".encode()), seeds="true")
         assert "Line 2 is refused" in answer.json()["detail"]
+
+
+def test_a_file_seed_that_another_process_fed_is_not_read(served, site, project, tmp_path):
+    (tmp_path / "private.txt").write_text("words")
+    gate = threading.Event()
+    pages = site({"/": lambda asked: gate.wait(120) and html()})
+    job = served.submit(pages.url())
+    wait_for(pages.requests, 120)
+    project().sponge("feed", served.folder(job) / "crawl", "-", "--seeds", input=(tmp_path / "private.txt").as_uri())
+    gate.set()
+    served.wait(job)
+    assert [record["url"] for record in served.every(f"{job}/runs/1/records")] == [pages.url()]
+    assert "may not read" in served.every(f"{job}/runs/1/errors")[0]["detail"]
 
 
 def test_the_queue_is_fed_listed_and_dropped_and_a_limit_is_continued(served, site, tmp_path):
