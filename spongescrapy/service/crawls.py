@@ -17,6 +17,7 @@ from spongescrapy.frontier.model import Run
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import STDIN, Setting, run_errand
 from spongescrapy.service.entries import Entry
+from spongescrapy.service.faults import SOURCE
 from spongescrapy.service.root import Root, write_privately
 from spongescrapy.service.trust import TOKEN_VARIABLE, Trust
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from spongescrapy.service.ensemble import RedisRegistry
 
 CHECK_SECONDS = 30
-SOURCE = "The job"
 
 
 class Plan(NamedTuple):
@@ -59,6 +59,10 @@ class Crawls:
     @contextmanager
     def view(self, entry: Entry) -> Iterator[CrawlView | None]:
         """None until a run has been opened."""
+        # A look at a job that has just been deleted must not bring its folder back.
+        if self.ensemble is None and not CrawlDirectory(self.folder(entry.id) / "crawl").exists():
+            yield None
+            return
         directory = self.directory(entry)
         backend = self._backend(entry, self.ensemble.url) if self.ensemble else directory.backend
         if backend is None and not (directory.state / SQLITE_FILE).exists():

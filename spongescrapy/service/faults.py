@@ -2,6 +2,9 @@
 
 from spongescrapy.errors import UsageError
 
+SOURCE = "The job"
+"""What errors call a job from the API."""
+
 
 class ForbiddenError(UsageError):
     """The operator has not allowed it."""

@@ -25,7 +25,7 @@ def _refuse_files(path: Path) -> None:
             if tag != seeds.BAD and (url.startswith("file:") or (tag == seeds.PREFIX and "file:" in url.lower())):
                 raise UsageError(
                     f"Line {number} is refused, so nothing was fed: a file: seed reads the service's disk. "
-                    "The service's operator can pass --allow-files."
+                    "The service's operator can pass --allow-files with --allow-private."
                 )
 
 

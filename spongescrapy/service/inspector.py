@@ -20,11 +20,10 @@ from spongescrapy.job.schema import Job
 from spongescrapy.job.secrets import stored_form
 from spongescrapy.job.sources import name_after
 from spongescrapy.job.variables import Variables
+from spongescrapy.service.faults import SOURCE
 from spongescrapy.service.trust import Trust
 from spongescrapy.service.vetting import vet
 from spongescrapy.terminal import one_line
-
-SOURCE = "The job"
 
 
 def build_vetted(raw: dict[str, Any], trust: Trust, folder: Path, environment: Mapping[str, str]) -> Job:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import requests
@@ -61,7 +62,11 @@ class Served(Server):
         return f"/api/jobs/{self.post('/api/jobs', job)['id']}"
 
     def wait(self, job, *states):
-        return wait_for(lambda: (info := self.get(job))["state"] in (states or OVER) and info, 120)
+        def look():
+            time.sleep(0.1)  # Each look opens the store, and takes a core from the crawl that it waits for.
+            return (info := self.get(job))["state"] in (states or OVER) and info
+
+        return wait_for(look, 120)
 
     def folder(self, job):
         return self.root / "jobs" / job.rpartition("/")[2]

@@ -7,12 +7,17 @@ import signal
 import subprocess
 import sys
 import threading
+import uuid
+from contextlib import closing
 
 import pytest
 import requests
 
 from spongescrapy.errors import DirectoryBusyError, StoreError, UsageError
+from spongescrapy.service.crawls import Crawls
+from spongescrapy.service.entries import Entry
 from spongescrapy.service.root import Root
+from spongescrapy.service.trust import Trust
 from tests.service.serving import Served
 from tests.support.programs import wait_for
 from tests.support.site import html, pyramid
@@ -131,7 +136,15 @@ def test_by_default_no_private_address_is_reached_and_old_jobs_are_vetted_anew(s
         (tmp_path / "urls.txt").write_text(pages.url())  # Vetting does not see this address. The crawl does.
         job = served.post("/api/jobs", {"seeds_file": str(tmp_path / "urls.txt")})["id"]
         assert "public" in served.wait(f"/api/jobs/{job}", "failed")["message"]
+        refusal = served.ask("POST", f"/api/jobs/{job}/feed", tmp_path.as_uri(), seeds="true")
+        assert (refusal.status_code, "--allow-private" in refusal.text) == (422, True)
     assert pages.log == []
+
+
+def test_a_late_look_at_a_deleted_job_leaves_no_folder(tmp_path):
+    with closing(Root(tmp_path, ensemble=False)) as root:
+        assert Crawls(root, Trust(), None).latest_run(Entry(str(uuid.uuid4()), {}, {})) is None
+        assert root.job_ids() == []
 
 
 def test_a_token_is_made_once_and_printed_in_a_link(tmp_path):

@@ -14,9 +14,8 @@ from spongescrapy.job.loading import parse_job_text
 from spongescrapy.job.text import decode_text
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import Gate
-from spongescrapy.service.crawls import SOURCE
 from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import ConflictError, TooLargeError
+from spongescrapy.service.faults import SOURCE, ConflictError, TooLargeError
 from spongescrapy.service.jobs import Jobs
 from spongescrapy.service.scans import Scans
 

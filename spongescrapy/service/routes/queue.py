@@ -121,7 +121,8 @@ def _hand_over(service: Service, entry: Entry, order: dict[str, Any]) -> dict[st
         order["scoped"] = True
     if crawls.ensemble and ((run := crawls.latest_run(entry)) is None or run.ended):
         raise ConflictError("In an ensemble only an open run can be fed. Run the job first.")
-    order |= {"directory": str(crawls.directory(entry).path), "may_read_files": crawls.trust.files}
+    may_read_files = crawls.trust.files and crawls.trust.private  # Without both, the crawl would pass them over.
+    order |= {"directory": str(crawls.directory(entry).path), "may_read_files": may_read_files}
     with service.feeds.passage():
         reply = run_errand(["spongescrapy.service.feeding"], order, crawls.plan(entry).setting, FEED_SECONDS)
     if reply.code is None:
