@@ -35,7 +35,7 @@ class Client:
     ) -> None:
         """The token defaults to SPONGE_TOKEN. A service that cannot be reached raises the errors of `requests`."""
         self._url = url.rstrip("/")
-        self._token = token or os.environ.get("SPONGE_TOKEN", "")
+        self._token = (token or os.environ.get("SPONGE_TOKEN", "")).strip()  # The token's file ends in a newline.
         self._session = session or requests.Session()
         self._timeout = timeout
 
@@ -79,10 +79,25 @@ class Client:
         self._send("DELETE", _path(job_id))
 
     def feed(
-        self, job_id: str, urls: Iterable[str] | str, *, force: bool = False, done: bool = False, seeds: bool = False
+        self,
+        job_id: str,
+        urls: Iterable[str] | str,
+        *,
+        force: bool = False,
+        done: bool = False,
+        seeds: bool = False,
+        scoped: bool = False,
     ) -> Json:
         text = urls if isinstance(urls, str) else "\n".join(urls)
-        return self._json("POST", _path(job_id, "feed"), text.encode(), force=force, done=done, seeds=seeds)
+        flags = {"force": force, "done": done, "seeds": seeds, "scoped": scoped}
+        return self._json("POST", _path(job_id, "feed"), text.encode(), **flags)
+
+    def queue(self, job_id: str, *, host: str = "", pattern: str = "") -> Iterator[Json]:
+        return self._items(_path(job_id, "queue"), host=host, pattern=pattern)
+
+    def drop(self, job_id: str, *, host: str = "", pattern: str = "", all: bool = False) -> Json:
+        """Drops queued URLs. If `finished` is false, the service goes on dropping."""
+        return self._json("DELETE", _path(job_id, "queue"), host=host, pattern=pattern, all=all)
 
     def why(self, job_id: str, url: str) -> Json:
         return self._json("GET", _path(job_id, "why"), url=url)
@@ -98,6 +113,10 @@ class Client:
 
     def errors(self, job_id: str, run: RunNumber = "latest") -> Iterator[Json]:
         return self._items(self._run_path(job_id, run, "errors"))
+
+    def files(self, job_id: str, run: RunNumber = "latest") -> Iterator[Json]:
+        """Each has a `size`, and the `path` that `download` takes."""
+        return self._items(self._run_path(job_id, run, "files"))
 
     def download(self, job_id: str, name: str, target: Path | str, run: RunNumber = "latest") -> None:
         """Saves one of a run's files, such as records.jsonl."""

@@ -31,10 +31,13 @@ def scenario(client, origin, folder, interval):
     assert [record["title"] for record in client.records(job, type="page")] == ["Home", "Tides"]
     assert [(error["url"], error["status"]) for error in client.errors(job)] == [(f"{origin}/lost", 404)]
     assert client.why(job, f"{origin}/tides")["path"] == [f"{origin}/", f"{origin}/tides"]
+    assert list(client.queue(job, pattern="tides")) == []
+    assert client.drop(job, all=True) == {"dropped": 0, "finished": True}
+    assert "records.jsonl" in [file["path"] for file in client.files(job)]
     client.download(job, "records.jsonl", folder / "records.jsonl")
     assert len((folder / "records.jsonl").read_text().splitlines()) == 2
 
-    assert client.feed(job, [f"{origin}/unlinked"])["waiting"] == 1
+    assert client.feed(job, [f"{origin}/unlinked"], scoped=True)["waiting"] == 1
     client.run(job, full=True)
     assert client.wait(job, 120, interval=interval)["state"] == "finished"
     assert list(client.changes(job, 2)) == [{"url": f"{origin}/unlinked", "change": "new"}]
@@ -92,6 +95,12 @@ def test_lists_go_on_past_an_empty_page(site):
         return document(json.dumps({"items": items, "next": cursor}), "application/json")
 
     assert list(Client(site({"*": page}).origin, "token").jobs()) == [{"n": 1}, {"n": 2}]
+
+
+def test_a_token_as_read_from_its_file_is_taken(site):
+    service = site({"*": document("{}", "application/json")})
+    Client(service.origin, "token\n").job("job")
+    assert service.log[0].headers["Authorization"] == "Bearer token"
 
 
 def test_a_wait_gives_up(site):
