@@ -23,6 +23,8 @@ class Order:
     """When that run had ended, if it had."""
     full: bool = False
     carry_on: bool = False
+    abandons: bool = False
+    """That run is open, and cannot go on."""
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     at: float = field(default_factory=time.time)
 
@@ -36,8 +38,8 @@ class Order:
     def flags(self, run: Run | None) -> list[str]:
         """For the process that opens or resumes the run."""
         is_open = run is not None and not run.ended
-        if self.full and (run.number if run else 0) == self.after_run:
-            return ["--full", "--new-run"] if is_open else ["--full"]
+        if (self.full or self.abandons) and (run.number if run else 0) == self.after_run:
+            return ["--full"] * self.full + ["--new-run"] * is_open
         return ["--continue"] if self.carry_on and not is_open else []
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from spongescrapy.crawl.runs.opening import FIXED_FOR_A_RUN
 from spongescrapy.errors import SpongeError
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.secrets import stored_form
@@ -57,9 +58,18 @@ class Jobs:
         self.crawls.vouch_for(job_id, found.raw, found.folder)
         self._registry.add(Entry(job_id, found.raw, stored, from_command_line=True))
         before = self.get(job_id)
-        # It keeps its name, which is also that of its keys in Redis.
-        self._registry.update(job_id, lambda entry: replace(entry, raw=found.raw, stored=stored | {"name": entry.name}))
-        if before.raw != found.raw and before.state in ("finished", "failed"):
+        is_of_another_kind = any(before.stored.get(key) != stored[key] for key in FIXED_FOR_A_RUN)
+        run = self.crawls.latest_run(before) if is_of_another_kind else None
+
+        def edit(entry: Entry) -> Entry:
+            if run and not run.ended:
+                order = replace(Order.after(run, full=entry.order.full), abandons=True)
+                is_held = entry.state in ("paused", "stopped")
+                entry = replace(entry.ordered(order), state=entry.state if is_held else "queued")
+            # It keeps its name, which is also that of its keys in Redis.
+            return replace(entry, raw=found.raw, stored=stored | {"name": entry.name})
+
+        if self._update(job_id, edit).state in ("finished", "failed") and before.raw != found.raw:
             self.run(job_id, full=False, carry_on=False)
 
     def pause(self, job_id: str) -> Entry:

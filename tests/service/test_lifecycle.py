@@ -123,6 +123,20 @@ def test_command_line_jobs_are_trusted_and_not_repeated(site, tmp_path):
         assert other.log == []
 
 
+def test_an_edit_that_an_open_run_cannot_take_starts_another(site, gate, tmp_path):
+    pages, file = site({"/": gate.page}), tmp_path / "job.json"
+    file.write_text(json.dumps({"start_urls": pages.url()}))
+    with Served(tmp_path / "root", file) as served:
+        wait_for(pages.requests, 120)
+        served.kill()
+        wait_for(lambda: not served.children())
+        gate.set()
+        file.write_text(json.dumps({"start_urls": pages.url(), "extractors": "links"}))
+        job = f"/api/jobs/{served.start().every('/api/jobs')[0]['id']}"
+        assert served.wait(job)["state"] == "finished"
+        assert [record["type"] for record in served.every(f"{job}/runs/2/records")] == ["links"]
+
+
 def test_by_default_no_private_address_is_reached_and_old_jobs_are_vetted_anew(site, tmp_path):
     pages = site({"/": html()})
     with Served(tmp_path / "root", "--allow-private", "--max-jobs", "0") as served:
