@@ -13,7 +13,6 @@ import uvicorn
 from spongescrapy.errors import UsageError
 from spongescrapy.service.app import make_app
 from spongescrapy.service.crawls import Crawls
-from spongescrapy.service.ensemble import RedisRegistry
 from spongescrapy.service.jobs import Jobs
 from spongescrapy.service.keeper import Keeper
 from spongescrapy.service.root import FolderRegistry, Root
@@ -38,7 +37,11 @@ class _Server(uvicorn.Server):
 def serve(args: argparse.Namespace, given_token: str | None) -> int:
     trust = Trust(args.allow_code, args.allow_files, args.allow_private, args.allow_env)
     with ExitStack() as cleanup:
-        ensemble = RedisRegistry(args.redis) if args.redis else None
+        ensemble = None
+        if args.redis:
+            from spongescrapy.service.ensemble import RedisRegistry
+
+            ensemble = RedisRegistry(args.redis)
         root = cleanup.enter_context(closing(Root(Path(args.root), ensemble=ensemble is not None)))
         listener = cleanup.enter_context(_listen(args.host, args.port))
         registry, crawls = ensemble or FolderRegistry(root), Crawls(root, trust, ensemble)
