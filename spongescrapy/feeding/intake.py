@@ -1,18 +1,17 @@
 """Turns a list's URLs into batches, by the job's rules."""
 
-import os
-
 from spongescrapy.feeding.orders import Action, Order, Tally
 from spongescrapy.feeding.scope import SharedScope, widen
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Batch, Flag, Kind, Notes, Task, Verdict, Visit
 from spongescrapy.job.schema import Job
+from spongescrapy.net.restrictions import PUBLIC_ONLY, is_restricted
 from spongescrapy.web.rules import Refusal, Rules
 from spongescrapy.web.scope import Scope
 from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
 _NOT_IN_SCOPE = Refusal("out_of_scope", "it was fed as scoped, and lies outside the job's scope")
-_NO_FILES = Refusal("out_of_scope", "this crawl may only reach public addresses")
+_NO_FILES = Refusal("out_of_scope", "this crawl is restricted, and takes a file: seed only from start_urls")
 _MOST_REMEMBERED = 100_000
 
 
@@ -86,7 +85,7 @@ class Intake:
 
     def _refusal(self, url: str) -> Refusal | None:
         if url.startswith("file:"):
-            if os.environ.get("SPONGE_PUBLIC_ONLY") == "1":
+            if is_restricted(PUBLIC_ONLY):
                 return _NO_FILES
             self._load_scope()
         if self._order.seeds:

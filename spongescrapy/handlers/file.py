@@ -19,6 +19,7 @@ from scrapy.http import Response
 
 from spongescrapy.job.schema import Job
 from spongescrapy.net import faults
+from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY, is_restricted
 from spongescrapy.web.exchange import Exchange, FetchError
 from spongescrapy.web.identity import even_escapes
 from spongescrapy.web.media import SNIFFED_BYTES, media_type_of
@@ -57,8 +58,8 @@ class FileDownloadHandler(BaseDownloadHandler):
         self._seeds = {_path_of(url): url.partition("?")[0].rstrip("/") for url in seeds}
         self._is_inventory = _is_inventory(job)
         # For the service's API. Only the job's own seeds were vetted here: any other process can feed the store.
-        self._takes_other_seeds = not (_is_set("SPONGE_PUBLIC_ONLY") or _is_set("SPONGE_NO_FILES"))
-        if _is_set("SPONGE_NO_FILES"):
+        self._takes_other_seeds = not (is_restricted(PUBLIC_ONLY) or is_restricted(NO_FILES))
+        if is_restricted(NO_FILES):
             self._seeds.clear()
         # Python's own table and not the system's, so that every machine gives the same types.
         self._types = mimetypes.MimeTypes().types_map[True] | _MORE_TYPES
@@ -138,10 +139,6 @@ class FileDownloadHandler(BaseDownloadHandler):
         if details.st_size > limit or len(body := _read(path, limit + 1)) > limit:
             raise faults.too_large(limit)
         return _Reply(200, headers | {"Content-Length": str(len(body))}, body)
-
-
-def _is_set(variable: str) -> bool:
-    return os.environ.get(variable, "") not in ("", "0")
 
 
 def _is_inventory(job: Job) -> bool:

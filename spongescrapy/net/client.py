@@ -14,6 +14,7 @@ from spongescrapy.net.head import Head
 from spongescrapy.net.messages import Answer, Call, split_url
 from spongescrapy.net.proxies import Proxies
 from spongescrapy.net.reader import AnswerReader
+from spongescrapy.net.restrictions import PUBLIC_ONLY, is_restricted
 from spongescrapy.net.watchdog import Watch, Watchdog
 from spongescrapy.web.exchange import Exchange, FetchError
 
@@ -29,7 +30,7 @@ _NOT_SECRET = frozenset(
 
 class Client:
     def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
-        self._dialer = Dialer(folder, public_only=environment.get("SPONGE_PUBLIC_ONLY", "") not in ("", "0"))
+        self._dialer = Dialer(folder, public_only=is_restricted(PUBLIC_ONLY, environment))
         self._proxies = Proxies(environment)
         self._pool = Pool()
         self._watchdog = Watchdog()

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import devnull
 
+from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY
+
 TOKEN_VARIABLE = "SPONGE_TOKEN"
 
 # What a crawl needs to find its programs, its certificates and the way out of the network.
@@ -31,5 +33,5 @@ class Trust:
     def environment(self, own: Mapping[str, str]) -> dict[str, str]:
         """For the processes of a job that came over the API."""
         passed = {name: value for name, value in own.items() if name in _PASSED_ON or name in self.variables}
-        rights = {"SPONGE_PUBLIC_ONLY": self.private, "SPONGE_NO_FILES": self.files}
+        rights = {PUBLIC_ONLY: self.private, NO_FILES: self.files}
         return _NO_PASSWORD_FILES | passed | {guard: "1" for guard, is_lifted in rights.items() if not is_lifted}
