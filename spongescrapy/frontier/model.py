@@ -51,6 +51,8 @@ REFUSALS = frozenset({Verdict.NOFOLLOW, Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, 
 """Verdicts of the job's rules. They explain a URL, and do not keep it from being queued later."""
 
 MAX_RANK = 1023
+CROWD_RANK = 1000
+"""Crowds rank from here on, behind the pages that wait for their turn in a limited recrawl."""
 SITEMAP_KEY = "sitemap "
 """Stands before a sitemap's key, because a page may link to the same URL as to a document."""
 

@@ -155,8 +155,9 @@ class Dispatcher:
         for grant in offer.grants:
             host = self.hosts.get(grant.host)
             if host is None:
+                limited = self._limits != Limits()
                 politeness = self._job.politeness_for(grant.host)
-                host = self.hosts[grant.host] = HostQueue(grant.host, politeness, grant.memo, now)
+                host = self.hosts[grant.host] = HostQueue(grant.host, politeness, grant.memo, now, limited=limited)
             host.grant(grant.slots)
             host.dry = not grant.leases
             if grant.wait > 0:

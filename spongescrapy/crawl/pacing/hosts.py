@@ -7,7 +7,7 @@ from typing import Any
 
 from spongescrapy.crawl.fetch import Fetch
 from spongescrapy.crawl.pacing.health import Health
-from spongescrapy.frontier.model import Ask, Kind
+from spongescrapy.frontier.model import CROWD_RANK, Ask, Kind, Task
 from spongescrapy.job.schema import Politeness
 
 LEVEL_WAIT = 2.0
@@ -18,7 +18,11 @@ MOST_LEASES = 256
 
 
 class HostQueue:
-    def __init__(self, name: str, politeness: Politeness, memo: dict[str, Any], now: float) -> None:
+    def __init__(
+        self, name: str, politeness: Politeness, memo: dict[str, Any], now: float, *, limited: bool = False
+    ) -> None:
+        """`limited`: its pages count against an allowance."""
+        self._limited = limited
         self.name = name
         self.politeness = politeness
         self.health = Health(**memo)
@@ -86,16 +90,20 @@ class HostQueue:
 
     def is_early(self, fetch: Fetch, now: float) -> bool:
         """A page two levels up is under way, or its links are not committed yet."""
-        limit = fetch.task.depth - 2
+        limit = self._level(fetch.task) - 2
         if limit < 0 or fetch.task.kind < Kind.PAGE:
             return False
         if self._shallowest_landed <= limit:
             return True
-        return any(other.task.depth <= limit and now - other.started < LEVEL_WAIT for other in self.flying)
+        return any(self._level(other.task) <= limit and now - other.started < LEVEL_WAIT for other in self.flying)
+
+    def _level(self, task: Task) -> int:
+        """A crowd lies below all other pages, or it would use the allowance up before their links are known."""
+        return task.depth + (1_000_000 if self._limited and task.rank >= CROWD_RANK else 0)
 
     def land(self, fetch: Fetch) -> None:
         del self.flying[fetch]
-        self._shallowest_landed = min(self._shallowest_landed, fetch.task.depth)
+        self._shallowest_landed = min(self._shallowest_landed, self._level(fetch.task))
 
     def ask(self, now: float, workers: int, wants_more: bool) -> Ask:
         """What to ask of the frontier, once all that has landed is committed."""

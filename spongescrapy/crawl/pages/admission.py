@@ -9,7 +9,7 @@ from spongescrapy.crawl.recent import Recent
 from spongescrapy.feeding.scope import widen
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.history import Page, Version
-from spongescrapy.frontier.model import SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
+from spongescrapy.frontier.model import CROWD_RANK, SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.rules import Refusal, Rules
@@ -17,8 +17,6 @@ from spongescrapy.web.scope import Scope, same_domain
 from spongescrapy.web.traps import Crowds
 from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
-CROWD_RANK = 1000
-"""Crowds rank from here on, behind the pages that wait for their turn in a limited recrawl."""
 MOST_SITEMAP_HOPS = 8
 SAME_CONTENT = Refusal("trap", "traps.same_content: only a copy of the page before it, at a longer URL, links to it")
 _NOFOLLOW = Refusal("nofollow", "the page that links to it says nofollow")
