@@ -53,7 +53,7 @@ def scrapy(url: str, **settings: object) -> list[str]:
 
 
 def peers(url: str) -> dict[str, list[str]]:
-    wget = ["--quiet", "--recursive", "--level=inf", "--no-proxy", url]
+    wget = ["--quiet", "--recursive", "--level=inf", url]
     return {
         "Stock Scrapy": scrapy(url),
         "Tuned Scrapy": scrapy(url, **TUNED),

@@ -80,16 +80,16 @@ def nginx(folder: Path, locations: str, addresses: Sequence[str] = ("127.0.0.1",
 def docs_site() -> str:
     if missing := [path for path in DOCS.values() if not Path(path).is_dir()]:
         sys.exit(f"{missing[0]} is missing. See docs/performance.md.")
-    home = "".join(f"<a href=/{name}/index.html>{name}</a>" for name in DOCS)
+    home = "".join(f'<a href="/{name}/index.html">{name}</a>' for name in DOCS)
     folders = " ".join(f"location /{name}/ {{ alias {path}/; }}" for name, path in DOCS.items())
     return f"location = / {{ return 200 '<title>Docs</title>{home}'; }} {folders} location / {{ return 404; }}"
 
 
 def small_site(digits: int) -> str:
     """Page 12 links to pages 120 to 129. With 5 digits the site has 55,556 pages, and with 6 it has 555,556."""
-    head = f"<!doctype html><title>Page $n</title>{FILLER}<a href=/>Home</a> <a href=/p/1>First</a>"
-    roots = "".join(f"<a href=/p/{number}>Section</a>" for number in range(1, 6))
-    children = "".join(f"<a href=/p/${{n}}{digit}>More</a>" for digit in range(10))
+    head = f'<!doctype html><title>Page $n</title>{FILLER}<a href="/">Home</a> <a href="/p/1">First</a>'
+    roots = "".join(f'<a href="/p/{number}">Section</a>' for number in range(1, 6))
+    children = "".join(f'<a href="/p/${{n}}{digit}">More</a>' for digit in range(10))
     return f"""
         location = / {{ return 200 '<!doctype html><title>Home</title>{roots}'; }}
         location ~ "^/p/(?<n>\\d{{1,{digits - 1}}})$" {{ return 200 '{head}{children}'; }}
@@ -129,7 +129,7 @@ class SlowHosts:
                 self.requests.append((address, time.monotonic()))
                 await asyncio.sleep(self.latency)
                 links = (
-                    "".join(f"<a href=/{number}>More</a>" for number in range(1, self.pages)) if path == b"/" else ""
+                    "".join(f'<a href="/{number}">More</a>' for number in range(1, self.pages)) if path == b"/" else ""
                 )
                 status, body = (404, "") if b"." in path else (200, f"<title>{path.decode()}</title>{FILLER}{links}")
                 head = f"HTTP/1.1 {status} \r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n"

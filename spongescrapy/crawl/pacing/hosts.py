@@ -107,6 +107,8 @@ class HostQueue:
 
     def ask(self, now: float, workers: int, wants_more: bool) -> Ask:
         """What to ask of the frontier, once all that has landed is committed."""
+        # However many wait here, what has landed may link to a URL that goes before them.
+        least = int(self._shallowest_landed < math.inf)
         self._shallowest_landed = math.inf
         self._pace = max(self._taken, 0.7 * self._pace)
         self._taken = 0
@@ -116,7 +118,7 @@ class HostQueue:
         share = self._share = math.ceil(capacity / workers) if shareable else capacity
         self.slots = min(self.slots, share)
         window = min(round(2 * self._pace) + (1 if self.delay else share), MOST_LEASES + share)
-        urls = max(window - len(self._waiting), 0) if wants_more and self.due - now < LONG_REST else 0
+        urls = max(window - len(self._waiting), least) if wants_more and self.due - now < LONG_REST else 0
         return Ask(self.name, urls, max(share, len(self.flying)), capacity, self.delay)
 
     def grant(self, slots: int) -> None:
