@@ -26,7 +26,7 @@ from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
 
 UNSORTED = 20_000
-BATCH = 500
+BATCH = 2000
 """URLs a transaction. The crawl waits for one at most."""
 
 _SPACE = f"{RUN_SPACE}feeding"

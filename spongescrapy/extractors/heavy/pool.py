@@ -98,13 +98,13 @@ class _Worker:
         self._socket, theirs = socket.socketpair()
         with theirs:
             # The worker exits when its standard input ends, which it does however this process dies.
-            # Its own session keeps the terminal's Ctrl-C away. The path finds this package inside an egg too.
+            # Its own process group keeps the terminal's Ctrl-C away. The path finds this package inside an egg too.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "spongescrapy.extractors.heavy.worker", str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,
+                process_group=0,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
         self._socket.setblocking(False)

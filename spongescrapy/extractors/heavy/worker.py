@@ -25,6 +25,7 @@ def serve(descriptor: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.nice(5)  # The crawl goes first: it is what brings the next document.
     logging.disable()
     warnings.simplefilter("ignore")
     with contextlib.suppress(ConnectionError, EOFError), socket.socket(fileno=descriptor) as connection:

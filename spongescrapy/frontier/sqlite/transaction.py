@@ -114,7 +114,9 @@ class Transaction:
     def _admit(self, batch: Batch) -> Added:
         offered = [*batch.found, *batch.forced, *batch.marked]
         self.urls.load([task.key for task in offered] + [visit.task.key for visit in batch.refused])
-        self.hosts.load(task.host for tasks in (batch.found, batch.forced) for task in tasks)
+        self.hosts.load({task.host: None for tasks in (batch.found, batch.forced) for task in tasks})
+        if len(offered) == len(batch.found) and not batch.refused and self.urls.queue_if_all_new(offered):
+            return Added(len(offered), 0)
         find, replay = self.admission.find, batch.replay
         new = sum([find(task, False, replay) for task in batch.found])
         new += sum([find(task, True, replay) for task in batch.forced])

@@ -1,6 +1,7 @@
 """The URLs that one transaction touches. It moves them between queue, leases and visits, and keeps the counts true."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 from spongescrapy.frontier.model import Kind, Task, Visit
 from spongescrapy.frontier.sqlite.database import Database, Row
@@ -44,20 +45,37 @@ class Urls:
         if retry_in > 0:
             self._database.put("retries", [(task.key, self._ledger.now + retry_in)])
 
+    def queue_if_all_new(self, tasks: list[Task]) -> bool:
+        """An import's way in, with no entry for each URL. It follows `load`, and nothing else may touch them."""
+        if self.known or len({task.key for task in tasks}) < len(tasks):
+            return False
+        ledger, rows = self._ledger, []
+        for (name, limited), group in groupby(tasks, lambda task: (task.host, task.kind >= _FIRST_LIMITED_KIND)):
+            lane, first = Lane.READY + limited, ledger.arrivals + 1
+            rows += [task_row(task, lane, arrival) for arrival, task in enumerate(group, first)]
+            count = rows[-1][3] - ledger.arrivals
+            ledger.arrivals += count
+            self._count_in(name, lane, first, count)
+        self._database.put("queue", rows)
+        return True
+
     def place(self, task: Task, lane: int, arrival: int, token: str | None = None) -> None:
         """Puts a URL into `Lane.READY`, `WAITING` or `LEASED`."""
-        ledger, host = self._ledger, self._hosts[task.host]
-        lanes = host.lanes
-        if lane == Lane.READY and not (lanes[0] or lanes[1]) and host.due <= ledger.now:
-            host.due, host.turn = ledger.now, arrival  # A host has not been waiting while it had nothing to offer.
-        if task.key in self.known:
-            self._take_out(self.known[task.key], stays_waiting=lane == Lane.WAITING)
+        stays_waiting = lane == Lane.WAITING
         lane += task.kind >= _FIRST_LIMITED_KIND
-        lanes[lane] += 1
-        ledger.lanes[lane] += 1
+        self._count_in(task.host, lane, arrival, 1)
+        if task.key in self.known:
+            self._take_out(self.known[task.key], stays_waiting=stays_waiting)
         if token:
-            ledger.workers[token].leased += 1
+            self._ledger.workers[token].leased += 1
         self.known[task.key] = self._changed[task.key] = Entry(task, lane, arrival, token)
+
+    def _count_in(self, name: str, lane: int, arrival: int, count: int) -> None:
+        ledger, host = self._ledger, self._hosts[name]
+        if lane < Lane.WAITING and not (host.lanes[0] or host.lanes[1]) and host.due <= ledger.now:
+            host.due, host.turn = ledger.now, arrival  # A host has not been waiting while it had nothing to offer.
+        host.lanes[lane] += count
+        ledger.lanes[lane] += count
 
     def settle(self, visit: Visit) -> None:
         key = visit.task.key
