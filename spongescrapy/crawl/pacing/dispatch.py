@@ -11,7 +11,7 @@ from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import Ask, Demand, Kind, Limits, Offer, Release, Task
 from spongescrapy.job.schema import Job
 
-TURN = 1.0
+TURN = 2.0
 """Seconds for which a worker keeps a host while other hosts, or other workers, wait."""
 SECOND_PICK = 0.5
 """A worker with its share of the hosts takes another only when nobody else has for this long."""
