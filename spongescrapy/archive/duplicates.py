@@ -94,7 +94,7 @@ class Duplicates:
             if self._policy == "skip":
                 return Decision(False, answer.earlier, "unwritten:identicalDigest")
             return Decision(True, answer.earlier, "duplicate:server-not-modified", NOT_MODIFIED)
-        if exchange.body_skipped and exchange.status < 300:
+        if (exchange.body_skipped and exchange.status < 300) or exchange.request_head.startswith(b"HEAD "):
             # Headers alone would replay as an empty page, in front of any whole capture of the URL.
             return Decision(False, None, "unwritten:bodySkipped")
         original = self._original(answer) if answer.is_shareable else None

@@ -1,7 +1,8 @@
 """The life of one WARC file: open, cut back to what was committed, indexed, sealed.
 
 Each step can be done again, and the rename that seals a file comes last, so a kill at any point leaves an `.open`
-file that `recover` finishes. Whoever works on an open file holds a lock on it.
+file that `recover` finishes. Bytes reach the disk before a commit counts them. Whoever works on an open file holds
+a lock on it.
 """
 
 import fcntl
@@ -9,7 +10,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -75,12 +76,17 @@ class OpenFile:
             if self._path.exists():
                 break
             self._file.close()  # Another worker's recovery took the empty file before it was locked.
+        _sync_folder(folder)
+        _sync_folder(folder.parent)
 
     def append(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         self.size += len(data)
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
 
     def seal(self) -> None:
         with self._file:
@@ -122,7 +128,8 @@ def _recover_file(path: Path, file: BinaryIO, frontier: Frontier) -> None:
                 index.append(entry.line())
     if committed is not None and end < committed:
         logger.warning(
-            "%s has lost its last %d bytes, as after a power cut. `sponge verify` shows what that affects.",
+            "%s has lost its last %d bytes, and later revisits may refer to them. `sponge verify` shows which do. "
+            'To store every page again, run once with --full and "duplicates": "write".',
             path,
             committed - end,
         )
@@ -142,4 +149,16 @@ def _seal(path: Path, file: BinaryIO, index: list[bytes]) -> None:
         out.flush()
         os.fsync(out.fileno())
     draft.replace(index_path(sealed))
+    _sync_folder(path.parent)
     path.replace(sealed)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes the names in it outlast a power cut, where the file system has a way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

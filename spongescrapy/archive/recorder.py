@@ -82,8 +82,11 @@ class Recorder:
                     self._uncommitted = True
                     self._write(answer, decision, duplicates)
                 stored.append(Stored(self._capture_to_keep(answer, decision), decision.annotation))
-        if self._uncommitted:
-            duplicates.notes[OFFSETS] = {file.name: file.size for file in self._files}
+            if self._uncommitted:
+                # A commit that outlasted its bytes would make every later run refer to a record that is not there.
+                for file in self._files:
+                    file.sync()
+                duplicates.notes[OFFSETS] = {file.name: file.size for file in self._files}
         return stored, duplicates.notes
 
     def committed(self) -> None:

@@ -41,6 +41,17 @@ def test_an_unknown_request_gets_no_record(archive):
     assert [record.kind for record in archive.records("request", "response")] == ["response"]
 
 
+def test_a_request_whose_body_is_not_kept_is_marked_as_truncated(archive):
+    archive.run(exchange("/a", b"a"), replace(exchange("/b", b"b"), request_head=b"POST /b HTTP/1.1\r\n\r\n"))
+    assert [record.warc["WARC-Truncated"] for record in archive.records("request")] == [None, "unspecified"]
+
+
+def test_an_answer_to_head_does_not_stand_in_for_the_page(archive):
+    probe = exchange("/a", headers={"Content-Length": 4})
+    archive.run(exchange("/a", b"page"), replace(probe, request_head=b"HEAD /a HTTP/1.1\r\n\r\n"))
+    assert [record.body for record in archive.records("response", "revisit")] == [b"page"]
+
+
 def test_an_equal_payload_is_a_revisit_in_one_commit_and_across_workers(archive):
     first, second = archive.run(exchange("/a", b"same"), exchange("/b", b"same"))
     [third] = archive.run(exchange("/c", b"same", headers={"ETag": "c"}), worker="other")

@@ -132,6 +132,33 @@ def test_a_file_that_lost_committed_bytes_is_sealed_whole_with_a_warning(archive
     sponge("verify", archive.path)
 
 
+@pytest.mark.parametrize("max_size", [1000, 1_000_000])
+def test_a_power_cut_right_after_a_commit_costs_no_record_of_it(archive, sponge, monkeypatch, caplog, max_size):
+    sizes, names = {}, set()
+
+    def sync(descriptor):
+        state = os.fstat(descriptor)
+        sizes[state.st_ino] = state.st_size
+        if state.st_ino == archive.folder.stat().st_ino:
+            names.update(archive.folder.iterdir())
+
+    recorder = archive.recorder(max_size=max_size)
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", sync)
+        archive.commit(recorder, exchange("/a", b"a"))
+        _, notes = recorder.record([Fetched(exchange(path, path.encode()), None) for path in ("/b", "/c")])
+        archive.frontier.commit(None, Batch(notes=notes))
+        recorder.close()
+    for path in list(archive.folder.iterdir()):
+        os.truncate(path, sizes.get(path.stat().st_ino, 0))
+        if path not in names:
+            path.unlink()
+    archive.run(exchange("/copy", b"/c"))
+    assert urls(archive.folder) == ["/a", "/b", "/c", "/copy"]
+    assert caplog.messages == []
+    sponge("verify", archive.path)
+
+
 def test_the_file_of_a_live_worker_is_left_alone(archive):
     recorder = archive.recorder()
     archive.commit(recorder, exchange("/a", b"a"))
