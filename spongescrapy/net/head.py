@@ -8,7 +8,7 @@ from spongescrapy.net.messages import Fields
 
 _STATUS = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+([1-9]\d\d)(?!\d)[ \t]*(.*)", re.IGNORECASE | re.DOTALL)
 _FOLD = re.compile(rb"\r\n[ \t]+")
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_BLANKS = bytes.maketrans(b"\r\0", b"  ")
 _FIELD = re.compile(rb"\r\n(([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:[ \t]*+([^\r]*))")
 
 
@@ -19,15 +19,17 @@ class Head:
     stored: bytes
     """In CRLF form, without what would mislead a reader of the unchunked body."""
     length: int | None
+    """0 for an answer that cannot have a body, whatever its headers say."""
     transfer_codings: list[str]
     keeps_alive: bool
 
 
-def parse_head(raw: bytes) -> Head:
+def parse_head(raw: bytes, method: str) -> Head:
     """`raw` runs from `HTTP` to the end of the last header."""
     breaks = raw.count(b"\r\n")
-    if raw.count(b"\n") != breaks or raw.count(b"\r") != breaks:
-        raw = _LINE_END.sub(b"\r\n", raw)
+    if raw.count(b"\n") != breaks or raw.count(b"\r") != breaks or b"\0" in raw:
+        # A bare LF ends a line. A bare CR or a NUL is a space (RFC 9112, section 2.2, and RFC 9110, section 5.5).
+        raw = raw.replace(b"\r\n", b"\n").translate(_BLANKS).replace(b"\n", b"\r\n")
     status_line = raw.partition(b"\r\n")[0]
     found = _STATUS.match(status_line)
     if found is None:
@@ -44,14 +46,17 @@ def parse_head(raw: bytes) -> Head:
         else:
             fields[name] = [value.rstrip()]
 
-    transfer_codings = tokens(fields, b"Transfer-Encoding")
-    length = None if "chunked" in transfer_codings else _length(fields.get(b"Content-Length"))
+    code, transfer_codings = int(status), tokens(fields, b"Transfer-Encoding")
+    if code < 200 or code in (204, 304) or method in ("HEAD", "CONNECT"):
+        length: int | None = 0
+    else:
+        length = None if "chunked" in transfer_codings else _length(fields.get(b"Content-Length"))
     if b"Transfer-Encoding" in fields or (length is None and b"Content-Length" in fields):
         framing = (b"transfer-encoding", b"content-length")
         lines = [line for line in lines if line.partition(b":")[0].rstrip().lower() not in framing]
     connection = tokens(fields, b"Connection")
-    keeps_alive = "close" not in connection if modern else "keep-alive" in connection
-    return Head(int(status), fields, b"\r\n".join(lines) + b"\r\n\r\n", length, transfer_codings, keeps_alive)
+    keeps_alive = "close" not in connection if modern else "keep-alive" in connection and not transfer_codings
+    return Head(code, fields, b"\r\n".join(lines) + b"\r\n\r\n", length, transfer_codings, keeps_alive)
 
 
 def tokens(fields: Fields, name: bytes) -> list[str]:

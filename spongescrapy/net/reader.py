@@ -104,7 +104,7 @@ class AnswerReader:
                 raise faults.bad_answer(f"the headers have more than {MAX_HEAD:,} bytes")
             return None
         whole = data if len(data) == len(self._held) else bytes(self._held)
-        head, rest = parse_head(whole[start.start() : end.start()].removesuffix(b"\r")), whole[end.end() :]
+        head = parse_head(whole[start.start() : end.start()].removesuffix(b"\r"), self._method)
         self._held = bytearray()
         if head.status >= 200:
             self._begin_body(head)
@@ -112,17 +112,15 @@ class AnswerReader:
             self._interim += 1
             if self._interim > MAX_INTERIM:
                 raise faults.bad_answer(f"the server sent more than {MAX_INTERIM} interim answers")
-        return rest
+        return whole[end.end() :]
 
     def _begin_body(self, head: Head) -> None:
-        self.head = head
-        if head.status in (204, 304) or self._method in ("HEAD", "CONNECT"):
-            self._length = 0
+        self.head, self._length = head, head.length
+        if head.length == 0:
             return
-        self._length = head.length
         if "chunked" in head.transfer_codings:
             self._chunks = Unchunker()
-        if self._wants_body is not None and head.length != 0:
+        if self._wants_body is not None:
             types = head.fields.get(b"Content-Type")
             self.skipping = not self._wants_body(head.status, types[-1].decode("latin-1") if types else None)
         if not self.skipping:

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import os
+import resource
 import signal
 import time
 import zlib
@@ -85,14 +86,11 @@ def test_a_site_with_every_fault_at_once_ends_in_500_mb_with_every_sound_page(si
     )
 
     process = job.start()
-    peak = 0
-    while process.poll() is None:
-        status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()
-        peak = int(status[0]) if status else peak
-        time.sleep(0.05)
+    # The kernel refuses any allocation past this. The process is still starting, and far below it.
+    resource.prlimit(process.pid, resource.RLIMIT_DATA, (500_000_000, 500_000_000))
 
-    assert process.returncode == 0, job.said()
-    assert 0 < peak < 500_000
+    assert process.wait(120) == 0, job.said()
+    assert "MemoryError" not in job.said() + job.output("summary.json").read_text()
     assert job.urls() == sorted(map(web.url, ["/", *sound]))
     kinds = {error["kind"] for error in job.summary()["errors"]}
     assert kinds >= {"timeout", "too large", "cut short", "bad answer", "bad encoding", "no answer"}

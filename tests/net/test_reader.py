@@ -130,6 +130,18 @@ def test_headers_are_unfolded_and_stored_as_they_came():
     assert payload == packed
 
 
+def test_a_bare_carriage_return_or_a_nul_in_a_value_is_a_space():
+    reader, _, body = read(sized(PAGE, b"X-Name: a\rContent-Length: 3\r\nETag: b\0c\r\r\n"))
+    assert (reader.head.fields[b"X-Name"], reader.head.fields[b"Etag"]) == ([b"a Content-Length: 3"], [b"b c"])
+    assert body == PAGE
+
+
+@pytest.mark.parametrize(("status", "method"), [(304, "GET"), (204, "GET"), (200, "HEAD"), (200, "CONNECT")])
+def test_an_answer_that_has_no_body_may_give_any_lengths(status, method):
+    reader, _, body = read(b"HTTP/1.1 %d \r\nContent-Length: 0\r\nContent-Length: 50\r\n\r\n" % status, method=method)
+    assert (reader.head.status, body) == (status, b"")
+
+
 @pytest.mark.parametrize(
     ("wire", "method", "reusable"),
     [
@@ -139,6 +151,7 @@ def test_headers_are_unfolded_and_stored_as_they_came():
         (OK + b"Content-Length: 50\r\n\r\n", "HEAD", True),
         (sized(PAGE, b"Connection: Close\r\n"), "GET", False),
         (sized(PAGE).replace(b"1.1", b"1.0"), "GET", False),
+        (b"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n" + CHUNKED[len(OK) :] + b"0\r\n\r\n", "GET", False),
         (sized(PAGE) + b"more", "GET", False),
         (CHUNKED + b"0\r\n", "GET", False),
     ],

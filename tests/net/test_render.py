@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from spongescrapy.job.schema import Http
+from spongescrapy.net.messages import Call
 from spongescrapy.net.render.chromium import RenderSetupError
+from spongescrapy.net.render.loading import AssetCache, Loader
 from spongescrapy.net.render.shells import needs_browser
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import FetchError
-from tests.net.rig import Rig, descendants
+from tests.net.rig import OK, RawServer, Rig, descendants
 from tests.support.programs import need
 from tests.support.site import Answer, document, html, moved
 
@@ -67,6 +69,24 @@ def test_a_page_is_built_through_our_client_and_its_rules(site, chromium):
     assert (asked["/data"]["X-Key"], asked["/data"]["Cookie"]) == ("key", "session=s3cret; made=here")
     assert (asked["/stolen"]["X-Key"], asked["/stolen"]["Cookie"]) == (None, None)
     assert not any(each.headers["X-Key"] or each.headers["Cookie"] for each in other.log)
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "then"),
+    [("POST", 302, "GET"), ("POST", 307, "POST"), ("PUT", 301, "PUT"), ("PUT", 303, "GET"), ("HEAD", 303, "HEAD")],
+)
+def test_a_redirect_changes_a_scripts_method_as_a_browser_would(method, status, then):
+    def script(connection):
+        first = b" /next " not in connection.request()
+        head = b"HTTP/1.1 %d \r\nLocation: /next\r\n" % status if first else OK
+        connection.send(head + b"Connection: close\r\nContent-Length: 0\r\n\r\n")
+
+    rig = Rig()
+    with RawServer(script) as server:
+        loader = Loader(rig.session, Call(server.url, rig.job.http, {}), AssetCache(), lambda step: None)
+        rig.run(loader.load(server.url, method, {b"Content-Type": [b"text/plain"]}, b"", asker="", static=False))
+    assert server.requests[1].startswith(f"{then} /next ".encode())
+    assert (b"Content-Type" in server.requests[1]) == (then == method)
 
 
 def test_navigations_become_links_and_the_browser_opens_no_socket(site, chromium):

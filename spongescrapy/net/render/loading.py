@@ -99,8 +99,9 @@ class Loader:
             if split_url(target)[0] != split_url(call.url)[0]:
                 headers = {name: values for name, values in headers.items() if name != b"Authorization"}
             call = replace(call, url=target, headers=headers)
-            if answer.exchange.status not in (307, 308):
-                call = replace(call, method="GET", body=b"")
+            if _turns_into_get(call.method, answer.exchange.status):
+                headers = {name: values for name, values in headers.items() if not name.startswith(b"Content-")}
+                call = replace(call, method="GET", headers=headers, body=b"")
         raise faults.not_loaded("it redirects in a loop")
 
     async def _fetch(self, call: Call, trusted: bool) -> Answer:
@@ -124,3 +125,8 @@ class Loader:
 
     def _has_secrets(self, url: str) -> bool:
         return self._session.access.credentials.grant_for(split_url(url)[0]) is not None
+
+
+def _turns_into_get(method: str, status: int) -> bool:
+    """RFC 9110, section 15.4."""
+    return method != "HEAD" if status == 303 else method == "POST" and status in (301, 302)
