@@ -1,12 +1,15 @@
 """robots.txt by RFC 9309.
 
 Protego matches the paths. The groups are chosen here, because Protego takes `User-agent: sponge` to mean us and
-`User-agent: SpongeScrapy/1.0` not to, and needs quadratic time for a group with thousands of agents.
+`User-agent: SpongeScrapy/1.0` not to, and needs quadratic time for a group with thousands of agents. So is the rule
+that wins, because Protego counts a `?` as three octets, and takes `Allow: /a/index.html` to open `/a/` too.
 """
 
 import re
+import string
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote_to_bytes
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -35,6 +38,29 @@ class _Group:
     lines: list[tuple[str, str]] = field(default_factory=list)
 
 
+class _Paths:
+    """The patterns of one kind of rule."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._paths = sorted(dict.fromkeys(paths), key=_octets, reverse=True)
+        self._matchers: dict[tuple[int, int], Protego] = {}
+
+    def longest_match(self, url: str) -> str | None:
+        low, high = 0, len(self._paths)
+        if not high or not self._any_matches(low, high, url):
+            return None
+        # Protego does not say which rule matched, so halve the list, longest rules first, until one is left.
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._any_matches(low, middle, url) else (middle, high)
+        return self._paths[low]
+
+    def _any_matches(self, low: int, high: int, url: str) -> bool:
+        if (matcher := self._matchers.get((low, high))) is None:
+            matcher = self._matchers[low, high] = _matcher(self._paths[low:high])
+        return not matcher.can_fetch(url, "*")
+
+
 class Robots:
     """What one robots.txt asks of one user agent."""
 
@@ -47,28 +73,22 @@ class Robots:
         self.crawl_delay: float | None = max(
             (min(float(delay.replace(",", ".")), MAX_CRAWL_DELAY) for delay in delays), default=None
         )
-        rules = list(dict.fromkeys(line for line in lines if line[0] != "delay" and line[1]))
-        self._disallowed = sorted((path for kind, path in rules if kind == "disallow"), key=len, reverse=True)
-        self._matcher = _matcher(rules) if self._disallowed else None
-        self._part_matchers: dict[tuple[int, int], Protego] = {}
+        self._allowed = _Paths([path for kind, path in lines if kind == "allow" and path])
+        self._disallowed = _Paths([path for kind, path in lines if kind == "disallow" and path])
 
     def allows(self, url: str) -> bool:
-        return self._matcher is None or self._matcher.can_fetch(url, "*")
+        return self._barring_path(url) is None
 
     def reason(self, url: str) -> str:
         """Names the line that bars the URL."""
-        if self.allows(url):
+        if (path := self._barring_path(url)) is None:
             return "robots.txt allows it"
-        # Protego does not say which rule matched, so halve the list, longest rules first, until one is left.
-        low, high = 0, len(self._disallowed)
-        while high - low > 1:
-            middle = (low + high) // 2
-            if (low, middle) not in self._part_matchers:
-                self._part_matchers[low, middle] = _matcher(
-                    [("disallow", path) for path in self._disallowed[low:middle]]
-                )
-            low, high = (middle, high) if self._part_matchers[low, middle].can_fetch(url, "*") else (low, middle)
-        return f'robots.txt has "Disallow: {self._disallowed[low][:200]}" for "User-agent: {self._agent}"'
+        return f'robots.txt has "Disallow: {path[:200]}" for "User-agent: {self._agent}"'
+
+    def _barring_path(self, url: str) -> str | None:
+        barring = self._disallowed.longest_match(url)
+        allowing = barring and self._allowed.longest_match(url)
+        return None if barring and allowing and _octets(allowing) >= _octets(barring) else barring
 
 
 def robots_text(body: bytes) -> str:
@@ -115,8 +135,15 @@ def _read(text: str) -> tuple[list[_Group], list[str]]:
     return groups, list(filter(None, sitemaps))
 
 
-def _matcher(rules: list[tuple[str, str]]) -> "Protego":
+def _octets(path: str) -> int:
+    """A rule's length, however it is escaped."""
+    if path.isascii() and "%" not in path:
+        return len(path)
+    return len(quote(unquote_to_bytes(path), safe=string.punctuation))
+
+
+def _matcher(paths: list[str]) -> "Protego":
     from protego import Protego
 
     # Protego would start a new line at a form feed or U+2028 in a path.
-    return Protego.parse("\n".join(["user-agent: *", *(f"{kind}: {path.splitlines()[0]}" for kind, path in rules)]))
+    return Protego.parse("\n".join(["user-agent: *", *(f"disallow: {path.splitlines()[0]}" for path in paths)]))

@@ -17,6 +17,9 @@ def barred(body, user_agent=None):
         ("User-agent: *\nDisallow: /a\nAllow: /a/open", "/a"),
         ("User-agent: *\nDisallow: /a\nAllow: /a", ""),
         ("User-agent: *\nDisallow: /*.pdf$", "/b.pdf"),
+        ("User-agent: *\nDisallow: /b.pd\nAllow: /*?x", "/b.pdf /b.pdf?x"),
+        ("User-agent: *\nDisallow: /*?\nAllow: /b.", ""),
+        ("User-agent: *\nDisallow: /%7Ec\nAllow: /~c", ""),
         ("\ufeffuser-agent:*\rdisallow : /b # why\r", "/b.pdf /b.pdf?x"),
         ("User-agent: *\nDisallow: /%7ec\nDisallow: /é", "/~c /%C3%A9"),
         (b"User-agent: *\nDisallow: /\xe9", "/%E9"),
@@ -74,3 +77,12 @@ def test_the_reason_names_the_longest_rule_that_matches():
 def test_the_size_limit_cuts_no_rule_in_half():
     start = "User-agent: *\nDisallow: /~\n".ljust(MAX_ROBOTS_BYTES - len("\nDisallow: /"), "#")
     assert barred(f"{start}\nDisallow: /nothing\nDisallow: /a\n") == "/~c"
+
+
+def test_an_allowed_index_page_does_not_open_its_folder():
+    robots = Robots("User-agent: *\nDisallow: /a/\nAllow: /a/index.html", None)
+    assert [robots.allows(f"{SITE}/a/{name}") for name in ("", "index.html")] == [False, True]
+
+
+def test_robots_txt_itself_is_always_allowed():
+    assert Robots("User-agent: *\nDisallow: /", None).allows(f"{SITE}/robots.txt")
