@@ -95,6 +95,28 @@ def test_a_throttle_holds_the_host_and_loses_no_page(site, project, headers):
     assert 0 < sum(asked.status == 429 for asked in web.log) <= (2 if headers else 4)
 
 
+@pytest.mark.parametrize(
+    ("refusal", "times"),
+    [(Answer(status=429), 2), (Answer(status=503, headers={"Retry-After": "1"}), 2), (Answer(status=503), 1)],
+    ids=["429", "503 with a time", "503"],
+)
+def test_a_page_that_is_told_to_wait_is_asked_for_again_even_with_no_retries(site, project, refusal, times):
+    answers = iter([*[refusal] * times, html()])
+    web = site({"/": html("/a", "/down"), "/a": lambda _: next(answers), "/down": Answer(status=500)})
+    job = project(start_urls=[web.url()], http={"retries": 0})
+    job.crawl()
+    assert job.urls() == [web.url(), web.url("/a")]
+    assert web.counts()["/down"] == 1
+
+
+def test_a_temporary_redirect_is_followed_after_its_retry_after(site, project):
+    web = site({"/": moved("/ready", 303, {"Retry-After": "2"}), "/ready": html()})
+    job = project(start_urls=[web.url()], sitemaps=False)
+    job.crawl()
+    assert job.urls() == [web.url("/ready")]
+    assert span(web.requests()) >= 2
+
+
 def test_a_host_that_dies_with_a_long_queue_is_given_up(site, project):
     web = site({"/": html(*(f"/{n}" for n in range(3000))), "/robots.txt": document(""), "*": Answer(status=503)})
     job = project(start_urls=[web.url()], http={"retries": 0}, sitemaps=False)

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from http import HTTPStatus
 
-from spongescrapy.crawl.fetch import Answer, Fetch, Result
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Answer, Fetch, Result
 from spongescrapy.crawl.ledger import Ledger
 from spongescrapy.crawl.pacing.health import back_off, retry_after
 from spongescrapy.crawl.pacing.hosts import HostQueue
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 MOST_WARNINGS = 20
 THROTTLES = frozenset({429, 503})
+LEAST_THROTTLE_RETRIES = 4
+"""Whatever `http.retries` says. Their waits outlast a throttle of 15 s."""
 UNREADABLE_ROBOTS = "robots.txt unreadable"
 HOST_LEFT = "host left"
 _INTERNAL_ERROR, _NO_ROBOTS, _OUT_OF_RETRIES = -5, -61, -8
@@ -56,6 +58,8 @@ class Failures:
     def observe(self, host: HostQueue, fetch: Fetch, answer: Answer | None, error: PageError | None) -> None:
         """Lets every download, good or bad, bear on its host's pace."""
         health = host.health
+        if answer is not None and answer.status in REDIRECTS:
+            self._wait_before_redirect(host, answer)
         if answer is not None and ((asked := wait_asked(answer)) or answer.status in THROTTLES):
             health.throttled_pages += not fetch.task.tries
             self._hold(host, fetch, answer.status, asked, error)
@@ -94,8 +98,17 @@ class Failures:
             if status:
                 health.slow_down(host.delay)
             host.held_at = now
-        if seconds and now + seconds > host.held_until:
-            host.held_until = now + seconds
+        self._rest(host, seconds)
+
+    def _wait_before_redirect(self, host: HostQueue, answer: Answer) -> None:
+        """Not a permanent one: what has moved for good is there already, and some caches put a time on every answer."""
+        if answer.status not in PERMANENT_REDIRECTS:
+            asked = retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
+            self._rest(host, min(asked or 0, host.politeness.max_wait))
+
+    def _rest(self, host: HostQueue, seconds: float) -> None:
+        if seconds and (until := time.monotonic() + seconds) > host.held_until:
+            host.held_until = until
             self._ledger.batch.holds[host.name] = seconds
 
     def leave(self, origin: str, error: PageError) -> None:
@@ -111,8 +124,12 @@ class Failures:
         retries = self._job.http_for(host.name).retries
         status = answer.status if answer else 0
         # A throttle is the host's doing and not the page's, so the page gets more tries.
-        if status == 429 or (status == 503 and host.health.throttled_pages > 1) or host.health.holds > 3:
+        if status == 429 or (answer and wait_asked(answer)) or (status == 503 and host.health.throttled_pages > 1):
+            retries = max(2 * retries, LEAST_THROTTLE_RETRIES)
+        elif host.health.holds > 3:
             retries *= 2
+        elif status == 503:  # It may be the first page of a throttle.
+            retries = max(retries, 1)
         return task.tries < retries
 
     def retry_or_fail(self, host: HostQueue, fetch: Fetch, answer: Answer | None, error: PageError) -> Result:
