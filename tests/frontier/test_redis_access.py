@@ -66,6 +66,12 @@ def test_tls_verifies_the_certificate(tmp_path):
         frontier, _ = begin(f"{url}?ssl_ca_certs={certificate}", tmp_path)
         assert frontier.status().queued == 3
         assert connect(url, tmp_path, ssl_ca_certs=str(certificate)).status().queued == 3
+        config, watcher, plain = tmp_path / "sentinel.conf", unused_port(), unused_port()
+        config.write_text(f"bind 127.0.0.1\nport {plain}\nsentinel monitor crawls 127.0.0.1 {port} 1\n")
+        secure = [*tls[2:], "--tls-port", watcher, "--tls-replication", "yes", "--tls-ca-cert-file", certificate]
+        with Server([need("redis-server"), config, "--sentinel", *secure], watcher):
+            url = f"rediss+sentinel://127.0.0.1:{watcher}/crawls?ssl_ca_certs={certificate}"
+            assert connect(url, tmp_path).status().queued == 3
 
 
 def test_sentinel_finds_the_master_again_after_a_failover(tmp_path):

@@ -8,7 +8,7 @@ import redis
 from spongescrapy.errors import EvictedError, StoreError, StoreUnavailableError
 from spongescrapy.frontier.model import Batch, Demand, Flag, HistoryRow, Limits, Run, Task
 from spongescrapy.frontier.redis import RedisFrontier
-from spongescrapy.frontier.redis.store import IDENTITY_FILE, key_prefix
+from spongescrapy.frontier.redis.store import IDENTITY_FILE, Store, key_prefix
 from tests.support.programs import Redis, unused_port, wait_for
 
 
@@ -175,3 +175,36 @@ def test_a_new_limit_reaches_more_hosts_than_one_call_takes(redis_server, tmp_pa
     assert [offer.grants for offer in offers] == [[]] * 6
     assert (offers[0].drained, offers[-1].drained) == (False, True)
     assert not frontier.lease(token, Demand(limits=Limits(per_host=1))).drained
+
+
+def restart(server):
+    """Redis seeds its hash function anew, so a scan's cursor from before means another place."""
+    server.stop()
+    server.start()
+    admin = redis.Redis.from_url(server.url)
+    wait_for(lambda: not admin.info()["loading"])
+
+
+@pytest.mark.parametrize("keep_queue", [False, True])
+def test_a_restart_in_the_middle_of_a_turnover_loses_no_url(tmp_path, monkeypatch, keep_queue):
+    with Redis(tmp_path, "--appendonly", "yes") as server:
+        frontier, _ = begin(server.url, tmp_path)
+        frontier.commit(None, Batch(found=tasks(2000) + tasks(700, "fed.test", flags=Flag.FED)))
+        with monkeypatch.context() as opener_dies:
+            opener_dies.setattr(Store, "turn_over", lambda store: [store.call("turn_over", {}) for _ in range(2)])
+            assert frontier.open_run(Run(2, False, {}), keep_queue=keep_queue)
+        restart(server)
+        other = connect(server.url, tmp_path)
+        assert other.status().queued == len(list(other.visits())) == 700 + 2000 * keep_queue
+
+
+def test_a_restart_while_a_new_limit_spreads_leaves_no_host_out(tmp_path):
+    with Redis(tmp_path, "--appendonly", "yes") as server:
+        frontier, token = begin(server.url, tmp_path)
+        frontier.commit(None, Batch(found=[task for n in range(1500) for task in tasks(1, f"h{n}.test")]))
+        demand = Demand(limits=Limits(per_host=0))
+        frontier.lease(token, demand)
+        restart(server)
+        other = connect(server.url, tmp_path)
+        token = other.join("one")
+        assert [other.lease(token, demand).drained for _ in range(6)][-1]

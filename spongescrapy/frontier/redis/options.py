@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import redis
 from pydantic import Field, field_validator
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from spongescrapy.job.schema import Options
@@ -94,6 +95,7 @@ def _arguments(options: RedisOptions) -> dict[str, Any]:
     parts = urlsplit(options.url)
     places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
     service, _, db = parts.path.strip("/").partition("/")
+    params |= parse_url(f"redis://?{parts.query}")  # type: ignore[no-untyped-call]
     params |= {
         "sentinels": [(place.hostname, place.port or _SENTINEL_PORT) for place in places],
         "service_name": unquote(service),

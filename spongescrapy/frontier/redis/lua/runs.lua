@@ -23,6 +23,8 @@ function calls.open_run(args)
   return 1
 end
 
+-- A cursor means nothing to a Redis that has restarted. So what is done is deleted, and the scan goes round until
+-- nothing is left.
 local function carry_over_some(turnover)
   local page = redis_call("HSCAN", EARLIER_URLS, turnover.cursor, "COUNT", STEP)
   for position = 1, #page[2], 2 do
@@ -39,9 +41,10 @@ local function carry_over_some(turnover)
       end
       turnover.left = turnover.left - 1
     end
+    redis_call("HDEL", EARLIER_URLS, key)
   end
   turnover.cursor = page[1]
-  if page[1] == "0" then turnover.left = 0 end
+  if redis_call("EXISTS", EARLIER_URLS) == 0 then turnover.left = 0 end
 end
 
 -- Says whether steps are left.

@@ -61,6 +61,7 @@ function calls.join(args)
   redis_call("HSET", WORKERS, args.token, encode(args.worker))
   redis_call("ZADD", SIGNS, now, args.token)
   count_worker(args.worker, 1)
+  if header.refiling then header.refiling = "0" end -- Workers join again after a restart, which voids the cursor.
 end
 
 function calls.leave(args)
