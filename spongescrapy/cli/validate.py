@@ -1,9 +1,14 @@
 """`sponge validate JOB`."""
 
 import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
-from spongescrapy.errors import ExitCode
+from spongescrapy.errors import ExitCode, JobError, UsageError
 from spongescrapy.job.loading import load_job
+from spongescrapy.job.mistakes import Mistake
+from spongescrapy.job.schema import Job
 from spongescrapy.terminal import one_line
 
 
@@ -13,5 +18,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(f"The job {one_line(load_job(args.job, args.set).name)} is valid.")
+    job = load_job(args.job, args.set)
+    if mistakes := list(_unusable_files(job)):
+        raise JobError(f"The job {one_line(job.name)}", mistakes)
+    print(f"The job {one_line(job.name)} is valid.")
     return ExitCode.OK
+
+
+def _unusable_files(job: Job) -> Iterator[Mistake]:
+    """Loading shows that they can be opened. This reads them as a crawl would."""
+    from spongescrapy.net.cookie_file import read_cookie_file
+    from spongescrapy.net.dialer import tls_context
+
+    readers: dict[str, Callable[[Path], object]]
+    readers = {"cookies_file": read_cookie_file, "ca_file": partial(tls_context, True)}
+    places = {"http": job.http} | {f"hosts.{host}.http": own.http for host, own in job.hosts.items()}
+    for place, http in places.items():
+        for key, read in readers.items():
+            try:
+                if name := getattr(http, key):
+                    read(job.folder / name)
+            except UsageError as error:
+                yield f"{place}.{key}", one_line(f"{str(error).removeprefix(f'http.{key}: ')}.")

@@ -11,6 +11,7 @@ from spongescrapy.job.editors import job_schema
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.reference import reference
 from tests.job.support import SEED, build, mistakes
+from tests.net.servers import write_certificates
 from tests.support.programs import need
 from tests.support.project import ROOT
 
@@ -80,6 +81,23 @@ def test_validate(capsys):
     assert "first-100 is valid" in said.out
     assert "max_pages" in said.err
     assert "\x1b" not in said.err
+
+
+def test_validate_reads_the_cookie_and_ca_files(tmp_path, capsys):
+    write_certificates(tmp_path)
+    (tmp_path / "cookies.txt").write_text("port.example\tFALSE\t/\tFALSE\t0\tid\t1\n")
+    (tmp_path / "cookies.json").write_text('[{"name": "id"}]')
+
+    def validate(http):
+        job = {"start_urls": SEED, "http": http, "hosts": {"files.example": {"http": http}}}
+        (tmp_path / "job.json").write_text(json.dumps(job))
+        return main(["validate", str(tmp_path / "job.json")]), capsys.readouterr().err
+
+    assert validate({"cookies_file": "cookies.txt", "ca_file": "ca.pem"}) == (0, "")
+    for name, words in (("absent", ["no file"]), ("cookies.json", ["is JSON", "holds no certificate"])):
+        code, said = validate({"cookies_file": name, "ca_file": name})
+        assert code == 2
+        assert all(each in said for each in ["has 4 mistakes", "hosts.files.example.http.ca_file", *words])
 
 
 def test_convert_and_schema_print_json(capsys):
