@@ -11,10 +11,10 @@ from spongescrapy.writers.filebase import replacing
 
 @contextmanager
 def output_file(path: Path) -> Iterator[BinaryIO]:
-    """A pipe or a device, such as /dev/stdout, is written directly."""
+    """A link, a pipe or a device, such as /dev/stdout, is written directly."""
     if path.is_dir():
-        raise UsageError(f"{path} is a folder. The last argument is the file to write.")
-    direct = path.exists() and (not path.is_file() or path.is_symlink())
+        raise UsageError(f"{path} is a folder. Name the file to write.")
+    direct = path.is_symlink() or (path.exists() and not path.is_file())
     try:
         with open(path, "wb") if direct else replacing(path) as out:
             yield out

@@ -3,16 +3,16 @@
 import argparse
 import gzip
 import json
-import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import islice
 from pathlib import Path
 
+from spongescrapy.archive.output import output_file
 from spongescrapy.crawl.directory import CrawlDirectory
-from spongescrapy.errors import ExitCode, SpongeError, UsageError
+from spongescrapy.errors import ExitCode, UsageError
 from spongescrapy.feeding.export import journal_lines
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Task, Verdict
@@ -111,17 +111,10 @@ def _export(frontier: Frontier, target: str) -> None:
         sys.stdout.writelines(lines)
         return
     path = Path(target)
-    # A device or a pipe is written as it is. A file appears only when it is whole.
-    draft = path if path.exists() and not path.is_file() else path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft.open("wb") as file:
+    with output_file(path) as out:
+        # With no name given, the gzip header would hold the draft's.
+        packing = gzip.GzipFile("", "wb", 3, out) if path.suffix == ".gz" else nullcontext(out)
+        with packing as file:
             while block := "".join(islice(lines, _STEP)):
                 file.write(block.encode())
-        if draft != path:
-            draft.replace(path)
-    except OSError as error:
-        raise SpongeError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        if draft != path:
-            draft.unlink(missing_ok=True)
     print(f"Wrote {path}.", file=sys.stderr)

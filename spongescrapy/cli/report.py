@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from spongescrapy.archive.output import output_file
     from spongescrapy.queries.view import open_crawl
     from spongescrapy.service.report import gather, render
 
@@ -27,9 +28,9 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(page)
         return ExitCode.OK
     path = Path(args.output or default)
-    try:
-        path.write_bytes(page)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Name another file with -o.") from None
+    if args.output and not path.parent.is_dir():
+        raise UsageError(f"Cannot write {path}: there is no folder {path.parent}. Name another file with -o.")
+    with output_file(path) as out:
+        out.write(page)
     print(f"Wrote {path}.", file=sys.stderr)
     return ExitCode.OK

@@ -126,6 +126,19 @@ def test_listing_dropping_and_exporting(bench, sponge):
     assert (bench.urls(), bench.urls(Verdict.MARKED_DONE)) == ([DOCK, HOME + "a", HOME + "down"], [HOME])
 
 
+@pytest.mark.parametrize("exists", [True, False])
+def test_an_export_goes_through_a_link(bench, sponge, exists):
+    bench.open_run()
+    sponge("feed", "DIR", bench.write("list", HOME))
+    link, target = bench.folder / "link.gz", bench.folder / "target.gz"
+    link.symlink_to(target)
+    if exists:
+        target.touch()
+    sponge("frontier", "export", "DIR", link)
+    assert link.is_symlink()
+    assert HOME in gzip.decompress(target.read_bytes()).decode()
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
