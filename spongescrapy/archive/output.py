@@ -13,7 +13,7 @@ from spongescrapy.writers.filebase import replacing
 def output_file(path: Path) -> Iterator[BinaryIO]:
     """A link, a pipe or a device, such as /dev/stdout, is written directly."""
     if path.is_dir():
-        raise UsageError(f"{path} is a folder. Name the file to write.")
+        raise UsageError(f"{path} is a folder. The last argument is the file to write.")
     direct = path.is_symlink() or (path.exists() and not path.is_file())
     try:
         with open(path, "wb") if direct else replacing(path) as out:

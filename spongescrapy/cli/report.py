@@ -28,8 +28,9 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(page)
         return ExitCode.OK
     path = Path(args.output or default)
-    if args.output and not path.parent.is_dir():
-        raise UsageError(f"Cannot write {path}: there is no folder {path.parent}. Name another file with -o.")
+    if args.output and (path.is_dir() or not path.parent.is_dir()):
+        why = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise UsageError(f"Cannot write {path}: {why}. Name another file with -o.")
     with output_file(path) as out:
         out.write(page)
     print(f"Wrote {path}.", file=sys.stderr)
