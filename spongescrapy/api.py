@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from spongescrapy.errors import ExitCode, SpongeError
-from spongescrapy.queries.output import log_entries
+from spongescrapy.queries.runs import log_entries
 from spongescrapy.queries.view import open_crawl
 
 __all__ = ["SpongeError", "run_job"]
@@ -54,5 +54,5 @@ def _run(source: str, folder: Path) -> None:
 
 def _records(folder: Path, cleanup: ExitStack) -> Iterator[dict[str, Any]]:
     with cleanup, open_crawl(folder) as view:
-        for _, entry in log_entries(view):
+        for entry in log_entries(view):
             yield from entry.records

@@ -3,7 +3,7 @@ import json
 import sys
 from collections import Counter
 
-from spongescrapy.queries.output import changes_of
+from spongescrapy.queries.runs import all_changes
 from spongescrapy.queries.view import open_crawl
 from spongescrapy.terminal import one_line
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     counts: Counter[str] = Counter()
     with open_crawl(args.dir) as crawl:
-        for each in changes_of(crawl, args.run):
+        for each in all_changes(crawl, args.run):
             counts[each["change"]] += 1
             if args.json:
                 print(json.dumps({"url": each["url"], "change": each["change"]}))

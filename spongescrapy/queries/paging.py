@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +16,22 @@ MOST_BYTES = 8 << 20
 """A page ends with the item that takes it past this."""
 
 _BLOCK_BYTES = 1 << 20
+_STEP = 2000
 Item = dict[str, Any]
 
 
 class Page(NamedTuple):
     items: list[Item]
     next: str | None
+
+
+def every_item(read: Callable[[str | None, int], Page]) -> Iterator[Item]:
+    """`read` takes a cursor and a limit."""
+    page = read(None, _STEP)
+    yield from page.items
+    while page.next is not None:
+        page = read(page.next, _STEP)
+        yield from page.items
 
 
 def number_in(cursor: str) -> int:

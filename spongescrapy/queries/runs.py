@@ -1,4 +1,4 @@
-"""A run's records, changes and failures, a page at a time.
+"""A run's records, changes and failures, whole or a page at a time.
 
 A run's files are much quicker to search than the log. But only the log is at hand on every host, and has the records
 whatever the writers are. It holds the latest run alone.
@@ -6,6 +6,7 @@ whatever the writers are. It holds the latest run alone.
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from spongescrapy.formats.crawllog import parse_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Verdict
-from spongescrapy.queries.paging import Item, Page, page_of_lines, page_of_log
+from spongescrapy.queries.paging import Item, Page, every_item, page_of_lines, page_of_log
 from spongescrapy.queries.view import CrawlView
 
 _FAILED_LINE = rb"Z +(?:[45]\d\d|-\d{1,3}) "
@@ -41,6 +42,25 @@ def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: i
     return _page(
         crawl, run, path, lambda entry: [entry.change] if entry.change else [], ("change", change), after, limit
     )
+
+
+def all_changes(crawl: CrawlView, run: int | None = None) -> Iterator[Item]:
+    """Each has `url` and `change`, and a changed page has a `diff`."""
+    latest = crawl.latest_run().number
+    if run is None or run == latest:
+        return (entry.change for entry in log_entries(crawl) if entry.change)
+    if not 1 <= run < latest or (crawl.directory.backend is None and run not in crawl.directory.run_numbers()):
+        kept = ", ".join(map(str, crawl.directory.run_numbers()[-20:])) or "none"
+        raise UsageError(f"{crawl.directory.path} has no run {run}. Its runs: {kept}.")
+    return every_item(partial(changes, crawl, run, ""))
+
+
+def log_entries(crawl: CrawlView) -> Iterator[LogEntry]:
+    """Of the latest run."""
+    last = 0
+    while entries := crawl.frontier.read(last, 200):
+        yield from (LogEntry.decode(data) for _, data in entries)
+        last = entries[-1][0]
 
 
 def failures(frontier: Frontier) -> Iterator[Item]:

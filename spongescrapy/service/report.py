@@ -6,7 +6,7 @@ import html
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.resources import files
 from itertools import chain, islice, pairwise
@@ -18,8 +18,7 @@ import orjson
 from spongescrapy import __version__
 from spongescrapy.formats.crawllog import LogLine, parse_line
 from spongescrapy.queries import runs
-from spongescrapy.queries.output import changes_of
-from spongescrapy.queries.paging import Item, Page
+from spongescrapy.queries.paging import Item, every_item
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
@@ -34,7 +33,6 @@ WINDOW_BYTES = 8192
 LONGEST_REST = 300
 """Seconds of silence in crawl.log that are taken for a stop, and left off the chart."""
 
-_PAGE_ROWS = 200
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
@@ -43,15 +41,15 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     """What the report shows of a run, by default the latest."""
     latest = crawl.latest_run().number
     run = latest if run is None else run
-    changes = changes_of(crawl, run)  # First, as its error names the runs that there are.
+    changes = runs.all_changes(crawl, run)  # First, as its error names the runs that there are.
     summary = status_of(crawl) if run == latest else summary_of(crawl, run)
     stored = crawl.frontier.notes("job")["job"]
 
     def records(kind: str = "") -> Iterator[Item]:
-        return _all_of(partial(runs.records, crawl, run, stored["writers"], kind))
+        return every_item(partial(runs.records, crawl, run, stored["writers"], kind))
 
     findings = chain.from_iterable(records(kind) for kind in ("broken_link", "unverified_link") if summary[f"{kind}s"])
-    failures = runs.failures(crawl.frontier) if run == latest else _all_of(partial(runs.logged_failures, crawl, run))
+    failures = runs.failures(crawl.frontier) if run == latest else every_item(partial(runs.logged_failures, crawl, run))
     tables = {
         "records": _table(records(), "The job's writers have them all."),
         "changes": _table(changes, "`sponge changes` lists them all."),
@@ -69,14 +67,6 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
         "written_at": time.time(),
         "version": __version__,
     }
-
-
-def _all_of(read: Callable[[str | None, int], Page]) -> Iterator[Item]:
-    page = read(None, _PAGE_ROWS)
-    yield from page.items
-    while page.next is not None:
-        page = read(page.next, _PAGE_ROWS)
-        yield from page.items
 
 
 def _with_source_count(finding: Item) -> Item:
