@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import orjson
 
 from spongescrapy.errors import ExitCode, SpongeError
 from spongescrapy.queries.runs import log_entries
@@ -28,7 +31,7 @@ def run_job(
     with ExitStack() as cleanup:
         folder = Path(dir if dir is not None else cleanup.enter_context(tempfile.TemporaryDirectory()))
         _run(json.dumps(job, default=os.fspath) if isinstance(job, Mapping) else os.fspath(job), folder)
-        return _records(folder, cleanup.pop_all())
+        return _copy_records(folder)
 
 
 def _run(source: str, folder: Path) -> None:
@@ -52,7 +55,19 @@ def _run(source: str, folder: Path) -> None:
         raise error
 
 
-def _records(folder: Path, cleanup: ExitStack) -> Iterator[dict[str, Any]]:
-    with cleanup, open_crawl(folder) as view:
+def _copy_records(folder: Path) -> Iterator[dict[str, Any]]:
+    """The next run drops this one's log, and may start before the caller has read it."""
+    with ExitStack() as on_error, open_crawl(folder) as view:
+        spool = on_error.enter_context(tempfile.TemporaryFile())
         for entry in log_entries(view):
-            yield from entry.records
+            spool.writelines(orjson.dumps(record) + b"\n" for record in entry.records)
+        spool.seek(0)
+        on_error.pop_all()
+    records = _read(spool)
+    weakref.finalize(records, spool.close)  # A generator that never starts closes nothing.
+    return records
+
+
+def _read(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+    with spool:
+        yield from map(orjson.loads, spool)

@@ -105,8 +105,9 @@ def test_run_job_gives_the_records(site, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", clean_environment())
     job = {"start_urls": site(pyramid(4)).url(), "politeness": {"delay": 0}}
     assert [record["change"] for record in run_job(job)] == ["new"] * 4
-    run_job(job, tmp_path)
+    first = run_job(job, tmp_path)
     assert [record["change"] for record in run_job(job, tmp_path)] == ["unchanged"] * 4
+    assert [(record["run"], record["change"]) for record in first] == [(1, "new")] * 4
     with pytest.raises(SpongeError, match="max_pages") as caught:
         run_job(job | {"max_page": 1})
     assert caught.value.exit_code == 2
