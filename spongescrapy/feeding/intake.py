@@ -8,7 +8,7 @@ from spongescrapy.job.schema import Job
 from spongescrapy.net.restrictions import PUBLIC_ONLY, is_restricted
 from spongescrapy.web.rules import Refusal, Rules
 from spongescrapy.web.scope import Scope
-from spongescrapy.web.urls import WEB_SCHEMES, host_of
+from spongescrapy.web.urls import WEB_SCHEMES, host_of, origin_of
 
 _NOT_IN_SCOPE = Refusal("out_of_scope", "it was fed as scoped, and lies outside the job's scope")
 _NO_FILES = Refusal("out_of_scope", "this crawl is restricted, and takes a file: seed only from start_urls")
@@ -66,10 +66,13 @@ class Intake:
 
     def _tasks(self, records: list[str]) -> list[Task]:
         flags, page = self._flags, Kind.PAGE
-        return [
-            Task(key, url, host_of(url), page, depth_of(hops) if hops else 0, hops, via or None, flags)
-            for key, url, hops, via in [record.split("\t") for record in records]
-        ]
+        tasks, root, host = [], "\t", ""
+        for record in records:
+            key, url, hops, via = record.split("\t")
+            if not url.startswith(root):  # Sorted, most URLs have the host of the one before.
+                root, host = f"{origin_of(url)}/", host_of(url)
+            tasks.append(Task(key, url, host, page, depth_of(hops) if hops else 0, hops, via or None, flags))
+        return tasks
 
     def _admits(self, task: Task, batch: Batch) -> bool:
         refusal = self._refusal(task.url)

@@ -4,10 +4,10 @@ Keys in random order would have each URL rewrite a page of the store. Sorted, a 
 """
 
 import fcntl
-import heapq
 import json
 import os
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -79,7 +79,7 @@ class Sorter:
     def merged(self) -> Iterator[str]:
         """All that was spilled, in order."""
         spans = zip([0, *self._ends], self._ends, strict=False)
-        return heapq.merge(*(chain.from_iterable(self._blocks(start, end)) for start, end in spans))
+        return chain.from_iterable(_merge([self._blocks(start, end) for start, end in spans]))
 
     def discard(self) -> None:
         self._note.unlink(missing_ok=True)
@@ -105,3 +105,28 @@ class Sorter:
                 self.discard()
                 raise StoreError(f"{self._path} was damaged, and is removed. Run the command again.") from error
             start += 4 + size
+
+
+def _merge(runs: list[Iterator[list[str]]]) -> Iterator[list[str]]:
+    """A block of each run at a time: `sort` merges sorted stretches several times as fast as a heap merges lines."""
+    heads: dict[Iterator[list[str]], list[str]] = {run: [] for run in runs}
+    block_length = 1
+    while True:
+        for run, head in list(heads.items()):
+            if len(head) < block_length:
+                block = next(run, [])
+                block_length = max(block_length, len(block))
+                head += block
+            if not head:
+                del heads[run]
+        if not heads:
+            return
+        # No line that is still unread can come before this one.
+        bound = min(head[-1] for head in heads.values())
+        lines: list[str] = []
+        for head in heads.values():
+            cut = bisect_right(head, bound)
+            lines += head[:cut]
+            del head[:cut]
+        lines.sort()
+        yield lines

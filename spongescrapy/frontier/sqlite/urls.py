@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from operator import attrgetter
 
 from spongescrapy.frontier.model import Kind, Task, Visit
 from spongescrapy.frontier.sqlite.database import Database, Row
@@ -24,14 +25,22 @@ class Urls:
 
     def load(self, keys: Iterable[str], tables: Iterable[str] = TABLES) -> None:
         missing = [key for key in keys if key not in self.known]
-        # An import's keys come sorted, so one look at their range mostly shows that all are new.
         span = (min(missing), max(missing)) if len(missing) >= _WORTH_A_RANGE_CHECK else None
         for table in tables:
-            if span and not self._database.value(f"SELECT 1 FROM {table} WHERE key BETWEEN ? AND ? LIMIT 1", *span):
-                continue
-            missing = [key for key in missing if key not in self.known]
-            for row in self._database.among(f"SELECT * FROM {table} WHERE key IN", missing):
-                self._adopt(table, row)
+            wanted = self._maybe_in(table, missing, span) if span else missing
+            if rows := self._database.among(f"SELECT * FROM {table} WHERE key IN", wanted):
+                for row in rows:
+                    self._adopt(table, row)
+                missing = [key for key in missing if key not in self.known]
+
+    def _maybe_in(self, table: str, keys: list[str], span: tuple[str, str]) -> list[str]:
+        """An import's keys come sorted, so their range holds few rows, and reading those beats a look-up of each."""
+        most = len(keys) // 16 + 1
+        rows = self._database.rows(f"SELECT key FROM {table} WHERE key BETWEEN ? AND ? LIMIT ?", *span, most)
+        if len(rows) == most:
+            return keys
+        stored = {key for (key,) in rows}
+        return [key for key in keys if key in stored] if stored else []
 
     def select(self, table: str, clauses: str, *arguments: object) -> list[Entry]:
         """The entries of these rows, but for those that this transaction has changed."""
@@ -50,8 +59,8 @@ class Urls:
         if self.known or len({task.key for task in tasks}) < len(tasks):
             return False
         ledger, rows = self._ledger, []
-        for (name, limited), group in groupby(tasks, lambda task: (task.host, task.kind >= _FIRST_LIMITED_KIND)):
-            lane, first = Lane.READY + limited, ledger.arrivals + 1
+        for (name, kind), group in groupby(tasks, attrgetter("host", "kind")):
+            lane, first = Lane.READY + (kind >= _FIRST_LIMITED_KIND), ledger.arrivals + 1
             rows += [task_row(task, lane, arrival) for arrival, task in enumerate(group, first)]
             count = rows[-1][3] - ledger.arrivals
             ledger.arrivals += count
