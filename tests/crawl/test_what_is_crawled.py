@@ -130,9 +130,10 @@ def test_limits_are_exact_and_continue_gives_a_fresh_allowance(site, project):
     hosts = {"127.0.0.2": {"max_pages": 3}}
     job = project(start_urls=[one.url(), two.url()], max_pages=25, hosts=hosts, fail_on="limit")
     job.crawl(code=3)
-    assert (len(one.requests()), len(two.requests()), job.summary()["outcome"]) == (22, 3, "limit")
+    first = len(two.requests())  # The quicker host may use the allowance up before this one has had its three.
+    assert (len(one.requests()) + first, first <= 3, job.summary()["outcome"]) == (25, True, "limit")
     job.crawl("--continue", code=3)
-    assert (len(one.requests()), len(two.requests()), len(set(job.urls()))) == (40, 6, 46)
+    assert (len(one.requests()), len(two.requests()), len(set(job.urls()))) == (40, first + 3, first + 43)
     job.job |= {"max_pages": None, "hosts": {}}
     job.crawl("--continue")
     assert len(job.urls()) == len(set(job.urls())) == 80
