@@ -8,6 +8,7 @@ from typing import Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
+from spongescrapy import settings as project_settings
 from spongescrapy.errors import UsageError
 
 _SWITCHES = {"continue": "carry_on", "new_run": "new_run", "full": "full", "join": "join", "quiet": "quiet"}
@@ -62,6 +63,11 @@ REFUSED = {
     "SCHEDULER_": "frontier",
 }
 """A setting's name, or the start of it, and what does its work here."""
+_OTHER_SCHEDULER = (
+    "The setting SCHEDULER cannot be changed: this spider's requests come from its frontier. Remove it. "
+    "For a queue in Redis, set REDIS_URL. For another store, use frontier in the job."
+)
+_NO_PERSISTENCE = "The setting SCHEDULER_PERSIST cannot be false: the queue is always kept. -a new_run=true drops it."
 
 
 def flags_from(arguments: list[str], settings: Settings) -> argparse.Namespace:
@@ -104,6 +110,10 @@ def _overrides_from(settings: Settings) -> list[str]:
                 overrides.append(f"{key}={json.dumps(get(settings, name))}")
             elif name == "RETRY_ENABLED":
                 overrides += [] if settings.getbool(name) else ["http.retries=0"]
+            elif name == "SCHEDULER":
+                mistakes += [] if settings[name] == project_settings.SCHEDULER else [_OTHER_SCHEDULER]
+            elif name == "SCHEDULER_PERSIST":
+                mistakes += [] if settings.getbool(name) else [_NO_PERSISTENCE]
             elif cure := next((cure for start, cure in REFUSED.items() if name.startswith(start)), None):
                 mistakes.append(f"The setting {name} has no effect here. In the job, use {cure}.")
         except (ValueError, TypeError):

@@ -1,7 +1,6 @@
 """scrapy-redis's scheduler, queue and dupefilter, over a frontier that loses no URL and pickles nothing."""
 
 import json
-import logging
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -24,10 +23,7 @@ from spongescrapy.web.urls import normalize
 if TYPE_CHECKING:
     from spongescrapy.spiders.sponge import SpongeSpider
 
-logger = logging.getLogger(__name__)
-
 _ADDRESS_PARAMS = {"url", "host", "port", "unix_socket_path", "sentinels"}
-_REPLACED_SETTINGS = ("SCHEDULER_FLUSH_ON_START", "SCHEDULER_QUEUE_CLASS", "SCHEDULER_SERIALIZER")
 
 
 def backend_options(settings: BaseSettings, url: str | None = None) -> dict[str, Any] | None:
@@ -67,7 +63,7 @@ class FrontierDupeFilter(RFPDupeFilter):  # type: ignore[misc]
     """Asks the run's seen set, by the job's own notion of which URLs are one page."""
 
     def __init__(self, spider: "SpongeSpider") -> None:
-        super().__init__(None, spider.job.name, spider.settings.getbool("DUPEFILTER_DEBUG"))
+        super().__init__(None, spider.job.name)
         self._spider, self._keys = spider, UrlKeys(spider.job.identity)
 
     @classmethod
@@ -97,9 +93,6 @@ class RedisScheduler(FrontierScheduler, Scheduler):  # type: ignore[misc]
         self._feed: StartUrlFeed | None = None
 
     def open(self, spider: Spider) -> None:
-        for setting in _REPLACED_SETTINGS:
-            if spider.settings.get(setting):
-                logger.warning("%s has no effect: the frontier keeps the queue, and --new-run drops it.", setting)
         if self.spider.invocation.worker_number == 0:
             frontier = cast(RedisFrontier, self.spider.frontier)
             self._feed = StartUrlFeed(frontier, UrlKeys(self.spider.job.identity), self._own_token)

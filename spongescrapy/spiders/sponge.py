@@ -45,7 +45,7 @@ class SpongeSpider(JobSpider):
         spider.job = spider.invocation.job
         spider.configure()
         if (backend := spider.invocation.backend) and backend["type"] == "redis":
-            spider.settings.set("SCHEDULER", "spongescrapy.engine.redis_scheduler.RedisScheduler", "spider")
+            spider.settings.set("SCHEDULER", "spongescrapy.engine.redis_scheduler.RedisScheduler", "cmdline")
         if spider.settings.getdict("FEEDS"):
             spider.settings["EXTENSIONS_BASE"]["scrapy.extensions.feedexport.FeedExporter"] = 0
         crawler.signals.connect(spider._note_item_error, signals.item_error)

@@ -32,6 +32,7 @@ def test_scrapy_crawl_takes_settings_pipelines_and_a_feed(site, project):
     job = project(start_urls=[web.url()])
     (job.folder / "mine.py").write_text(PIPELINE)
     settings = ["DEPTH_LIMIT=1", f"JOBDIR={job.dir}", "USER_AGENT=own/1", 'ITEM_PIPELINES={"mine.Mine": 500}']
+    settings += ["SCHEDULER_PERSIST=True"]
     command = [BIN / "scrapy", "crawl", "sponge", "-a", f"job={json.dumps(job.job)}", "-a", "set=fail_on=errors"]
     command += ["-O", job.folder / "out.csv", *(f"-s{setting}" for setting in settings)]
     done = subprocess.run(
@@ -52,6 +53,9 @@ def test_scrapy_crawl_takes_settings_pipelines_and_a_feed(site, project):
         (["job=j", "full=perhaps"], {}, "true or false"),
         (["job=j"], {"HTTPCACHE_ENABLED": True}, "recrawl"),
         (["job=j"], {"DOWNLOAD_DELAY": "soon"}, "DOWNLOAD_DELAY"),
+        (["job=j"], {"SCHEDULER": "scrapy_redis.scheduler.Scheduler"}, "SCHEDULER cannot be changed.*REDIS_URL"),
+        (["job=j"], {"SCHEDULER_PERSIST": "False"}, "new_run"),
+        (["job=j"], {"SCHEDULER_FLUSH_ON_START": True}, "frontier"),
         ([], {}, "job=JOB"),
     ],
 )
