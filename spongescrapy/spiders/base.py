@@ -12,8 +12,12 @@ from spongescrapy.crawl.fetch import Answer
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.handlers.http import HttpDownloadHandler
 from spongescrapy.job.plugins import import_object
-from spongescrapy.job.schema import Job
+from spongescrapy.job.schema import Http, Job
 from spongescrapy.web.exchange import Exchange, FetchError
+from spongescrapy.web.urls import host_of
+
+_ROBOTS_BYTES = 32_000_000
+"""Only the start of a robots.txt is read, and a small `http.max_bytes` must not make it unreadable."""
 
 
 class JobSpider(Spider):
@@ -32,6 +36,9 @@ class JobSpider(Spider):
         # The engine has no public way to be told that its scheduler has a request again.
         if (slot := self.crawler.engine._slot) is not None:
             slot.nextcall.schedule()
+
+    def http_for_robots(self, url: str) -> Http:
+        return self.job.http_for(host_of(url)).model_copy(update={"max_bytes": _ROBOTS_BYTES})
 
     def request_for(self, url: str, callback: Callable[..., Any], meta: dict[str, Any]) -> Request:
         meta["verbatim_url"] = True  # Scrapy would escape it anew, and not as a browser does.

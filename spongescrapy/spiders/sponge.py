@@ -24,9 +24,6 @@ from spongescrapy.pipelines.batch import PageBatch, current_batch
 from spongescrapy.spiders.base import JobSpider, answer_in, error_in
 from spongescrapy.web.urls import host_of, normalize
 
-_ROBOTS_BYTES = 32_000_000
-"""Only the start of a robots.txt is read, and a small `http.max_bytes` must not make it unreadable."""
-
 
 class SpongeSpider(JobSpider):
     """Crawls what a job describes. The `crawl` command holds the directory, and gives it `invocation` and `family`."""
@@ -85,7 +82,7 @@ class SpongeSpider(JobSpider):
             return None
         task, http = fetch.task, self.job.http_for(fetch.task.host)
         if task.kind == Kind.ROBOTS:
-            http = self.job.http_for(host_of(task.url)).model_copy(update={"max_bytes": _ROBOTS_BYTES})
+            http = self.http_for_robots(task.url)
         wants_body = partial(worker.reader.wants_body, task)
         meta = {
             "fetch": fetch,

@@ -8,10 +8,11 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.fetch import REDIRECTS, Answer
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Answer
 from spongescrapy.crawl.pacing.failures import status_error
 from spongescrapy.crawl.pages.reading import FOLDER, is_blocked, timestamp
 from spongescrapy.crawl.pages.redirects import MOST_HOPS, location_of
+from spongescrapy.crawl.summary import count_of
 from spongescrapy.enhancers.chain import EnhancerChain
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.extractors.extraction import Extraction
@@ -23,8 +24,8 @@ from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.media import accepts
 from spongescrapy.web.robots import Robots, robots_text
 from spongescrapy.web.rules import Refusal, Rules
-from spongescrapy.web.scope import Scope
-from spongescrapy.web.urls import host_of, origin_of
+from spongescrapy.web.scope import Scope, same_domain
+from spongescrapy.web.urls import host_of, origin_of, seed_url
 
 
 class TrialSpider(JobSpider):
@@ -45,6 +46,7 @@ class TrialSpider(JobSpider):
         self.trial = {"url": self.url, "status": None, "records": [], "links": [], "notes": [], "error": None}
         self._scope = Scope(self.job)
         self._rules = Rules(self.job, self._scope)
+        self._is_seed = not self.job.start_urls or self.url in map(seed_url, self.job.start_urls)
         self._robots: dict[str, Robots] = {}
         try:
             await self._try()
@@ -68,16 +70,20 @@ class TrialSpider(JobSpider):
         if not 200 <= answer.status < 300:
             raise status_error(answer.status)
         document = Document(url, answer.body, answer.headers, answer.status)
+        nested: list[str] = []
         if document.media_type == FOLDER:
             links = answer.body.decode().split()
         elif sitemaps.is_sitemap(answer.body, url):
-            links = sitemaps.parse_sitemap(answer.body, url).pages
+            links, nested = sitemaps.parse_sitemap(answer.body, url)
+            listed = f"{count_of(len(links), 'page')} and {count_of(len(nested), 'sitemap')}"
+            self.trial["notes"].append(f"It is a sitemap that lists {listed}.")
         elif accepts(self.job.accept, document.media_type):
             links = document.links + await self._extract(document)
         else:
             links = document.links
             self.trial["notes"].append(f"It gives no records: {document.media_type} is not in `accept`.")
         self.trial["links"] = [self._judge(link, document) for link in dict.fromkeys(links)]
+        self.trial["links"] += [_decision(link, self._rules.for_asset(link, url)) for link in dict.fromkeys(nested)]
 
     async def _follow_redirects(self, url: str, *, is_page: bool) -> tuple[str, Answer]:
         for _ in range(MOST_HOPS + 1):
@@ -89,9 +95,21 @@ class TrialSpider(JobSpider):
             if not target.startswith(("http:", "https:", url.partition(":")[0] + ":")):
                 raise PageError("bad redirect", f"it redirects to {target}")
             if is_page:
-                self.trial["notes"].append(f"{url} redirects ({answer.status}) to {target}.")
+                self._note_redirect(url, answer.status, target)
             url = target
         raise PageError("redirect loop", f"it still redirects after {MOST_HOPS} hops")
+
+    def _note_redirect(self, url: str, status: int, target: str) -> None:
+        self.trial["notes"].append(f"{url} redirects ({status}) to {target}.")
+        if self._is_seed:
+            # As in a crawl, a seed takes the scope along unless it leaves its site for a while only.
+            widens = status in PERMANENT_REDIRECTS or host_of(url) == host_of(target) or same_domain(url, target)
+            if widens and not self._scope.covers(target) and (rule := self._scope.rule_for(target)):
+                self._scope.add(rule)
+            if self._scope.covers(target):
+                return
+        if refusal := self._rules.for_page(target, 0, url):
+            self.trial["notes"].append(f"The job would not follow this redirect: {refusal.detail}.")
 
     async def _robots_of(self, url: str) -> Robots:
         origin, host = origin_of(url), host_of(url)
@@ -106,7 +124,7 @@ class TrialSpider(JobSpider):
         return self._robots[origin]
 
     async def _download(self, url: str, is_page: bool) -> Answer:
-        meta = {"http": self.job.http_for(host_of(url)), "is_page": is_page}
+        meta = {"http": self.job.http_for(host_of(url)) if is_page else self.http_for_robots(url), "is_page": is_page}
         try:
             return answer_in(await self.crawler.engine.download_async(self.request_for(url, NO_CALLBACK, meta)))
         except Exception:
@@ -137,11 +155,7 @@ class TrialSpider(JobSpider):
             refusal = Refusal("nofollow", "this page says nofollow")
         elif refusal is None and robots and not robots.allows(url):
             refusal = Refusal("robots", robots.reason(url))
-        return {
-            "url": url,
-            "verdict": refusal.verdict if refusal else "follow",
-            "detail": refusal.detail if refusal else "",
-        }
+        return _decision(url, refusal)
 
     def next_request(self) -> None:
         """The scheduler has nothing to hand out."""
@@ -152,3 +166,11 @@ class TrialSpider(JobSpider):
     def allows(self, url: str) -> bool:
         robots = self._robots.get(origin_of(url))
         return self._rules.for_fed(url) is None and (robots is None or robots.allows(url))
+
+
+def _decision(url: str, refusal: Refusal | None) -> dict[str, str]:
+    return {
+        "url": url,
+        "verdict": refusal.verdict if refusal else "follow",
+        "detail": refusal.detail if refusal else "",
+    }

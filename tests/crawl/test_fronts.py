@@ -76,6 +76,33 @@ def test_try_shows_records_and_links_and_stores_nothing(site, project):
     assert list(job.folder.iterdir()) == []
 
 
+def test_try_reads_a_robots_txt_that_is_over_max_bytes(site, project):
+    web = site({"/": html("/no"), "/robots.txt": document("#\n" * 2000 + "User-agent: *\nDisallow: /no")})
+    source = json.dumps({"start_urls": web.url(), "http": {"max_bytes": 1000}})
+    trial = json.loads(project().sponge("try", source, "--json").stdout)
+    assert [link["verdict"] for link in trial["links"]] == ["robots"]
+
+
+def test_try_says_which_redirects_the_job_would_not_follow(site, project):
+    other = site({"/skip": html("/a")})
+    web = site({"/": moved(other.url("/skip"), 301), "/old": moved("/skip"), "/skip": html()})
+    job, source = project(), json.dumps({"start_urls": web.url(), "exclude": "skip"})
+    assert "would not follow this redirect" in job.sponge("try", source, web.url("/old")).stderr
+    seed = job.sponge("try", source)
+    assert "would not" not in seed.stderr
+    assert seed.stdout.split()[-2:] == ["follow", other.url("/a")]
+
+
+def test_try_lists_the_sitemaps_of_an_index(site, project):
+    web = site()
+    entries = "".join(f"<sitemap><loc>{web.url(path)}</loc></sitemap>" for path in ("/a.xml", "/skip.xml"))
+    web.pages["/index.xml"] = document(f"<sitemapindex>{entries}</sitemapindex>", "application/xml")
+    done = project().sponge("try", json.dumps({"start_urls": web.url("/index.xml"), "exclude": "skip"}))
+    assert "0 pages and 2 sitemaps" in done.stderr
+    lines = [line.split()[:2] for line in done.stdout.splitlines()]
+    assert lines == [["follow", web.url("/a.xml")], ["excluded", web.url("/skip.xml")]]
+
+
 def test_a_terminal_gets_a_live_line_and_a_pipe_does_not(site, project):
     web = site(pyramid(6, delay=0.4))
     job = project(start_urls=[web.url()])
