@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from spongescrapy.crawl.fetch import Result, is_errand
 from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.errors import PageError
-from spongescrapy.formats.crawllog import format_line
+from spongescrapy.formats.crawllog import ERRAND, format_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
@@ -146,6 +146,7 @@ class Ledger:
 
     def _line(self, result: Result) -> str:
         task, exchange = result.task, result.answer.exchange if result.answer else None
+        annotations = [ERRAND, *result.annotations] if is_errand(task) else result.annotations
         return format_line(
             at=time.time(),
             status=result.status,
@@ -158,5 +159,5 @@ class Ledger:
             started=exchange.started if exchange else None,
             seconds=exchange.seconds if exchange else None,
             digest=(result.fetch.digest or None) if result.fetch else None,
-            annotations=[*result.annotations, f"{task.tries + 1}t"] if task.tries else result.annotations,
+            annotations=[*annotations, f"{task.tries + 1}t"] if task.tries else annotations,
         )

@@ -14,7 +14,7 @@ import orjson
 
 from spongescrapy.crawl.fetch import is_errand
 from spongescrapy.errors import UsageError
-from spongescrapy.formats.crawllog import parse_line
+from spongescrapy.formats.crawllog import ERRAND, parse_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Verdict
@@ -75,7 +75,7 @@ def logged_failures(crawl: CrawlView, run: int, after: str | None, limit: int) -
 
     def read(text: bytes) -> Item | None:
         line = parse_line(text.decode(errors="replace"))
-        if line is None or 0 <= line.status < 400 or line.url.endswith(("/robots.txt", "/sitemap.xml")):
+        if line is None or 0 <= line.status < 400 or ERRAND in line.annotations:
             return None
         detail = f"HTTP {line.status}" if line.status > 0 else f"no answer (crawl.log status {line.status})"
         return _failure(line.url, line.status, detail, line.via)

@@ -16,7 +16,7 @@ from typing import Any
 import orjson
 
 from spongescrapy import __version__
-from spongescrapy.formats.crawllog import LogLine, parse_line
+from spongescrapy.formats.crawllog import ERRAND, LogLine, parse_line
 from spongescrapy.queries import runs
 from spongescrapy.queries.paging import Item, every_item
 from spongescrapy.queries.status import status_of, summary_of
@@ -144,8 +144,9 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[LogLine]:
 
 
 def _is_page(line: LogLine) -> bool:
-    """As near as the log tells: it answered, and is neither an embed nor a prerequisite."""
-    return (200 <= line.status < 300 or line.status == 304) and not line.hops.rstrip("R").endswith(("E", "P"))
+    """As near as the log tells: it answered, and is no embed, prerequisite or errand."""
+    answered = 200 <= line.status < 300 or line.status == 304
+    return answered and ERRAND not in line.annotations and not line.hops.rstrip("R").endswith(("E", "P"))
 
 
 def render(contents: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from spongescrapy.queries.view import open_crawl
 from spongescrapy.service import report
 from tests.service.browser import HOSTILE, chromium, figure, open_tab, scrolls_sideways, watched_page
 from tests.support.project import Project
-from tests.support.site import Site, html, pyramid
+from tests.support.site import Site, document, html, pyramid
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -77,6 +77,17 @@ def test_an_earlier_run_shows_what_it_found(crawled):
     assert site.url("/mended") in [row["url"] for row in tables["errors"]["items"]]
     (text,) = [row["text"] for row in tables["records"]["items"] if row["type"] == "text"]
     assert text.startswith("é" * report.LONGEST_TEXT + "… (3,0")
+
+
+def test_an_earlier_runs_errors_are_those_that_it_showed_when_it_was_the_latest(site, project):
+    web = site({"/": html("/docs/robots.txt", "/docs/sitemap.xml"), "/robots.txt": document("Sitemap: /map.xml")})
+    job = project(start_urls=[web.url()], sitemaps=True)
+    for _ in range(2):
+        job.crawl()
+        with open_crawl(job.dir) as crawl:
+            errors = report.gather(crawl, 1)["tables"]["errors"]["items"]
+        assert sorted(row["url"] for row in errors) == [web.url("/docs/robots.txt"), web.url("/docs/sitemap.xml")]
+    assert web.counts()["/map.xml"]
 
 
 @pytest.mark.parametrize(("limit", "value", "rows"), [("MOST_ROWS", 7, 7), ("TABLE_BYTES", 1, 1)])
