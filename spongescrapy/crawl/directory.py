@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from spongescrapy import layout
 from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError
 from spongescrapy.frontier.contract import Frontier
 
@@ -28,10 +29,10 @@ def write_atomically(path: Path, text: str) -> None:
 class CrawlDirectory:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).absolute()
-        self.state = self.path / "state"
-        self.action = self.path / "action"
-        self.runs = self.path / "runs"
-        self.warc = self.path / "warc"
+        self.state = self.path / layout.STATE
+        self.action = self.path / layout.ACTION
+        self.runs = self.path / layout.RUNS
+        self.warc = self.path / layout.WARC
         self._marker = self.state / "directory.json"
 
     def exists(self) -> bool:

@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any
 
+from spongescrapy import layout
 from spongescrapy.crawl.directory import CrawlDirectory, write_atomically
 from spongescrapy.errors import ExitCode
 from spongescrapy.frontier.contract import Frontier
@@ -79,8 +80,8 @@ def write_summary(directory: CrawlDirectory, summary: Summary, *, ended: bool = 
         draft = directory.path / ".latest"
         draft.unlink(missing_ok=True)
         draft.symlink_to(os.path.relpath(folder, directory.path))
-        draft.replace(directory.path / "latest")
-    write_atomically(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+        draft.replace(directory.path / layout.LATEST)
+    write_atomically(folder / layout.SUMMARY, json.dumps(summary, indent=2) + "\n")
 
 
 def size_in_words(size: float) -> str:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
+from spongescrapy import layout
 from spongescrapy.formats.lines import MAX_LINE, Lines
 from spongescrapy.formats.seeds import UrlList, without_password
 from spongescrapy.terminal import one_line
@@ -21,7 +22,7 @@ class Complaints:
         self.count = count
         self._size = size
         self._name = one_line(name)
-        self._path = crawl_folder / "bad-lines" / (re.sub(r"[^\w.-]+", "_", Path(name).name)[:100] + ".txt")
+        self._path = crawl_folder / layout.BAD_LINES / (re.sub(r"[^\w.-]+", "_", Path(name).name)[:100] + ".txt")
         self._file: BinaryIO | None = None
 
     def add(self, number: int, text: str) -> None:

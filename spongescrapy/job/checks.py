@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from spongescrapy import layout
 from spongescrapy.errors import JobError
 from spongescrapy.job.mistakes import Mistake, did_you_mean, nearest, quoted
 from spongescrapy.job.plugins import BUILT_IN, LoadError, import_object, load_plugin
@@ -16,8 +17,6 @@ from spongescrapy.job.values import host_name, with_scheme
 
 _SOURCES = ("start_urls", "seeds_file", "recovery_log")
 _SCHEMES = ("http", "https", "file")
-_IN_RUN_FOLDER = ("crawl.log", "summary.json", "changes.jsonl")
-_IN_CRAWL_FOLDER = ("state", "action", "runs", "latest", "warc")
 _METHODS = {"extractor": ("extract",), "enhancer": ("enhance",), "writer": ("write", "render")}
 
 
@@ -107,13 +106,15 @@ def _check_hosts(job: dict[str, Any]) -> Iterator[Mistake]:
 def _check_writers(writers: list[_Plugin]) -> Iterator[Mistake]:
     for extra in [writer for writer in writers if writer.type == "warc"][1:]:
         yield extra.key, "a job has one warc writer at most. Remove this one."
-    owners = {(False, name): "the crawl itself" for name in _IN_RUN_FOLDER}
-    owners |= {(True, name): "the crawl itself" for name in _IN_CRAWL_FOLDER}
+    owners: dict[tuple[bool, str], str] = {}
     for writer in writers:
         path = getattr(writer.options, "path", None)
         if isinstance(path, str | Path):
             over_runs = bool(getattr(writer.options, "append", False)) and not os.path.isabs(path)
-            if (owner := owners.setdefault((over_runs, os.path.normpath(path)), writer.key)) != writer.key:
+            owner = owners.setdefault((over_runs, os.path.normpath(path)), writer.key)
+            if layout.is_taken(path, layout.IN_CRAWL_FOLDER if over_runs else layout.IN_RUN_FOLDER):
+                owner = "the crawl itself"
+            if owner != writer.key:
                 yield f"{writer.key}.path", f"{quoted(str(path))} is taken by {owner}. Give this writer another path."
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import orjson
 
+from spongescrapy import layout
 from spongescrapy.crawl.fetch import is_errand
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import ERRAND, parse_line
@@ -38,7 +39,7 @@ def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: s
 
 
 def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: int) -> Page:
-    path = crawl.directory.run_folder(run) / "changes.jsonl"
+    path = crawl.directory.run_folder(run) / layout.CHANGES
     return _page(
         crawl, run, path, lambda entry: [entry.change] if entry.change else [], ("change", change), after, limit
     )
@@ -80,7 +81,7 @@ def logged_failures(crawl: CrawlView, run: int, after: str | None, limit: int) -
         detail = f"HTTP {line.status}" if line.status > 0 else f"no answer (crawl.log status {line.status})"
         return _failure(line.url, line.status, detail, line.via)
 
-    path = crawl.directory.run_folder(run) / "crawl.log"
+    path = crawl.directory.run_folder(run) / layout.CRAWL_LOG
     if not _is_whole(crawl, run, path):
         raise _missing(run)
     return page_of_lines(path, _FAILED_LINE, read, after, limit)
@@ -122,7 +123,7 @@ def _page(
 def _is_whole(crawl: CrawlView, run: int, path: Path) -> bool:
     """Among several hosts, one that was the coordinator for a while has only a part."""
     folder = crawl.directory.run_folder(run)
-    is_ours = crawl.directory.backend is None or (folder / "summary.json").exists()
+    is_ours = crawl.directory.backend is None or (folder / layout.SUMMARY).exists()
     return is_ours and path.is_file() and path.resolve().is_relative_to(folder.resolve())
 
 

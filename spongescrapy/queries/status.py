@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from spongescrapy import layout
 from spongescrapy.crawl.summary import Summary, figures
 from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier.model import Status
@@ -23,7 +24,7 @@ def status_of(crawl: CrawlView, top_hosts: int = 10) -> dict[str, Any]:
         summary = run.details["summary"]
     else:
         summary = {"outcome": None if running else "interrupted", "reason": None} | figures(crawl.frontier, status)
-        if not running and (crawl.directory.run_folder(run.number) / "summary.json").exists():
+        if not running and (crawl.directory.run_folder(run.number) / layout.SUMMARY).exists():
             written = summary_of(crawl, run.number)
             summary |= {"outcome": written["outcome"], "reason": written.get("reason")}
     hosts = [{"host": host, "queued": queued} for host, queued in status.hosts]
@@ -44,7 +45,7 @@ def _workers(status: Status, running: bool) -> list[dict[str, Any]]:
 
 
 def summary_of(crawl: CrawlView, run: int) -> Summary:
-    path = crawl.directory.run_folder(run) / "summary.json"
+    path = crawl.directory.run_folder(run) / layout.SUMMARY
     try:
         summary: Summary = json.loads(path.read_bytes())
     except FileNotFoundError:

@@ -15,7 +15,7 @@ from typing import Any
 
 import orjson
 
-from spongescrapy import __version__
+from spongescrapy import __version__, layout
 from spongescrapy.formats.crawllog import ERRAND, LogLine, parse_line
 from spongescrapy.queries import runs
 from spongescrapy.queries.paging import Item, every_item
@@ -62,7 +62,7 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
         "name": stored["name"],
         "start_urls": stored["start_urls"][:3],
         "summary": summary,
-        "points": pace_of(crawl.directory.run_folder(run) / "crawl.log"),
+        "points": pace_of(crawl.directory.run_folder(run) / layout.CRAWL_LOG),
         "tables": tables,
         "written_at": time.time(),
         "version": __version__,

@@ -3,6 +3,7 @@
 Every key is listed here with its rule. One that the schema gains later is refused until it is listed too.
 """
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from ipaddress import ip_address
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from spongescrapy import layout
 from spongescrapy.job import schema
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, plugin_class
@@ -25,7 +27,6 @@ _STAND_IN_PLUGINS = {
     "enhancer": {"type": "dedup", "fields": ["id"]},
     "writer": {"type": "print"},
 }
-_CRAWLS_OWN = ("state", "action", "runs", "latest", "warc")
 _PLAIN_SERVER = re.compile(
     r"(redis|rediss|stomp|stomp\+ssl|(postgres|postgresql|mysql|mariadb)(\+\w+)?)://"
     r"([^/?#@]*@)?(\w[\w.-]*|\[[0-9a-f:.]+\])(:\d+)?(/[\w.-]*)?",
@@ -141,8 +142,7 @@ def _csv(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
     path = spec.get("path")
     if spec.get("append") in (None, False, "false") or not isinstance(path, str) or not _stays_inside(path):
         return True
-    first = next(iter(PurePosixPath(path).parts), "").casefold()
-    is_taken = first in _CRAWLS_OWN or first.startswith(".")
+    is_taken = layout.is_taken(path, layout.IN_CRAWL_FOLDER) or os.path.normpath(path).startswith(".")
     return not is_taken or vetter.allows("files", f"{key}.path", "it leads among the crawl's own files")
 
 

@@ -10,18 +10,17 @@ from typing import Annotated, Any, BinaryIO
 
 from pydantic import AfterValidator
 
+from spongescrapy import layout
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import Place
 
-CRAWL_LOG = "crawl.log"
-CHANGES = "changes.jsonl"
 STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 
 
 def _check_path(path: str) -> str:
     if "\0" in path or os.path.basename(path) in {"", ".", ".."}:
         raise ValueError("must name a file")
-    if os.path.normpath(path) in {CRAWL_LOG, CHANGES, "summary.json"}:
+    if layout.is_taken(path, layout.IN_RUN_FOLDER):
         raise ValueError(f"the crawl writes {path} itself: choose another name")
     return path
 

@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from spongescrapy import layout
 from spongescrapy.writers.filebase import STREAMS, FileWriter, replacing
 
 Cursor = dict[str, Any]
@@ -113,7 +114,7 @@ class _AppendMark:
 
     def __init__(self, writer: FileWriter) -> None:
         name = hashlib.sha256(os.fsencode(writer.options.path)).hexdigest()[:16]
-        self._path = writer.place.crawl_folder / "state" / f"append-{name}.json"
+        self._path = writer.place.crawl_folder / layout.STATE / f"append-{name}.json"
         self._run = writer.place.run
 
     def start_of_this_run(self) -> int | None:

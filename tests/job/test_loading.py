@@ -72,6 +72,12 @@ def test_every_mistake_is_named_at_once():
         ({"extractors": {"type": "fields", "fields": {"a": "p["}}}, "extractors.fields.a", "p["),
         ({"writers": ["jsonl", {"type": "urls", "path": "./records.jsonl"}]}, "writers.1.path", "writers.0"),
         ({"writers": [{"type": "jsonl", "path": "changes.jsonl"}]}, "writers.0.path", "changes.jsonl"),
+        ({"writers": [{"type": "jsonl", "path": "crawl.log/a"}]}, "writers.0.path", "another name"),
+        (
+            {"writers": [{"type": "csv", "path": "latest/all.csv", "append": True}]},
+            "writers.0.path",
+            "the crawl itself",
+        ),
         ({"writers": ["warc", "warc"]}, "writers.1", "one warc"),
         ({"enhancers": ["dedup"], "recrawl": {"emit": "changes"}}, "enhancers.0", "emit"),
     ],

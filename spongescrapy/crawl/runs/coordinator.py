@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import Any
 
+from spongescrapy import layout
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.crawl.pages.admission import task_of
 from spongescrapy.crawl.runs.closing import Closing
@@ -28,7 +29,7 @@ class Coordinator:
         self._directory = directory
         self._frontier = worker.frontier
         worker.place.run_folder.mkdir(parents=True, exist_ok=True)
-        self._summary_file = worker.place.run_folder / "summary.json"
+        self._summary_file = worker.place.run_folder / layout.SUMMARY
         self._summary_file.unlink(missing_ok=True)
         self._delivery = Delivery(worker.job, worker.place, self._frontier, worker.token, directory.id)
         self.feeder = Feeder(worker.job, directory, self._frontier)

@@ -9,8 +9,9 @@ from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
+from spongescrapy.layout import CHANGES, CRAWL_LOG
 from spongescrapy.writers.base import Place, Writer
-from spongescrapy.writers.filebase import CHANGES, CRAWL_LOG, FileWriter
+from spongescrapy.writers.filebase import FileWriter
 from spongescrapy.writers.jsonl import JsonlWriter
 from spongescrapy.writers.lane import Lane, Plugin
 from spongescrapy.writers.outlets import FileOutlet, Outlet, change_line, log_line, record_lines

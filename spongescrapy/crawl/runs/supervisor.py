@@ -6,6 +6,7 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
+from spongescrapy import layout
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.runs.coordinator import Coordinator
 from spongescrapy.crawl.runs.crashes import count_crashes
@@ -241,7 +242,7 @@ class Supervisor:
             for line in describe(summary | {"reason": None}):
                 logger.info("%s", line)
             folder = self._invocation.directory.run_folder(summary["run"])
-            if (folder / "summary.json").exists():
+            if (folder / layout.SUMMARY).exists():
                 logger.info("  %-9s%s", "Output", folder)
             if summary["outcome"] == "limit":
                 logger.info("Add --continue to carry this run on.")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Response
 from fastapi.responses import FileResponse
 
+from spongescrapy import layout
 from spongescrapy.errors import UsageError
 from spongescrapy.queries import files, runs
 from spongescrapy.queries.paging import number_in
@@ -104,7 +105,7 @@ def errors(service: TheService, entry: TheJob, run: RunNumber, after: After = No
 @router.get("/{n}/pace")
 def pace(service: TheService, entry: TheJob, run: RunNumber) -> dict[str, Any]:
     """`points`: pairs of seconds and pages so far, from the run's crawl.log on this service."""
-    return {"points": report.pace_of(service.jobs.crawls.directory(entry).run_folder(run) / "crawl.log")}
+    return {"points": report.pace_of(service.jobs.crawls.directory(entry).run_folder(run) / layout.CRAWL_LOG)}
 
 
 @router.get("/{n}/report", response_class=Response, responses=_BYTES)
