@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spongescrapy.errors import SpongeError, UsageError
-from spongescrapy.writers.filebase import replacing
+from spongescrapy.files import replacing
 
 
 @contextmanager
@@ -16,6 +16,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
         raise UsageError(f"{path} is a folder. The last argument is the file to write.")
     direct = path.is_symlink() or (path.exists() and not path.is_file())
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "wb") if direct else replacing(path) as out:
             yield out
     except BrokenPipeError:

@@ -12,18 +12,10 @@ from typing import Any
 
 from spongescrapy import layout
 from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError
+from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 
 FORMAT = 1
-
-
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class CrawlDirectory:

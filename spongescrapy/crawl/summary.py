@@ -5,8 +5,9 @@ import os
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.crawl.directory import CrawlDirectory, write_atomically
+from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode
+from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Status
 from spongescrapy.job.schema import Job

@@ -2,13 +2,13 @@
 
 import fcntl
 import json
-import os
 import secrets
 import threading
 import uuid
 from pathlib import Path
 
 from spongescrapy.errors import DirectoryBusyError, StoreError, UsageError
+from spongescrapy.files import replacing
 from spongescrapy.service.entries import Change, Entry, Registry
 
 FORMAT = 1
@@ -16,14 +16,10 @@ FORMAT = 1
 
 def write_privately(path: Path, data: bytes) -> None:
     """Whole or not at all, and readable by the owner alone."""
-    draft = path.with_name(f".{path.name}.draft")
     try:
         path.parent.mkdir(exist_ok=True)
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with replacing(path, durable=True, mode=0o600) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -11,10 +11,11 @@ from typing import BinaryIO, Self
 from pydantic import Field, field_validator, model_validator
 
 from spongescrapy.errors import WriterError
+from spongescrapy.files import replacing
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import Place, WriterOptions
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, as_text
-from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged, replacing
+from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged
 
 logger = logging.getLogger(__name__)
 
@@ -143,13 +144,11 @@ class CsvWriter(FileWriter):
 
     def _pad_earlier_rows(self, cells: int) -> None:
         padding = (self.options.delimiter * cells).encode() + b"\r\n"
-        with open(self.path, "rb") as old, replacing(self.path.resolve()) as new:
+        with open(self.path, "rb") as old, replacing(self.path.resolve(), durable=True) as new:
             rows = _raw_rows(old)
             next(rows)
             new.write(self._heading())
             new.writelines(row.rstrip(b"\r\n") + padding for row in rows)
-            new.flush()
-            os.fsync(new.fileno())
 
     def _heading(self) -> bytes:
         # Without the mark, Excel reads UTF-8 as the system's code page.

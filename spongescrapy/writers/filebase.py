@@ -1,12 +1,9 @@
 """Writers that only turn records into bytes. `OutputFile` puts those in the file, exactly once."""
 
 import os
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
@@ -60,18 +57,3 @@ class FileWriter(ABC):
     @abstractmethod
     def render(self, records: list[Record]) -> bytes:
         """One page's records."""
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with open(draft, "wb") as file:
-            yield file
-        draft.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            draft.unlink()
-        raise

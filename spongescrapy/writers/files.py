@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field
 
 from spongescrapy.errors import WriterError
+from spongescrapy.files import replacing
 from spongescrapy.job.schema import Options
 from spongescrapy.writers.base import Place
-from spongescrapy.writers.filebase import replacing
 
 MAX_NAME = 100
 MAX_FOLDERS = 600
@@ -42,6 +42,7 @@ class FilesWriter:
     def store(self, url: str, media_type: str, body: bytes) -> None:
         path = self._folder / path_for(url, media_type, schemes_differ=self._schemes_differ)
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 file.write(body)
         except OSError as error:

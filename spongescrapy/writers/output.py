@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.writers.filebase import STREAMS, FileWriter, replacing
+from spongescrapy.files import write_atomically
+from spongescrapy.writers.filebase import STREAMS, FileWriter
 
 Cursor = dict[str, Any]
 
@@ -126,8 +127,8 @@ class _AppendMark:
         return mark["start"] if mark.get("writing") else None
 
     def store(self, start: int | None, *, writing: bool) -> None:
-        with replacing(self._path) as file:
-            file.write(json.dumps({"run": self._run, "start": start, "writing": writing}).encode())
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._path, json.dumps({"run": self._run, "start": start, "writing": writing}))
 
     def _load(self) -> dict[str, Any]:
         try:
