@@ -15,8 +15,8 @@ from typing import Any
 
 from isal import isal_zlib
 
-from spongescrapy.crawl.directory import write_atomically
 from spongescrapy.errors import StoreError, UsageError
+from spongescrapy.files import write_atomically
 
 FORMAT = 1
 RUN_BYTES = 24 << 20
