@@ -11,6 +11,7 @@ from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Status
 from spongescrapy.job.schema import Job
+from spongescrapy.record_types import BROKEN_LINK, UNVERIFIED_LINK
 
 CHANGES = ("new", "changed", "unchanged", "unknown", "gone")
 EXAMPLES = "run:examples"
@@ -40,8 +41,8 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "statuses": _group(counters, "status:"),
         "changes": dict.fromkeys(CHANGES, 0) | _group(counters, "change:"),
         "errors": errors,
-        "broken_links": counters.get("broken_link", 0),
-        "unverified_links": counters.get("unverified_link", 0),
+        "broken_links": counters.get(BROKEN_LINK, 0),
+        "unverified_links": counters.get(UNVERIFIED_LINK, 0),
         "deferred": counters.get("deferred", 0),
     }
 

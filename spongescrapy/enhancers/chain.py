@@ -8,11 +8,11 @@ import orjson
 
 from spongescrapy.enhancers.base import Enhancer
 from spongescrapy.enhancers.dedup import DedupEnhancer
-from spongescrapy.extractors.base import RESERVED_TYPES
 from spongescrapy.extractors.usercode import guarded, start_plugin
 from spongescrapy.extractors.values import COMMON_FIELDS, UnfitError, plain_record
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
+from spongescrapy.record_types import RESERVED_TYPES
 
 Record = dict[str, Any]
 Step = Callable[[Record], Record | None]

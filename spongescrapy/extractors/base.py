@@ -8,11 +8,10 @@ from pydantic import AfterValidator, Field
 
 from spongescrapy.job import schema
 from spongescrapy.job.values import Regex
+from spongescrapy.record_types import RESERVED_TYPES
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
-
-RESERVED_TYPES = frozenset({"page", "gone", "removed", "broken_link", "unverified_link"})
 
 
 def _is_free(record_type: str) -> str:

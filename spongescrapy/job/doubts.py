@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, load_plugin
 from spongescrapy.job.schema import Job
+from spongescrapy.record_types import LINK_FINDINGS, TOMBSTONES
 
-_LINK_TYPES = ("broken_link", "unverified_link")
 _NEEDS_CHECK = 'Add "check_links": true.'
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 
@@ -21,7 +21,7 @@ def doubts(job: Job) -> Iterator[Mistake]:
         if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job)):
             for wanted in load_plugin("writer", spec, job.folder)[1].types:
                 if wanted not in given:
-                    cure = _NEEDS_CHECK if wanted in _LINK_TYPES else did_you_mean(wanted, given)
+                    cure = _NEEDS_CHECK if wanted in LINK_FINDINGS else did_you_mean(wanted, given)
                     cure = cure or f"Its types are {', '.join(given)}."
                     yield f"writers.{index}.types", f"this job gives no record of type {quoted(wanted)}. {cure}"
 
@@ -36,4 +36,4 @@ def _record_types(job: Job) -> list[str] | None:
             return None
         extractor, options = load_plugin("extractor", spec, job.folder)
         types.append(getattr(options, "record_type", extractor.record_type))
-    return list(dict.fromkeys([*types, "gone", "removed", *(_LINK_TYPES if job.check_links else ())]))
+    return list(dict.fromkeys([*types, *TOMBSTONES, *(LINK_FINDINGS if job.check_links else ())]))

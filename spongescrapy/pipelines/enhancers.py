@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Self, cast
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, NotConfigured
 
-from spongescrapy.crawl.pages.emission import TOMBSTONES
 from spongescrapy.frontier.history import Record
+from spongescrapy.record_types import TOMBSTONES
 
 if TYPE_CHECKING:
     from spongescrapy.spiders.sponge import SpongeSpider

@@ -9,9 +9,6 @@ from pydantic import Field
 from spongescrapy.errors import WriterError
 from spongescrapy.job.schema import Options
 
-DELETIONS = frozenset({"gone", "removed"})
-"""The types of the records whose `ids` name records that no longer exist."""
-
 
 class Place(NamedTuple):
     """Which run a writer serves, and the folders that its paths may be relative to."""

@@ -9,7 +9,7 @@ import orjson
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import LogEntry, Record
-from spongescrapy.writers.base import DELETIONS
+from spongescrapy.record_types import TOMBSTONES
 from spongescrapy.writers.faults import describe
 from spongescrapy.writers.filebase import FileWriter, LayoutChanged
 from spongescrapy.writers.output import Cursor, OutputFile
@@ -56,7 +56,7 @@ def selector(options: Any, *, mirror: bool = False) -> Callable[[LogEntry], list
     """Gives those of an entry's records that a writer wants."""
     if getattr(options, "types", None) is None:
         return lambda entry: entry.records
-    types = (*options.types, *(DELETIONS if mirror else ()))
+    types = (*options.types, *(TOMBSTONES if mirror else ()))
     return lambda entry: [record for record in entry.records if record.get("type") in types]
 
 

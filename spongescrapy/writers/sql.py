@@ -9,7 +9,8 @@ from pydantic import Field, field_validator
 
 from spongescrapy.errors import UsageError, WriterError
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import DELETIONS, Place, ServerOptions, Writer, WriterUnavailableError
+from spongescrapy.record_types import TOMBSTONES
+from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
 from spongescrapy.writers.columns import COMMON_FIELDS, Column
 from spongescrapy.writers.servers import check_installed
 
@@ -130,7 +131,7 @@ class SqlWriter(Writer):
         # The last word on each id leaves the table as the records would, one by one.
         rows: dict[str, dict[str, Any] | None] = {}
         for record in records:
-            if record.get("type") in DELETIONS:
+            if record.get("type") in TOMBSTONES:
                 rows.update(dict.fromkeys(record.get("ids", ())))
             else:
                 row = self.row(record)

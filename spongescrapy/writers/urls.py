@@ -1,11 +1,12 @@
 from pydantic import Field
 
 from spongescrapy.frontier.history import Record
+from spongescrapy.record_types import LINK_FINDINGS, TOMBSTONES
 from spongescrapy.terminal import one_line
-from spongescrapy.writers.base import DELETIONS, WriterOptions
+from spongescrapy.writers.base import WriterOptions
 from spongescrapy.writers.filebase import FilePath, FileWriter
 
-_NO_PAGES = DELETIONS | {"broken_link", "unverified_link"}
+_NO_PAGES = (*TOMBSTONES, *LINK_FINDINGS)
 
 
 class UrlsOptions(WriterOptions):

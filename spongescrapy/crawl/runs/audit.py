@@ -12,8 +12,8 @@ from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Page, Record
 from spongescrapy.frontier.model import Task, Verdict, Visit
+from spongescrapy.record_types import BROKEN_LINK, REMOVED, UNVERIFIED_LINK
 
-BROKEN, UNVERIFIED = "broken_link", "unverified_link"
 _REPORTED = "link audit"
 """Lasting notes: each finding's key to its run, URL and record id. A mended link is then `removed`."""
 
@@ -24,7 +24,7 @@ def _finding(visit: Visit) -> tuple[str, dict[str, Any]] | None:
         return None  # It answered, and only reading it failed.
     cannot_tell = visit.verdict == Verdict.ROBOTS or "http.blocked" in visit.detail or "max_wait" in visit.detail
     dead = not cannot_tell and (status is None or status in (404, 410) or status < 400 or 500 <= status < 600)
-    return BROKEN if dead else UNVERIFIED, {"status": status, "error": visit.detail}
+    return BROKEN_LINK if dead else UNVERIFIED_LINK, {"status": status, "error": visit.detail}
 
 
 class LinkAudit:
@@ -65,7 +65,7 @@ class LinkAudit:
         for key in self._redirects:
             url = self._end_of(key)
             if url is None:
-                self._findings[key] = BROKEN, {"status": None, "error": "its redirects go round in a loop"}
+                self._findings[key] = BROKEN_LINK, {"status": None, "error": "its redirects go round in a loop"}
             elif finding := self._findings.get(self._key(url)):
                 self._findings[key] = finding[0], finding[1] | {"redirects_to": url}
 
@@ -109,7 +109,7 @@ class LinkAudit:
         for key in keys:
             fragment = key.partition("#")[2]
             if fragment not in names and unquote(fragment) not in names:
-                self._findings[key] = BROKEN, {"status": None, "error": f"the page has no #{unquote(fragment)}"}
+                self._findings[key] = BROKEN_LINK, {"status": None, "error": f"the page has no #{unquote(fragment)}"}
 
     async def _report(self, key: str, earlier: dict[str, Any] | None) -> None:
         worker, (kind, fields), url = self._worker, self._findings[key], self._urls[key]
@@ -122,9 +122,7 @@ class LinkAudit:
         worker.ledger.count(kind)
 
     async def _withdraw(self, key: str, earlier: dict[str, Any]) -> None:
-        record = self._worker.emitter.own_record(
-            f"link {key}", earlier["url"], "removed", "changed", ids=[earlier["id"]]
-        )
+        record = self._worker.emitter.own_record(f"link {key}", earlier["url"], REMOVED, "changed", ids=[earlier["id"]])
         await self._enter(key, record, None)
 
     async def _enter(self, key: str, record: Record, note: dict[str, Any] | None) -> None:

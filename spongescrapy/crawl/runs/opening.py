@@ -8,7 +8,6 @@ from typing import Any
 
 from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.pages.emission import TOMBSTONES
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
@@ -16,6 +15,7 @@ from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Run, Status
 from spongescrapy.job.schema import Job
 from spongescrapy.job.secrets import from_stored, stored_form
+from spongescrapy.record_types import TOMBSTONES
 from spongescrapy.web.urls import host_of, normalize
 
 logger = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
+from spongescrapy.record_types import GONE
 from spongescrapy.web.media import accepts
 from spongescrapy.web.urls import host_of, origin_of
 
@@ -136,7 +137,7 @@ class Settlement:
 
     async def _bury(self, page: Page, fate: Fate) -> Result:
         records = await self._worker.emitter.tombstone(
-            page, "gone", "gone", reason=fate.reason, status=fate.status, moved_to=fate.moved_to, ids=page.ids
+            page, GONE, "gone", reason=fate.reason, status=fate.status, moved_to=fate.moved_to, ids=page.ids
         )
         result = Result(task_of(page), forget=True, change="gone", records=records)
         if fate.status and fate.moved_to:
