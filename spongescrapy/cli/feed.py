@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
 from spongescrapy.feeding.handing import Receipt, hand_over
 from spongescrapy.feeding.orders import Action, Order, stamp_of, unreadable

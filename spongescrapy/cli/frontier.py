@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from spongescrapy.archive.output import output_file
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
 from spongescrapy.feeding.export import journal_lines
 from spongescrapy.frontier.contract import Frontier

@@ -11,7 +11,7 @@ from spongescrapy.archive.export import header_line, page_line
 from spongescrapy.archive.importing import Import
 from spongescrapy.archive.output import output_file
 from spongescrapy.archive.sources import Source, file_source, store_source, stored_identity
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import DirectoryBusyError, ExitCode, UsageError
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.contract import WORKER_TIMEOUT, Frontier

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.schema import Job

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.contract import Frontier

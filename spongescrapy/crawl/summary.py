@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode
 from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier

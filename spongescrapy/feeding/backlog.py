@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from spongescrapy.feeding.complaints import Complaints
 from spongescrapy.feeding.importing import OnProgress

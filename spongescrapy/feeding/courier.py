@@ -4,7 +4,7 @@ import logging
 import threading
 from contextlib import closing
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, StoreUnavailableError, UsageError
 from spongescrapy.feeding import backlog
 from spongescrapy.feeding.actions import ActionFolder

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.feeding.actions import ActionFolder
 from spongescrapy.feeding.orders import Action, Order, sample_digest, stamp_of

@@ -4,7 +4,7 @@ import uuid
 from contextlib import closing
 from typing import BinaryIO, NamedTuple
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import EvictedError
 from spongescrapy.feeding import backlog
 from spongescrapy.feeding.importing import Import, OnProgress

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from spongescrapy.feeding.complaints import Complaints
 from spongescrapy.feeding.intake import Intake

@@ -4,7 +4,7 @@ import logging
 import threading
 from contextlib import closing
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.feeding.child import ChildImport
 from spongescrapy.feeding.importing import Import
 from spongescrapy.feeding.intake import Intake

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier

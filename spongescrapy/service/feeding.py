@@ -8,7 +8,7 @@ import sys
 import uuid
 from pathlib import Path
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.feeding.handing import hand_over
 from spongescrapy.feeding.orders import Action, Order

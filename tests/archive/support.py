@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from warcio.archiveiterator import ArchiveIterator
 
 from spongescrapy.archive.recorder import Fetched, Recorder
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.frontier.history import Page
 from spongescrapy.frontier.model import Batch
 from spongescrapy.job.schema import Job

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from tests.support.programs import wait_for
 

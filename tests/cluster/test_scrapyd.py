@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 import requests
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from tests.cluster.fleet import all_urls, asked_for
 from tests.support.programs import Server, unused_port, wait_for
 from tests.support.project import BIN, clean_environment, copy_sources

@@ -1,6 +1,6 @@
 import pytest
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.feeding.feeder import Feeder
 from spongescrapy.frontier.model import Batch, Run, Verdict
 from spongescrapy.job.loading import build_job

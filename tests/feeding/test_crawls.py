@@ -2,7 +2,7 @@
 
 import time
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from tests.support.programs import Redis, wait_for
 from tests.support.site import html
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from spongescrapy.crawl.directory import CrawlDirectory
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from spongescrapy.queries import files, paging
 from spongescrapy.service.children import Gate, Setting, run_errand

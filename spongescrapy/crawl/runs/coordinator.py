@@ -5,7 +5,6 @@ import time
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.crawl.pages.admission import task_of
 from spongescrapy.crawl.runs.closing import Closing
 from spongescrapy.crawl.runs.delivery import Delivery
@@ -13,6 +12,7 @@ from spongescrapy.crawl.runs.opening import EPOCH, prune
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
 from spongescrapy.crawl.worker import Worker
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import EvictedError
 from spongescrapy.feeding.feeder import Feeder
 from spongescrapy.frontier.history import Page

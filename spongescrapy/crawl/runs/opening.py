@@ -6,8 +6,8 @@ import logging
 import shutil
 from typing import Any
 
-from spongescrapy.crawl.directory import CrawlDirectory
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
