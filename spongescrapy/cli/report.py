@@ -17,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from spongescrapy.archive.output import output_file
+    from spongescrapy.queries.report import gather
     from spongescrapy.queries.view import open_crawl
-    from spongescrapy.service.report import gather, render
+    from spongescrapy.service.report import render
 
     with open_crawl(args.dir) as crawl:
         contents = gather(crawl, args.run)

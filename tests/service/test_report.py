@@ -5,8 +5,9 @@ import re
 import pytest
 
 from spongescrapy.formats.crawllog import format_line
+from spongescrapy.queries import pace, report
 from spongescrapy.queries.view import open_crawl
-from spongescrapy.service import report
+from spongescrapy.service.report import render
 from tests.service.browser import HOSTILE, chromium, figure, open_tab, scrolls_sideways, watched_page
 from tests.support.project import Project
 from tests.support.site import Site, document, html, pyramid
@@ -95,7 +96,7 @@ def test_a_cut_table_says_so(crawled, browser, monkeypatch, limit, value, rows):
     project, _ = crawled
     monkeypatch.setattr(report, limit, value)
     with open_crawl(project.dir) as crawl, watched_page(browser) as page:
-        page.set_content(report.render(report.gather(crawl)))
+        page.set_content(render(report.gather(crawl)))
         records = open_tab(page, "Records")
         expect(records).to_contain_text(
             f"This table is cut: it has the first {rows} of {project.summary(2)['records']}"
@@ -108,7 +109,7 @@ def test_only_web_addresses_become_links(crawled, browser):
     with open_crawl(crawled[0].dir) as crawl, watched_page(browser) as page:
         contents = report.gather(crawl) | {"name": HOSTILE}
         contents["tables"]["records"]["items"] = [{"url": url, "type": {"onclick": "x"}} for url in urls]
-        page.set_content(report.render(contents))
+        page.set_content(render(contents))
         records = open_tab(page, "Records")
         expect(records.locator(".url")).to_have_text(urls)
         expect(records.get_by_role("link")).to_have_text(["https://a.test/"])
@@ -137,15 +138,15 @@ def write_log(path, times_and_statuses):
 
 def test_the_pace_leaves_out_errors_and_the_time_that_a_crawl_was_stopped(tmp_path):
     log = write_log(tmp_path / "log", [(0, 200), (1, 404), (2, 304), (90_000, 200), (90_001, 200)])
-    assert report.pace_of(log)[-1] == pytest.approx([4, 4], abs=0.01)
-    assert report.pace_of(tmp_path / "missing") == []
+    assert pace.pace_of(log)[-1] == pytest.approx([4, 4], abs=0.01)
+    assert pace.pace_of(tmp_path / "missing") == []
 
 
 def test_a_sampled_log_keeps_its_shape(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "PACE_WINDOWS", 20)
-    monkeypatch.setattr(report, "WINDOW_BYTES", 1024)
+    monkeypatch.setattr(pace, "PACE_WINDOWS", 20)
+    monkeypatch.setattr(pace, "WINDOW_BYTES", 1024)
     fast, slow = [(n / 100, 200) for n in range(4000)], [(40 + n / 10, 200) for n in range(1000)]
-    points = report.pace_of(write_log(tmp_path / "log", fast + slow))
+    points = pace.pace_of(write_log(tmp_path / "log", fast + slow))
     assert len(points) < 25
     assert points[-1] == pytest.approx([140, 5000], rel=0.02)
     assert max(pages for seconds, pages in points if seconds < 41) == pytest.approx(4000, rel=0.02)

@@ -10,7 +10,9 @@ from fastapi.responses import FileResponse
 from spongescrapy import layout
 from spongescrapy.errors import UsageError
 from spongescrapy.queries import files, runs
+from spongescrapy.queries.pace import pace_of
 from spongescrapy.queries.paging import number_in
+from spongescrapy.queries.report import gather
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service import report
@@ -105,14 +107,14 @@ def errors(service: TheService, entry: TheJob, run: RunNumber, after: After = No
 @router.get("/{n}/pace")
 def pace(service: TheService, entry: TheJob, run: RunNumber) -> dict[str, Any]:
     """`points`: pairs of seconds and pages so far, from the run's crawl.log on this service."""
-    return {"points": report.pace_of(service.jobs.crawls.directory(entry).run_folder(run) / layout.CRAWL_LOG)}
+    return {"points": pace_of(service.jobs.crawls.directory(entry).run_folder(run) / layout.CRAWL_LOG)}
 
 
 @router.get("/{n}/report", response_class=Response, responses=_BYTES)
 def download_report(service: TheService, entry: TheJob, run: RunNumber) -> Response:
     """What `sponge report` writes."""
     with service.crawl(entry) as crawl:
-        page = report.render(report.gather(crawl, run))
+        page = report.render(gather(crawl, run))
     headers = _INERT | {"Content-Disposition": f'attachment; filename="report-{run}.html"'}
     return Response(page, headers=headers, media_type="application/octet-stream")
 
