@@ -4,6 +4,8 @@ from typing import Any, ClassVar
 
 from spongescrapy.job import schema
 
+__all__ = ["Enhancer", "EnhancerOptions"]
+
 
 class EnhancerOptions(schema.Options):
     """The base of an enhancer's options."""

@@ -13,6 +13,8 @@ from spongescrapy.record_types import RESERVED_TYPES
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
 
+__all__ = ["Extractor", "ExtractorOptions", "Page"]
+
 
 def _is_free(record_type: str) -> str:
     if record_type in RESERVED_TYPES:

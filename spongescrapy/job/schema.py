@@ -22,22 +22,7 @@ from spongescrapy.job.values import (
     WholeUrl,
 )
 
-__all__ = [
-    "PLUGIN_LISTS",
-    "Auth",
-    "CheckLinks",
-    "HostOverrides",
-    "Http",
-    "Identity",
-    "Job",
-    "Login",
-    "Options",
-    "PluginKind",
-    "PluginSpec",
-    "Politeness",
-    "Recrawl",
-    "Traps",
-]
+__all__ = ["Options"]
 
 PluginKind = Literal["extractor", "enhancer", "writer", "frontier"]
 PLUGIN_LISTS: dict[str, PluginKind] = {"extractors": "extractor", "enhancers": "enhancer", "writers": "writer"}

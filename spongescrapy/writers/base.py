@@ -9,6 +9,8 @@ from pydantic import Field
 from spongescrapy.errors import WriterError
 from spongescrapy.job.schema import Options
 
+__all__ = ["Place", "ServerOptions", "Writer", "WriterOptions", "WriterUnavailableError"]
+
 
 class Place(NamedTuple):
     """Which run a writer serves, and the folders that its paths may be relative to."""
