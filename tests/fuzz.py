@@ -1,8 +1,8 @@
 """Fuzzes the parsers that read what strangers wrote. Needs `pip install atheris`.
 
-    python benchmarks/fuzz.py                      every target, for 10 seconds each
-    python benchmarks/fuzz.py html --seconds 300
-    python benchmarks/fuzz.py html --replay crash-0123abcd
+    python tests/fuzz.py                      every target, for 10 seconds each
+    python tests/fuzz.py html --seconds 300
+    python tests/fuzz.py html --replay crash-0123abcd
 
 A target takes bytes, and may raise PageError but nothing else. To add one, write a function and mark it with
 `@target(...)` and a few sound inputs. An input that fails, or takes over 5 seconds, is saved in the current folder.
