@@ -1,6 +1,5 @@
 """What one `crawl` command was asked to do."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +31,6 @@ class Invocation:
     def __post_init__(self) -> None:
         if not 1 <= self.workers <= MOST_WORKERS:
             raise UsageError(f"--workers must be from 1 to {MOST_WORKERS}, not {self.workers}.")
-        if self.workers > 1 and not hasattr(os, "fork"):
-            raise UsageError("--workers needs a system that can fork.")
         if self.carry_on and self.new_run:
             raise UsageError("--continue carries a run on and --new-run drops it. Give one of them.")
         if self.join and self.backend is None:

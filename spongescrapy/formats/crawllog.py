@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -32,8 +33,6 @@ class LogLine(NamedTuple):
     digest: str | None
     """Always with its label, such as `sha1:`."""
     annotations: tuple[str, ...]
-    extra: dict[str, object]
-    """The JSON object that Heritrix may add, with `warcFilename` and the like."""
 
 
 def format_line(
@@ -90,7 +89,7 @@ def parse_line(line: str) -> LogLine | None:
         return None
     at, status, size, url, hops, via, media_type, worker, fetch, digest = columns[:10]
     started, _, taken = fetch.partition("+")
-    annotations, extra = _read_tail(columns[10].rstrip() if len(columns) > 10 else "-")
+    annotations = _annotations_in(columns[10].rstrip() if len(columns) > 10 else "-")
     try:
         return LogLine(
             at=_read_time(at),
@@ -105,7 +104,6 @@ def parse_line(line: str) -> LogLine | None:
             seconds=int(taken) / 1000 if taken else None,
             digest=None if digest == "-" else digest if ":" in digest else f"sha1:{digest}",
             annotations=annotations,
-            extra=extra,
         )
     except (ValueError, OverflowError):
         return None
@@ -133,15 +131,13 @@ def _read_time(text: str) -> float:
     return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
 
 
-def _read_tail(tail: str) -> tuple[tuple[str, ...], dict[str, object]]:
-    """The source seed (which early logs lack), the annotations (which may hold spaces), and perhaps JSON."""
-    extra: dict[str, object] = {}
+def _annotations_in(tail: str) -> tuple[str, ...]:
+    """`tail` has the source seed (which early logs lack), the annotations (which may hold spaces), and perhaps JSON."""
     if tail.endswith("}") and (start := tail.find(" {")) >= 0:
-        try:
-            extra, tail = orjson.loads(tail[start:]), tail[:start]
-        except orjson.JSONDecodeError:
-            extra = {}
+        with suppress(orjson.JSONDecodeError):
+            orjson.loads(tail[start:])
+            tail = tail[:start]
     words = tail.split(None, 1)
     if len(words) == 2 and (words[0] == "-" or "." in words[0] or "://" in words[0]):
         tail = words[1]
-    return () if tail == "-" else tuple(tail.split(",")), extra
+    return () if tail == "-" else tuple(tail.split(","))

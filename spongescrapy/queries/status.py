@@ -9,14 +9,16 @@ from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier.model import Status
 from spongescrapy.queries.view import CrawlView
 
+_TOP_HOSTS = 10
 
-def status_of(crawl: CrawlView, top_hosts: int = 10) -> dict[str, Any]:
+
+def status_of(crawl: CrawlView) -> dict[str, Any]:
     """The latest run's summary, or its figures so far, with `state`, `workers` and `hosts`.
 
     `state` is `running`, `paused`, `waiting` (for the next run of a continuous job), `stopped` or `ended`.
     """
     run = crawl.latest_run()
-    status = crawl.frontier.status(top_hosts)
+    status = crawl.frontier.status(_TOP_HOSTS)
     running = crawl.is_running(status)
     active, inactive = ("waiting", "ended") if run.ended else ("running", "stopped")
     state = inactive if not running else "paused" if run.details.get("paused") else active

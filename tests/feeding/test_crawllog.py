@@ -10,9 +10,7 @@ EMPTY = "2026-03-01T08:00:01.300Z -9998          - http://port.example/staff - -
 
 
 def fields_of(line):
-    fields = parse_line(line)._asdict()
-    del fields["extra"]
-    return fields
+    return parse_line(line)._asdict()
 
 
 @pytest.mark.parametrize("line", [LINE, EMPTY])
@@ -29,7 +27,7 @@ def test_early_and_late_forms():
     early = parse_line(LINE.replace("sha1:Q2TS - duplicate:digest,3t", "Q2TS 3t"))
     assert (early.digest, early.annotations) == ("sha1:Q2TS", ("3t",))
     late = parse_line(f'{LINE},err=no route {{"warcFilename": "a b.warc.gz"}}\n')
-    assert (late.annotations[-1], late.extra) == ("err=no route", {"warcFilename": "a b.warc.gz"})
+    assert late.annotations[-1] == "err=no route"
 
 
 @pytest.mark.parametrize("line", ["", "http://port.example/", LINE[:70], LINE.replace("-03-", "-13-")])
