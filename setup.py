@@ -11,7 +11,7 @@ EXTRAS = {
     "postgres": ["sqlalchemy>=2.0", "psycopg[binary]>=3.1"],
     "stomp": ["stomp.py>=8.1"],
     "render": ["playwright>=1.45"],
-    "serve": ["fastapi>=0.115", "uvicorn>=0.30"],
+    "serve": ["fastapi>=0.115", "starlette", "uvicorn>=0.30"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
 EXTRAS["dev"] = [
@@ -61,6 +61,7 @@ setup(
         "pdfminer.six>=20240706",
         "protego>=0.7",
         "pydantic>=2.9",
+        "pydantic-core",
         "redis>=5",
         "requests>=2.31",
         "scrapy>=2.19,<2.20",  # The engine is woken through an attribute that is not public.
