@@ -100,6 +100,8 @@ def _seed(text: str, info: ValidationInfo) -> str:
         return Path(info.context["folder"], os.path.expanduser(text[5:])).resolve().as_uri()
     if re.search(r"\shttps?://", text):
         raise ValueError('holds several URLs. Write them as a list: ["first", "second"].')
+    if re.search(r"[\t\r\n]", text):  # The URL parser would drop it, and fetch another address.
+        raise ValueError("holds a tab or a line break. Remove it, or write a tab as %09.")
     return _url(text)
 
 

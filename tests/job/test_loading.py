@@ -61,6 +61,7 @@ def test_every_mistake_is_named_at_once():
         ({"start_urls": ["htps://example.org"]}, "start_urls.0", '"https"'),
         ({"start_urls": ["gopher://example.org"]}, "start_urls.0", "handlers"),
         ({"start_urls": ["http://exa mple.org"]}, "start_urls.0", "no URL"),
+        ({"start_urls": ["http://example.org/a\tb"]}, "start_urls.0", "a tab"),
         ({"start_urls": ["http//example.org"]}, "start_urls.0", "no URL"),
         ({"start_urls": ["/srv/docs"]}, "start_urls.0", "file:/srv/docs"),
         ({"start_urls": f"{SEED}, {SEED}a"}, "start_urls", "list"),
