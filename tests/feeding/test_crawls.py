@@ -43,3 +43,11 @@ def test_a_long_list_reaches_a_redis_that_has_a_password(site, project, tmp_path
     with Redis(tmp_path, "--requirepass", "hunter2") as server:
         job.crawl("--redis", server.url.replace("//", "//:hunter2@"))
     assert (job.summary()["pages"], job.summary()["queued"]) == (3, 2997)
+
+
+def test_a_run_whose_seeds_are_all_refused_fails_and_says_why(project):
+    job = project(seeds_file="seeds.txt")
+    (job.folder / "seeds.txt").write_text(f"{job.folder.as_uri()}/\n")
+    job.env["SPONGE_PUBLIC_ONLY"] = "1"
+    assert "takes a file: seed only from start_urls" in job.crawl(code=1).stderr
+    assert job.summary()["outcome"] == "failed"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from spongescrapy.crawl.pages.admission import SAME_CONTENT, task_of
@@ -99,9 +100,17 @@ class Closing:
         if offer.counters.get("seeds:failed") and not offer.counters.get("seeds:fetched"):
             seed = self._frontier.notes(EXAMPLES, ["seed"])["seed"]
             return "failed", f"No seed could be fetched. {seed['url']}: {seed['detail']}."
-        if not status.written and not status.queued and not next(self._frontier.visits(), None):
-            return "failed", "There was no URL to crawl: the job's sources of URLs hold none that can be read."
+        if not status.written and not status.queued and (why := self._why_no_url()):
+            return "failed", f"There was no URL to crawl: {why}."
         return "limit" if status.queued else "finished", None
+
+    def _why_no_url(self) -> str | None:
+        visits = self._frontier.visits()
+        if (first := next(visits, None)) is None:
+            return "the job's sources of URLs hold none that can be read"
+        if all(visit.verdict == Verdict.OUT_OF_SCOPE for visit in chain([first], visits)):
+            return f"all were refused, such as {first.task.url} ({first.detail})"
+        return None
 
     async def traps(self, offer: Offer) -> list[dict[str, Any]]:
         counts: Counter[str] = Counter()
