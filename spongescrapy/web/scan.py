@@ -22,16 +22,17 @@ EMBEDDING_RELATIONS = frozenset(
     }
 )
 
-# Each alternative is tried on every element, and one :is() costs less than a list of them.
-_SRCSETS = ":is(img, source)::attr(srcset), link::attr(imagesrcset)"
+# Each alternative is tried on every element. One :is() costs less than a list, and a leading [name] mostly spares it.
+# A selector that frostwork lacks, such as [xlink\:href], empties its whole column.
+_SRCSETS = "[srcset]:is(img, source)::attr(srcset), link::attr(imagesrcset)"
 _STYLES = "[style]::attr(style), style::text"
 _SOURCES = (
-    ":is(img, script, source, track, video, audio, embed, image)::attr(src), input[type=image i]::attr(src), "
-    ":is(link, image, use)::attr(href), video::attr(poster), object::attr(data), [background]::attr(background), "
-    r":is(image, use)::attr(xlink\:href)"
+    "[src]:is(img, script, source, track, video, audio, embed, image, input[type=image i])::attr(src), "
+    "[href]:is(link, image, use)::attr(href), video::attr(poster), object::attr(data), "
+    r"[background]::attr(background), :is(image, use)::attr(xlink\:href)"
 )
 _COLUMNS = {
-    "hrefs": r":is(a, area)::attr(href), :is(iframe, frame)::attr(src), a::attr(xlink\:href)",
+    "hrefs": r"[href]:is(a, area)::attr(href), [src]:is(iframe, frame)::attr(src), a::attr(xlink\:href)",
     "embedded": f"{_SOURCES}, {_SRCSETS}, {_STYLES}",
     "srcsets": _SRCSETS,
     "styles": _STYLES,
