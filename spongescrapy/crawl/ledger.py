@@ -10,6 +10,7 @@ from spongescrapy.formats.crawllog import ERRAND, format_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
+from spongescrapy.record_types import TOMBSTONES
 from spongescrapy.terminal import one_line
 
 if TYPE_CHECKING:
@@ -117,6 +118,8 @@ class Ledger:
                     entry.change["diff"] = result.diff
         if entry.records:
             self.count("records", len(entry.records))
+            if deleted := sum(len(each.get("ids", ())) for each in entry.records if each.get("type") in TOMBSTONES):
+                self.count("deleted", deleted)
         if entry.line or entry.records or entry.change:
             batch.log.append(entry.encode())
 

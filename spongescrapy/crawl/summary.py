@@ -36,6 +36,7 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "pages": status.pages,
         "queued": status.queued,
         "records": counters.get("records", 0),
+        "deleted": counters.get("deleted", 0),
         "bytes": counters.get("bytes", 0),
         "seconds": round(counters.get("milliseconds", 0) / 1000, 1),
         "statuses": _group(counters, "status:"),
@@ -61,8 +62,8 @@ def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, co
 
 def _objections(job: Job, summary: Summary, guarded: dict[str, int]) -> list[str]:
     objections = [
-        f"{count} pages of {host or 'the folder'} would have gone or turned into one page, which is more than "
-        "recrawl.max_gone allows, so they are kept as unknown. If that is right, run once with "
+        f"{count} pages of {host or 'the folder'} would have gone, lost their records or turned into one page, which "
+        "is more than recrawl.max_gone allows, so they are kept as unknown. If that is right, run once with "
         "--set recrawl.max_gone=1."
         for host, count in guarded.items()
     ]
@@ -111,6 +112,10 @@ def describe(summary: Summary) -> list[str]:
     for label, counts in (("Changes", summary["changes"]), ("Statuses", summary["statuses"])):
         if shown := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
             lines.append(f"  {label:9}{shown}")
+    if summary.get("deleted"):
+        lines.append(f"  {'Deleted':9}{count_of(summary['deleted'], 'record')} of earlier runs")
+    if summary["changes"]["new"] and not summary["records"]:
+        lines.append(f"  {'Records':9}No page gave one. `sponge try` shows what the job makes of a page.")
     if summary["broken_links"] or summary["unverified_links"]:
         lines.append(f"  {'Links':9}broken: {summary['broken_links']:,}, unverified: {summary['unverified_links']:,}")
     for error in summary["errors"]:

@@ -69,6 +69,40 @@ def test_max_gone_keeps_the_index(site, project, disaster):
     assert len(job.records(2)) + len(job.records(3)) == 39
 
 
+def shop(site, project, count, *others):
+    pages = {f"/{n}": html("/", text=f"<p class=product>Item {n}</p>") for n in range(count)}
+    web = site(pages | {"/": html(*pages)})
+    extractors = [{"type": "fields", "each": ".product", "fields": {"name": "::text"}}, *others]
+    return web, project(start_urls=[web.url()], extractors=extractors, recrawl={"emit": "changes"})
+
+
+@pytest.mark.parametrize("cause", ["redesign", "redesign, with page records", "typo"])
+def test_max_gone_keeps_the_records_that_a_selector_no_longer_finds(site, project, cause):
+    web, job = shop(site, project, 25, *[{"type": "page"}] * cause.endswith("records"))
+    job.crawl()
+    if cause == "typo":
+        job.job["extractors"][0]["each"] = ".prodcut"
+    else:
+        web.pages.update({f"/{n}": html("/", text=f"<p class=card>Item {n}</p>") for n in range(25)})
+    assert "lost their records" in job.crawl(code=3).stderr
+    assert (job.records(2), job.summary(2)["changes"]["unknown"]) == ([], 25)
+    assert "Deleted  25 records" in job.crawl("--set", "recrawl.max_gone=1").stderr
+    assert sum(record["type"] == "removed" for record in job.records(3)) == 25
+
+
+def test_taking_one_extractor_out_is_no_outage(site, project):
+    _, job = shop(site, project, 25, {"type": "page"})
+    job.crawl()
+    del job.job["extractors"][0]
+    job.crawl()
+    assert job.summary(2)["deleted"] == 25
+
+
+def test_a_crawl_with_no_records_says_so(site, project):
+    _, job = shop(site, project, 2)
+    assert "No page gave one" in job.crawl("--set", "extractors.0.each=.prodcut").stderr
+
+
 def test_limited_runs_take_turns_over_the_site(site, project):
     web = site(pyramid(50))
     job = project(start_urls=[web.url()], max_pages=20, recrawl={"orphans": "gone"})

@@ -14,6 +14,7 @@ _LEAD = 60
 _LONGEST_COMPARISON = 400
 """Lines on each side. difflib's time grows faster than its input."""
 _UNTOLD = frozenset({"id", "type", "url", "digest", "depth", "via"})
+_NOT_IN_THE_RECORDS = "Text differs that no record keeps, such as a footer's. recrawl.ignore can leave that part out."
 
 
 def describe_change(old: Version, new: Version) -> str:
@@ -23,7 +24,18 @@ def describe_change(old: Version, new: Version) -> str:
     if len(lines) > MOST_LINES:
         lines[-1] = "..."
     text = "\n".join(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "..." for line in lines)
-    return text or "Its content differs, in nothing that the job's extractors keep."
+    return text or _NOT_IN_THE_RECORDS
+
+
+def is_emptied(old: Version, new: Version) -> bool:
+    """An extractor finds nothing where it found something, as after a redesign or a slip in a selector."""
+    if old.fingerprint != new.fingerprint:  # An edit may have taken that extractor out.
+        return bool(old.records) and not new.records
+    return not _sources(old) <= _sources(new)
+
+
+def _sources(version: Version) -> set[tuple[str, str]]:
+    return {(str(record["type"]), str(record.get("extractor"))) for record in version.records}
 
 
 def _record_lines(old: list[Record], new: list[Record]) -> Iterator[str]:

@@ -7,11 +7,10 @@ from spongescrapy.crawl.pages.reading import timestamp
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.ids import record_id
 from spongescrapy.frontier.history import Page, Record
+from spongescrapy.record_types import PAGE, REMOVED
 
 Pipelines = Callable[[list[Record]], Awaitable[list[Record]]]
 """Gives the records that come out at the far end. Raises `PageError`."""
-
-TOMBSTONES = frozenset({"gone", "removed"})
 
 
 class Emitter:
@@ -39,7 +38,7 @@ class Emitter:
         result.records = await self.pipelines([self._complete(record, page, change) for record in page.version.records])
         kept = dict.fromkeys(str(record["id"]) for record in result.records if "id" in record)
         if lost := [each for each in page.ids if each not in kept]:
-            result.records += await self.tombstone(page, "removed", change, ids=lost)
+            result.records += await self.tombstone(page, REMOVED, change, ids=lost)
         page.ids = list(kept)
 
     def _complete(self, record: Record, page: Page, change: str) -> Record:
@@ -52,6 +51,6 @@ class Emitter:
             "fetched_at": page.version.fetched_at,
         }
         whole.update(record)
-        if record["type"] == "page":
+        if record["type"] == PAGE:
             whole["depth"], whole["via"] = page.depth, page.via
         return whole

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from spongescrapy.crawl.fetch import Answer, Fetch, Result, is_sitemap
 from spongescrapy.crawl.pages.admission import SAME_CONTENT, Admission
-from spongescrapy.crawl.pages.diff import describe_change
+from spongescrapy.crawl.pages.diff import describe_change, is_emptied
 from spongescrapy.crawl.recent import Recent
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.extraction import Extraction
@@ -225,7 +225,7 @@ class Reader:
         kept_links = len(set(old.links).intersection(new.links))
         shrunk = 2 * new.text_size < old.text_size or 2 * kept_links < len(old.links)
         # The first page to turn into a wall repeats no other, and the wall may be the longer of the two.
-        return bool(repeated) or shrunk or not kept_links or _title(old) != _title(new)
+        return bool(repeated) or shrunk or not kept_links or _title(old) != _title(new) or is_emptied(old, new)
 
 
 class ExtractionError(PageError):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Result
 from spongescrapy.crawl.pages.admission import redirect_page, task_of
-from spongescrapy.crawl.pages.diff import describe_change
+from spongescrapy.crawl.pages.diff import describe_change, is_emptied
 from spongescrapy.crawl.pages.redirects import MOST_HOPS
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.worker import Worker
@@ -64,7 +64,7 @@ class Settlement:
         self._origins_down -= answering
 
     async def guarded_hosts(self) -> dict[str, int]:
-        """The hosts on which too many pages would go, or turn into one page, with how many."""
+        """The hosts on which too many pages would go, lose their records or turn into one page, with how many."""
         going: Counter[str] = Counter()
         alike: Counter[tuple[str, str]] = Counter()
         async for page, visit in unvisited(self._worker):
@@ -72,7 +72,10 @@ class Settlement:
             if fate and fate.change == "gone":
                 going[host_of(page.url)] += 1
             elif fate and page.held and fate.change == "held":
-                alike[host_of(page.url), page.held.content_digest] += 1
+                if is_emptied(page.version, page.held):
+                    going[host_of(page.url)] += 1
+                else:
+                    alike[host_of(page.url), page.held.content_digest] += 1
         most_alike: Counter[str] = Counter()
         for (host, _), count in alike.items():
             most_alike[host] = max(most_alike[host], count if count > 1 else 0)
