@@ -53,7 +53,8 @@ class Answer:
     @property
     def sent_at(self) -> float:
         """On the monotonic clock."""
-        return time.monotonic() - max(time.time() - self.exchange.started, self.exchange.seconds)
+        exchange = self.exchange
+        return time.monotonic() - max(time.time() - exchange.started, exchange.seconds) + exchange.connecting
 
 
 @dataclass(slots=True)

@@ -134,7 +134,7 @@ class Worker:
             return
         host = self._dispatcher.hosts[fetch.task.host]
         self._dispatcher.land(host, fetch)
-        if isinstance(download, Answer):  # A busy event loop may have sent it later than it was picked.
+        if isinstance(download, Answer):  # A handshake or a busy loop sends it later than it was picked.
             host.last_start = max(host.last_start, download.sent_at)
         try:
             if isinstance(download, Answer | PageError):

@@ -42,7 +42,7 @@ class Client:
         route = Route(origin, self._proxies.choose(call, origin), http.verify_tls, http.ca_file)
         request, shown = _compose(call, route, target)
         reader = AnswerReader(call.method, http.max_bytes, call.wants_body)
-        watch = self._watchdog.watch(http)
+        watch, connecting = self._watchdog.watch(http), 0.0
         try:
             # Only a request that may be repeated takes the risk of a connection that the server has just closed.
             connection = self._pool.take(route) if call.method in ("GET", "HEAD") else None
@@ -52,6 +52,7 @@ class Client:
                     connection, reader = None, AnswerReader(call.method, http.max_bytes, call.wants_body)
             if connection is None:
                 connection = await self._dialer.dial(route, watch, user_agent(http).encode())
+                connecting = time.monotonic() - clock
                 fault = await self._ask(connection, route, request, reader, watch)
             bodies = _bodies(reader, fault)
         finally:
@@ -66,7 +67,7 @@ class Client:
         payload, body = bodies or (b"", b"")
         seconds = time.monotonic() - clock
         exchange = Exchange(
-            call.url, started, seconds, head.status, shown, head.stored, payload, connection.ip, not bodies
+            call.url, started, seconds, head.status, shown, head.stored, payload, connection.ip, not bodies, connecting
         )
         return Answer(exchange, head.fields, body)
 

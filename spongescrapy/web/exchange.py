@@ -21,6 +21,8 @@ class Exchange:
     ip: str | None = None
     body_skipped: bool = False
     """The body was not wanted, so `payload` is empty."""
+    connecting: float = 0
+    """The part of `seconds` before the request went out."""
 
 
 class FetchError(PageError):

@@ -5,6 +5,7 @@ import itertools
 import os
 import resource
 import signal
+import ssl
 import time
 import zlib
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.net.rig import OK, descendants
-from tests.net.servers import nginx, tinyproxy
+from tests.net.servers import nginx, tinyproxy, write_certificates
 from tests.net.test_login import Club
 from tests.net.test_reader import BROKEN, SLOPPY
 from tests.support.programs import need, unused_port, wait_for
@@ -54,6 +55,26 @@ def test_every_page_of_a_throttling_nginx_with_tls_a_password_and_a_proxy(projec
     assert '" 503 ' in (tmp_path / "access.log").read_text()
     kept = everything_stored(job) + said.encode()
     assert (b"hush" in kept, b"Basic " in kept) == (False, False)
+
+
+def test_a_slow_handshake_takes_nothing_from_the_delay(site, project, tmp_path):
+    write_certificates(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "site.pem")
+    web = site({"/": html()})
+
+    def accept_slowly():
+        connection, address = web.socket.accept()
+        time.sleep(1)
+        return context.wrap_socket(connection, server_side=True), address
+
+    web.get_request = accept_slowly
+    url = f"https://localhost:{web.server_address[1]}/"
+    project(
+        start_urls=[url], http={"ca_file": str(tmp_path / "ca.pem")}, politeness={"delay": 1.5}, sitemaps=False
+    ).crawl()
+    robots, page = web.log
+    assert page.at - robots.at > 1.2
 
 
 def test_a_site_with_every_fault_at_once_ends_in_500_mb_with_every_sound_page(site, project):
