@@ -117,6 +117,30 @@ def test_a_temporary_redirect_is_followed_after_its_retry_after(site, project):
     assert span(web.requests()) >= 2
 
 
+@pytest.mark.parametrize(("seconds", "redirects"), [("3600", 1), ("1", 3)], ids=["one wait", "their sum"])
+def test_redirects_that_ask_for_more_than_max_wait_leave_the_host(site, project, seconds, redirects):
+    closed = moved("/", 302, {"Retry-After": seconds})
+    web = site({"/": html(*(f"/{n}" for n in range(6))), "/robots.txt": document(""), "*": closed})
+    job = project(start_urls=[web.url()], sitemaps=False, politeness={"delay": 0, "per_host": 1, "max_wait": 2.5})
+    assert "is left for the next run" in job.crawl().stderr
+    assert sum(asked.status == 302 for asked in web.log) == redirects
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "max_wait", "tries"),
+    [(503, {"Retry-After": "1"}, 4.5, 3), (429, {"Retry-After": "1"}, 4.5, 4), (429, {}, 7, 3)],
+    ids=["503 with a time", "429 with a time", "429"],
+)
+def test_one_page_that_always_asks_for_a_wait_does_not_cost_its_host(site, project, status, headers, max_wait, tries):
+    web = site({"/": html("/bad", "/orphan"), "/bad": html(title="Bad"), "/orphan": html(title="Orphan")})
+    job = project(start_urls=[web.url()], sitemaps=False, politeness={"delay": 0, "max_wait": max_wait})
+    job.crawl()
+    web.pages.update({"/": html("/bad"), "/bad": Answer(status=status, headers=headers)})
+    web.log.clear()
+    job.crawl()
+    assert (web.counts()["/bad"], web.counts()["/orphan"]) == (tries, 1)
+
+
 def test_a_host_that_dies_with_a_long_queue_is_given_up(site, project):
     web = site({"/": html(*(f"/{n}" for n in range(3000))), "/robots.txt": document(""), "*": Answer(status=503)})
     job = project(start_urls=[web.url()], http={"retries": 0}, sitemaps=False)

@@ -40,12 +40,23 @@ def wait_asked(answer: Answer) -> float | None:
     return retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
 
 
+def _wait_before_redirect(answer: Answer) -> float | None:
+    """Not a permanent one: what has moved for good is there already, and some caches put a time on every answer."""
+    if answer.status not in REDIRECTS or answer.status in PERMANENT_REDIRECTS:
+        return None
+    return retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
+
+
 def is_transient(answer: Answer | None, error: PageError) -> bool:
     if isinstance(error, FetchError):
         return error.retry
     if answer is None:
         return False
     return answer.status >= 500 or answer.status in (408, 429) or error.kind == "blocked" or bool(wait_asked(answer))
+
+
+def _bears_another_hold(host: HostQueue, asked: float | None) -> bool:
+    return host.health.held_for + (asked or back_off(host.health.holds + 1)) <= host.politeness.max_wait
 
 
 class Failures:
@@ -58,9 +69,9 @@ class Failures:
     def observe(self, host: HostQueue, fetch: Fetch, answer: Answer | None, error: PageError | None) -> None:
         """Lets every download, good or bad, bear on its host's pace."""
         health = host.health
-        if answer is not None and answer.status in REDIRECTS:
-            self._wait_before_redirect(host, answer)
-        if answer is not None and ((asked := wait_asked(answer)) or answer.status in THROTTLES):
+        if answer is not None and (asked := _wait_before_redirect(answer)):
+            self._hold(host, fetch, answer.status, asked, error)
+        elif answer is not None and ((asked := wait_asked(answer)) or answer.status in THROTTLES):
             health.throttled_pages += not fetch.task.tries
             self._hold(host, fetch, answer.status, asked, error)
         elif error is not None and error.kind == "blocked":
@@ -98,15 +109,6 @@ class Failures:
             if status:
                 health.slow_down(host.delay)
             host.held_at = now
-        self._rest(host, seconds)
-
-    def _wait_before_redirect(self, host: HostQueue, answer: Answer) -> None:
-        """Not a permanent one: what has moved for good is there already, and some caches put a time on every answer."""
-        if answer.status not in PERMANENT_REDIRECTS:
-            asked = retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
-            self._rest(host, min(asked or 0, host.politeness.max_wait))
-
-    def _rest(self, host: HostQueue, seconds: float) -> None:
         if seconds and (until := time.monotonic() + seconds) > host.held_until:
             host.held_until = until
             self._ledger.batch.holds[host.name] = seconds
@@ -123,9 +125,13 @@ class Failures:
             return False
         retries = self._job.http_for(host.name).retries
         status = answer.status if answer else 0
+        asked = wait_asked(answer) if answer else None
+        widespread = (status in THROTTLES or asked) and host.health.throttled_pages > 1
         # A throttle is the host's doing and not the page's, so the page gets more tries.
-        if status == 429 or (answer and wait_asked(answer)) or (status == 503 and host.health.throttled_pages > 1):
+        if widespread or (status == 429 and _bears_another_hold(host, asked)):
             retries = max(2 * retries, LEAST_THROTTLE_RETRIES)
+        elif status == 429 or asked:  # It may be one broken page, whose holds must not add up to leaving its host.
+            retries = max(retries, 2)
         elif host.health.holds > 3:
             retries *= 2
         elif status == 503:  # It may be the first page of a throttle.
