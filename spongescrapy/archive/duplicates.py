@@ -90,11 +90,14 @@ class Duplicates:
         exchange = answer.exchange
         if not exchange.url.startswith(("http:", "https:")):
             return Decision(False, None, "unwritten:scheme")
+        if exchange.request_head and not exchange.request_head.startswith(b"GET "):
+            # The index goes by URL alone, so replay could serve this answer in place of the page.
+            return Decision(False, None, "unwritten:method")
         if exchange.status == 304 and answer.earlier is not None:
             if self._policy == "skip":
                 return Decision(False, answer.earlier, "unwritten:identicalDigest")
             return Decision(True, answer.earlier, "duplicate:server-not-modified", NOT_MODIFIED)
-        if (exchange.body_skipped and exchange.status < 300) or exchange.request_head.startswith(b"HEAD "):
+        if exchange.body_skipped and exchange.status < 300:
             # Headers alone would replay as an empty page, in front of any whole capture of the URL.
             return Decision(False, None, "unwritten:bodySkipped")
         original = self._original(answer) if answer.is_shareable else None

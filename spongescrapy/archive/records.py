@@ -19,8 +19,6 @@ def request_record(maker: RecordMaker, answer: Answer) -> bytes:
         ("WARC-Concurrent-To", answer.own.record_id or ""),
         ("WARC-Payload-Digest", EMPTY_DIGEST),
     ]
-    if answer.exchange.request_head.startswith((b"POST ", b"PUT ", b"PATCH ")):
-        headers.append(("WARC-Truncated", "unspecified"))  # A script's request. Its body may hold a secret.
     return maker.http("request", headers, answer.exchange.request_head)
 
 

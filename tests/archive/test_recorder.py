@@ -41,14 +41,11 @@ def test_an_unknown_request_gets_no_record(archive):
     assert [record.kind for record in archive.records("request", "response")] == ["response"]
 
 
-def test_a_request_whose_body_is_not_kept_is_marked_as_truncated(archive):
-    archive.run(exchange("/a", b"a"), replace(exchange("/b", b"b"), request_head=b"POST /b HTTP/1.1\r\n\r\n"))
-    assert [record.warc["WARC-Truncated"] for record in archive.records("request")] == [None, "unspecified"]
-
-
-def test_an_answer_to_head_does_not_stand_in_for_the_page(archive):
-    probe = exchange("/a", headers={"Content-Length": 4})
-    archive.run(exchange("/a", b"page"), replace(probe, request_head=b"HEAD /a HTTP/1.1\r\n\r\n"))
+@pytest.mark.parametrize("method", [b"HEAD", b"POST", b"OPTIONS", b"DELETE"])
+def test_an_answer_to_another_method_does_not_stand_in_for_the_page(archive, method):
+    scripted = replace(exchange("/a", b"{}"), request_head=method + b" /a HTTP/1.1\r\n\r\n")
+    _, stored = archive.run(exchange("/a", b"page"), scripted)
+    assert stored == (None, "unwritten:method")
     assert [record.body for record in archive.records("response", "revisit")] == [b"page"]
 
 
