@@ -7,9 +7,10 @@ that wins, because Protego counts a `?` as three octets, and takes `Allow: /a/in
 
 import re
 import string
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -30,6 +31,8 @@ _BROWSER_PARTS = frozenset(
 )
 _SECONDS = re.compile(r"((?:[0-9]++(?:[.,][0-9]*+)?|\.[0-9]++)(?:e[+-]?[0-9]++)?)\s*+(?:s|secs?|seconds?)?", re.I)
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_ASCII = re.compile(r"(?:%[89A-Fa-f][0-9A-Fa-f]|[^\x00-\x7f])++")
+_UNRESERVED_ESCAPE = re.compile(r"%(?:2[DE]|3[0-9]|[46][1-9A-F]|[57][0-9A]|5F|7E)", re.IGNORECASE)
 
 
 @dataclass
@@ -43,22 +46,33 @@ class _Paths:
 
     def __init__(self, paths: list[str]) -> None:
         self._paths = sorted(dict.fromkeys(paths), key=_octets, reverse=True)
+        self._negated_lengths = [-_octets(path) for path in self._paths]
         self._matchers: dict[tuple[int, int], Protego] = {}
 
-    def longest_match(self, url: str) -> str | None:
+    def matches(self, spellings: set[str], least_octets: int = 0) -> bool:
+        """Whether a rule of at least that length matches."""
+        long_enough = bisect_right(self._negated_lengths, -least_octets)
         low, high = 0, len(self._paths)
-        if not high or not self._any_matches(low, high, url):
-            return None
-        # Protego does not say which rule matched, so halve the list, longest rules first, until one is left.
+        # Only halves get a matcher: one for each length would let a hostile file fill the memory.
+        while low < long_enough < high:
+            low, high = self._half_with_match(low, high, spellings)
+        return low < long_enough and self._any_matches(low, high, spellings)
+
+    def longest_match(self, spellings: set[str]) -> str:
+        """For a URL that `matches`. Protego does not say which rule did, so halve the list until one is left."""
+        low, high = 0, len(self._paths)
         while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if self._any_matches(low, middle, url) else (middle, high)
+            low, high = self._half_with_match(low, high, spellings)
         return self._paths[low]
 
-    def _any_matches(self, low: int, high: int, url: str) -> bool:
+    def _half_with_match(self, low: int, high: int, spellings: set[str]) -> tuple[int, int]:
+        middle = (low + high) // 2
+        return (low, middle) if self._any_matches(low, middle, spellings) else (middle, high)
+
+    def _any_matches(self, low: int, high: int, spellings: set[str]) -> bool:
         if (matcher := self._matchers.get((low, high))) is None:
             matcher = self._matchers[low, high] = _matcher(self._paths[low:high])
-        return not matcher.can_fetch(url, "*")
+        return not all(matcher.can_fetch(url, "*") for url in spellings)
 
 
 class Robots:
@@ -77,18 +91,19 @@ class Robots:
         self._disallowed = _Paths([path for kind, path in lines if kind == "disallow" and path])
 
     def allows(self, url: str) -> bool:
-        return self._barring_path(url) is None
+        spellings = _spellings(url)
+        if not self._disallowed.matches(spellings):
+            return True
+        if not self._allowed.matches(spellings):
+            return False
+        return self._allowed.matches(spellings, _octets(self._disallowed.longest_match(spellings)))
 
     def reason(self, url: str) -> str:
         """Names the line that bars the URL."""
-        if (path := self._barring_path(url)) is None:
+        if self.allows(url):
             return "robots.txt allows it"
+        path = self._disallowed.longest_match(_spellings(url))
         return f'robots.txt has "Disallow: {path[:200]}" for "User-agent: {self._agent}"'
-
-    def _barring_path(self, url: str) -> str | None:
-        barring = self._disallowed.longest_match(url)
-        allowing = barring and self._allowed.longest_match(url)
-        return None if barring and allowing and _octets(allowing) >= _octets(barring) else barring
 
 
 def robots_text(body: bytes) -> str:
@@ -136,14 +151,34 @@ def _read(text: str) -> tuple[list[_Group], list[str]]:
 
 
 def _octets(path: str) -> int:
-    """A rule's length, however it is escaped."""
+    """A rule's length as a URL would spell it: `%7E` is one octet, and `%2F` three."""
     if path.isascii() and "%" not in path:
         return len(path)
-    return len(quote(unquote_to_bytes(path), safe=string.punctuation))
+    return len(quote(_UNRESERVED_ESCAPE.sub(lambda escape: unquote(escape[0]), path), safe=string.punctuation))
+
+
+def _spellings(url: str) -> set[str]:
+    """What rules are matched against. `/*%2F` has no `?` to show that it means a query, so it needs the escape."""
+    url = _bytewise(url)
+    return {url, _plain_query(url)}
+
+
+def _bytewise(text: str) -> str:
+    """Gives each byte past ASCII a letter of its own, since Protego reads all that are not UTF-8 as U+FFFD."""
+    if text.isascii() and "%" not in text:
+        return text
+    return _NOT_ASCII.sub(lambda run: "".join(chr(0x100 + byte) for byte in unquote_to_bytes(run[0])), text)
+
+
+def _plain_query(text: str) -> str:
+    """In a query `%2F` is `/` (RFC 9309, section 2.2.2), but Protego keeps them apart everywhere."""
+    path, mark, query = text.partition("?")
+    return path + mark + query.replace("%2F", "/").replace("%2f", "/")
 
 
 def _matcher(paths: list[str]) -> "Protego":
     from protego import Protego
 
     # Protego would start a new line at a form feed or U+2028 in a path.
-    return Protego.parse("\n".join(["user-agent: *", *(f"disallow: {path.splitlines()[0]}" for path in paths)]))
+    patterns = (_plain_query(_bytewise(path.splitlines()[0])) for path in paths)
+    return Protego.parse("\n".join(["user-agent: *", *(f"disallow: {pattern}" for pattern in patterns)]))

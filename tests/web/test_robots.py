@@ -1,4 +1,7 @@
+import random
+
 import pytest
+from protego import Protego
 
 from spongescrapy.web.robots import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES, Robots, robots_text
 
@@ -86,3 +89,47 @@ def test_an_allowed_index_page_does_not_open_its_folder():
 
 def test_robots_txt_itself_is_always_allowed():
     assert Robots("User-agent: *\nDisallow: /", None).allows(f"{SITE}/robots.txt")
+
+
+@pytest.mark.parametrize(
+    ("rules", "path", "allowed"),
+    [
+        ("Disallow: /foo/bar?baz=https://foo.bar", "/foo/bar?baz=https%3A%2F%2Ffoo.bar", False),
+        ("Disallow: /foo/bar?baz=https%3A%2f%2Ffoo.bar", "/foo/bar?baz=https://foo.bar", False),
+        ("Disallow: /*to=%2F", "/a?to=%2Fb", False),
+        ("Disallow: /a/b", "/a%2Fb?c=%2F", True),
+        ("Disallow: /*%2F*\nAllow: /a/b/", "/a/b/%2F", False),
+        ("Disallow: /%E9", "/%E8", True),
+        ("Disallow: /%e9", "/%E9", False),
+        ("Disallow: /%E9", "/%C3%A9", True),
+        ("Disallow: /\nAllow: /%E9", "/%E8", False),
+        ("Disallow: /%83%41", "/%83A", False),
+        ("Disallow: /%C3", "/%C3%A9", False),
+    ],
+)
+def test_escapes(rules, path, allowed):
+    assert Robots(f"User-agent: *\n{rules}", None).allows(SITE + path) == allowed
+
+
+@pytest.mark.parametrize(("path", "allowed", "most"), [("/closed/150/", False, 2), ("/open/150/", True, 10)])
+def test_a_check_searches_no_further_than_it_must(monkeypatch, path, allowed, most):
+    rules = "".join(f"Disallow: /*/{n}/\nAllow: /open/{n}/\n" for n in range(200))
+    calls, can_fetch = [], Protego.can_fetch
+    monkeypatch.setattr(Protego, "can_fetch", lambda *args: calls.append(args) or can_fetch(*args))
+    assert Robots(f"User-agent: *\n{rules}", None).allows(SITE + path) == allowed
+    assert len(calls) <= most
+
+
+def test_the_longest_of_many_rules_wins():
+    chance = random.Random(1)
+
+    def path():
+        return "/" + "".join(chance.choices("ab", k=chance.randrange(6)))
+
+    for _ in range(100):
+        rules = [(path(), chance.random() < 0.5) for _ in range(chance.randrange(30))]
+        lines = "".join(f"{'Allow' if allow else 'Disallow'}: {start}\n" for start, allow in rules)
+        robots = Robots(f"User-agent: *\n{lines}", None)
+        for asked in (path() for _ in range(20)):
+            matches = [(len(start), allow) for start, allow in rules if asked.startswith(start)]
+            assert robots.allows(SITE + asked) == max(matches, default=(0, True))[1]
