@@ -30,13 +30,17 @@ def _unusable_files(job: Job) -> Iterator[Mistake]:
     from spongescrapy.net.cookie_file import read_cookie_file
     from spongescrapy.net.dialer import tls_context
 
-    readers: dict[str, Callable[[Path], object]]
-    readers = {"cookies_file": read_cookie_file, "ca_file": partial(tls_context, True)}
+    def check(place: str, key: str, name: str | None, read: Callable[[Path], object]) -> Iterator[Mistake]:
+        try:
+            if name:
+                read(job.folder / name)
+        except UsageError as error:
+            yield f"{place}.{key}", one_line(f"{str(error).removeprefix(f'http.{key}: ')}.")
+
+    everywhere = [job.http, *map(job.http_for, job.hosts)]
+    trusted = {http.ca_file for http in everywhere if http.verify_tls}  # No other is ever read.
     places = {"http": job.http} | {f"hosts.{host}.http": own.http for host, own in job.hosts.items()}
     for place, http in places.items():
-        for key, read in readers.items():
-            try:
-                if name := getattr(http, key):
-                    read(job.folder / name)
-            except UsageError as error:
-                yield f"{place}.{key}", one_line(f"{str(error).removeprefix(f'http.{key}: ')}.")
+        yield from check(place, "cookies_file", http.cookies_file, read_cookie_file)
+        if http.ca_file in trusted:
+            yield from check(place, "ca_file", http.ca_file, partial(tls_context, True))

@@ -100,6 +100,22 @@ def test_validate_reads_the_cookie_and_ca_files(tmp_path, capsys):
         assert all(each in said for each in ["has 4 mistakes", "hosts.files.example.http.ca_file", *words])
 
 
+@pytest.mark.parametrize(
+    ("http", "own", "code"),
+    [
+        ({"verify_tls": False, "ca_file": "junk.pem"}, {}, 0),
+        ({"verify_tls": False}, {"ca_file": "junk.pem"}, 0),
+        ({}, {"verify_tls": False, "ca_file": "junk.pem"}, 0),
+        ({"verify_tls": False, "ca_file": "junk.pem"}, {"verify_tls": True}, 2),
+    ],
+)
+def test_validate_reads_a_ca_file_only_where_certificates_are_checked(tmp_path, http, own, code):
+    (tmp_path / "junk.pem").write_text("junk")
+    job = {"start_urls": SEED, "http": http, "hosts": {"files.example": {"http": own}}}
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    assert main(["validate", str(tmp_path / "job.json")]) == code
+
+
 def test_convert_and_schema_print_json(capsys):
     assert main(["convert", "data-sponge"]) == 0
     assert json.loads(capsys.readouterr().out)["scope"] == "any"
