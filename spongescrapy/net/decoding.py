@@ -158,10 +158,17 @@ def _zstd(data: bytes) -> Iterator[bytes]:
     raise _DamagedError
 
 
+def _compress(data: bytes) -> Iterator[bytes]:
+    """LZW is never asked for, and no browser reads it. Left unknown, its bytes would pass for a page."""
+    raise _DamagedError
+
+
 _DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
     "gzip": _gzip,
     "x-gzip": _gzip,
     "deflate": _deflate,
     "br": _brotli,
     "zstd": _zstd,
+    "compress": _compress,
+    "x-compress": _compress,
 }

@@ -78,6 +78,7 @@ SLOPPY = {
     "stacked": encoded(b"gzip, identity\r\nContent-Encoding: br", brotli.compress(gzip.compress(PAGE))),
     "named twice, done once": encoded(b"gzip, gzip", gzip.compress(PAGE)),
     "a charset for an encoding": encoded(b"utf-8", PAGE),
+    "only said to be compress": encoded(b"compress", PAGE),
     "never compressed": encoded(b"gzip", PAGE),
 }
 BROKEN = {
@@ -99,6 +100,8 @@ BROKEN = {
     "half a zstd": (encoded(b"zstd", zstd.compress(PAGE)[:-4]), "cut short"),
     "noise for gzip": (encoded(b"gzip", b"\x07" * 50), "bad encoding"),
     "noise for zstd": (encoded(b"zstd", b"\x07" * 50), "bad encoding"),
+    "compress": (encoded(b"compress", b"\x1f\x9d\x90\x3c\xe8"), "bad encoding"),
+    "x-compress": (encoded(b"x-compress", b"\x1f\x9d\x90\x3c\xe8"), "bad encoding"),
     "too many layers": (encoded(b"gzip," * 6, b"x"), "bad answer"),
 }
 
