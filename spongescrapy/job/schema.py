@@ -56,7 +56,11 @@ class Login(Options):
 class Http(Options):
     timeout: float = Field(default=30, gt=0, description="The longest silence of a server, in seconds.")
     max_time: float = Field(default=600, gt=0, description="The longest download, in seconds.")
-    retries: int = Field(default=2, ge=0, description="Further tries after 5xx, 429 or a network error.")
+    retries: int = Field(
+        default=2,
+        ge=0,
+        description="Further tries after 5xx, 429 or a network error. A throttled page gets more, even with 0.",
+    )
     max_bytes: int = Field(default=104_857_600, ge=1, description="The largest body, in bytes after decompression.")
     verify_tls: bool = Field(default=True, description="Check servers' certificates.")
     ca_file: InputFile | None = Field(default=None, description="A PEM file with a private CA's certificates.")
