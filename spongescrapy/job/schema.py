@@ -159,7 +159,7 @@ class Recrawl(Options):
         default=0.5,
         ge=0,
         le=1,
-        description="If a larger share of a host's live pages, and at least 20, would go, "
+        description="If a larger share of a host's live pages, and at least 20, would go or lose their records, "
         "they are `unknown` instead and the exit code is 3.",
     )
 
