@@ -103,7 +103,7 @@ class Document:
     @_lazy
     def assets(self) -> list[str]:
         """What a page or a style sheet embeds, in the form of `links`."""
-        hrefs = css_urls(self.text) if self.media_type == "text/css" else self._scan.asset_hrefs()
+        hrefs = css_urls(self.text) if self.media_type == media.CSS else self._scan.asset_hrefs()
         # An empty source loads nothing, and "#icon" lies in the document itself.
         hrefs = [href for href in hrefs if href.lstrip()[:1] not in ("", "#")]
         return resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []

@@ -2,6 +2,7 @@
 
 import re
 
+CSS = "text/css"
 SNIFFED_BYTES = 1445
 
 _MEDIA_TYPE = re.compile(r"""[\s"']*+([\w!#$%&*+.^`|~-]++/[\w!#$%&*+.^`|~-]++)""", re.ASCII)

@@ -40,3 +40,21 @@ def test_fragments_are_checked_also_on_unchanged_pages_and_a_mended_link_is_remo
     assert set(findings(job, "broken_link", 2)) == {web.url("/#own"), other.url("/#not")}
     mended = [record["id"] for record in job.records(1, "broken_link") if record["url"].endswith("missing")]
     assert [record["ids"] for record in job.records(2, "removed")] == [mended]
+
+
+def test_the_targets_of_style_sheets_in_the_scope_are_tested(site, project):
+    def sheet(css):
+        return Answer(css.encode(), headers={"Content-Type": "text/css", "ETag": "1"})
+
+    other = site({"/far.css": sheet("a { background: url(/theirs.png) }")})
+    web = site({"/": html(text=f"<link rel=stylesheet href=/s.css><link rel=stylesheet href={other.url('/far.css')}>")})
+    web.pages["/s.css"] = sheet("@import 'more.css'; a { background: url(/bg.png) }")
+    web.pages["/more.css"] = sheet("@import 's.css'; @font-face { src: url(f.woff) }")
+    job = project(start_urls=[web.url()], check_links=True)
+    for run in (1, 2):
+        job.crawl()
+        assert findings(job, "broken_link", run) == {
+            web.url("/bg.png"): [web.url("/s.css")],
+            web.url("/f.woff"): [web.url("/more.css")],
+        }
+    assert set(other.counts()) == {"/far.css"}

@@ -12,6 +12,7 @@ from spongescrapy.frontier.history import Page, Version
 from spongescrapy.frontier.model import CROWD_RANK, SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
+from spongescrapy.web.media import CSS
 from spongescrapy.web.rules import Refusal, Rules
 from spongescrapy.web.scope import Scope, same_domain
 from spongescrapy.web.traps import Crowds
@@ -65,7 +66,7 @@ class Admission:
             if version.nofollow and self._job.politeness_for(parent.host).robots:
                 refusal = _NOFOLLOW
             self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
-        if parent.kind != Kind.CHECK and refusal is not SAME_CONTENT:
+        if (parent.kind != Kind.CHECK or version.media_type == CSS) and refusal is not SAME_CONTENT:
             self._offer_assets(version.assets, parent)
 
     def _follow_stored_redirect(self, parent: Task, version: Version) -> None:

@@ -19,7 +19,7 @@ from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
 from spongescrapy.job.schema import Job
 from spongescrapy.web import sitemaps
 from spongescrapy.web.document import Document
-from spongescrapy.web.media import accepts, is_html, media_type_of
+from spongescrapy.web.media import CSS, accepts, is_html, media_type_of
 
 FOLDER = "inode/directory"
 _READING_VERSION = 1
@@ -67,6 +67,8 @@ class Reader:
         self._changed_into: Recent[str, bool] = Recent(2000)
 
     def _fingerprint_for(self, task: Task) -> str:
+        if task.kind == Kind.CHECK and self._admission.scope.covers(task.url):
+            return f"{self._fingerprint}-{task.kind}-own"  # Outside the scope, a style sheet was left unread.
         return f"{self._fingerprint}-{Kind.SITEMAP if is_sitemap(task) else task.kind}"
 
     def can_reuse(self, fetch: Fetch) -> bool:
@@ -75,13 +77,18 @@ class Reader:
 
     def wants_body(self, task: Task, status: int, content_type: str | None) -> bool:
         if task.kind == Kind.CHECK:
-            return self._fragments and status < 300 and is_html(media_type_of(content_type, None))
+            media_type = media_type_of(content_type, None)
+            return status < 300 and (self._reads_assets(task, media_type) or (self._fragments and is_html(media_type)))
         if task.kind != Kind.PAGE or not self._job.accept or status >= 300:
             return True
         media_type = media_type_of(content_type, None)
         if task.flags & Flag.SEED and re.search("xml|gzip|text/plain", media_type):  # It may be a sitemap.
             return True
         return not media_type or media_type == FOLDER or is_html(media_type) or accepts(self._job.accept, media_type)
+
+    def _reads_assets(self, task: Task, media_type: str) -> bool:
+        """Of the targets that are only tested, the site's own style sheets lead to more."""
+        return task.kind != Kind.CHECK or (media_type == CSS and self._admission.scope.covers(task.url))
 
     async def read(self, fetch: Fetch, answer: Answer) -> Result:
         """Raises `PageError`, after it has followed what links it could find."""
@@ -148,7 +155,7 @@ class Reader:
         elif version.media_type == FOLDER and task.url.startswith("file:"):
             version.is_listing, version.links = True, answer.body.decode().split()
         else:
-            version.assets = document.assets if task.kind != Kind.CHECK else []
+            version.assets = document.assets if self._reads_assets(task, version.media_type) else []
             if self._fragments and document.is_html:
                 version.fragment_names = document.fragment_names
                 version.fragment_links = document.fragment_links if task.kind == Kind.PAGE else []
