@@ -46,6 +46,7 @@ class Version:
     assets: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     fragment_links: list[str] = field(default_factory=list)
+    """For the link audit: the links that have a fragment and, as written, those that do not parse."""
     fragment_names: list[str] | None = None
     records: list[Record] = field(default_factory=list)
     """As the extractors gave them: with `id`, `type` and `url`, and before any enhancer."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from spongescrapy.errors import PageError
 from spongescrapy.web import charsets, media
-from spongescrapy.web.links import resolve_all
+from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
 from spongescrapy.web.scan import Scan, anchor_names, scan
@@ -140,6 +140,11 @@ class Document:
         targets = filter(None, map(self.resolve, dict.fromkeys(href for href in self._scan.hrefs if "#" in href)))
         parts = (target.partition("#") for target in dict.fromkeys(targets))
         return [f"{page}#{fragment}" for page, _, fragment in parts if fragment and page in pages]
+
+    @_lazy
+    def malformed_links(self) -> list[str]:
+        """The links that do not parse, as written, each once."""
+        return malformed(self._scan.hrefs, self.base_url)
 
     @_lazy
     def fragment_names(self) -> list[str]:

@@ -14,6 +14,7 @@ CACHED_LINKS = 32_768
 CACHED_LENGTH = 250
 
 _NEVER_FETCHED = frozenset({"javascript", "vbscript", "mailto", "tel", "sms", "data", "blob", "about"})
+_LINE_BREAKS = str.maketrans("", "", "\t\n\r")
 # Stands for the page's name. A result that holds it, as that of "?page=2" does, depends on more than the folder.
 _ANY_NAME = "%00"
 _DEPENDS_ON_PAGE = "?"
@@ -40,6 +41,13 @@ def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
         if url:
             urls[url] = None
     return list(urls)
+
+
+def malformed(hrefs: Collection[str], base: str) -> list[str]:
+    """Those that do not parse, on one line and each once. Only a host or a port can be at fault."""
+    suspects = dict.fromkeys(href for href in hrefs if ":" in href or "//" in href)
+    faulty = (href.translate(_LINE_BREAKS).strip(" ") for href in suspects if normalize(href, base) is None)
+    return list(dict.fromkeys(href for href in faulty if href.partition(":")[0].lower() not in _NEVER_FETCHED))
 
 
 @lru_cache(maxsize=CACHED_LINKS)

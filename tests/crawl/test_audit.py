@@ -58,3 +58,19 @@ def test_the_targets_of_style_sheets_in_the_scope_are_tested(site, project):
             web.url("/f.woff"): [web.url("/more.css")],
         }
     assert set(other.counts()) == {"/far.css"}
+
+
+def test_mistyped_links_are_reported_until_they_are_mended(site, project):
+    quiet = ["mailto:a@b.test", "tel://+1 555", "javascript://do it", "urn:x:1", "htp://ignored/", "http://[excluded"]
+    web = site({"/": html("htp://typo/x", "http://[bad", "//a b/#c", *quiet, headers={"ETag": "1"})})
+    job = project(start_urls=[web.url()], exclude="excluded")
+    job.crawl()
+    job.job["check_links"] = {"ignore": "ignored"}
+    for run in (2, 3):
+        job.crawl()
+        assert findings(job, "broken_link", run) == {"http://[bad": [web.url()], "//a b/#c": [web.url()]}
+        assert findings(job, "unverified_link", run) == {"htp://typo/x": [web.url()]}
+    job.sponge("report", job.dir)
+    web.pages["/"] = html(*quiet)
+    job.crawl()
+    assert len(job.records(4, "removed")) == 3

@@ -62,6 +62,7 @@ class Reader:
         self._run = run
         self._fragments = bool(job.check_links and job.check_links.fragments)
         shape = repr((_READING_VERSION, extraction.fingerprint, job.accept, self._fragments))
+        shape += " audited" if job.check_links else ""
         self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
         self._digests: Recent[str, str] = Recent(2000)
         self._changed_into: Recent[str, bool] = Recent(2000)
@@ -161,6 +162,8 @@ class Reader:
                 version.fragment_links = document.fragment_links if task.kind == Kind.PAGE else []
             if task.kind == Kind.PAGE:
                 version.links, version.nofollow = document.links, document.nofollow
+                if self._job.check_links:
+                    version.fragment_links = version.fragment_links + document.malformed_links
         self._follow(result, version)
         if task.kind == Kind.PAGE and not version.is_listing and accepts(self._job.accept, version.media_type):
             await self._extract(result, document, version)

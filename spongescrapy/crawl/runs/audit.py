@@ -13,6 +13,7 @@ from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Page, Record
 from spongescrapy.frontier.model import Task, Verdict, Visit
 from spongescrapy.record_types import BROKEN_LINK, REMOVED, UNVERIFIED_LINK
+from spongescrapy.web.urls import WEB_SCHEMES, normalize
 
 _REPORTED = "link audit"
 """Lasting notes: each finding's key to its run, URL and record id. A mended link is then `removed`."""
@@ -32,6 +33,8 @@ class LinkAudit:
         assert worker.job.check_links is not None
         self._worker = worker
         self._ignored = [re.compile(pattern) for pattern in worker.job.check_links.ignore]
+        self._excluded = [re.compile(pattern) for pattern in worker.job.exclude]
+        self._fetchable = (*WEB_SCHEMES, "file:", *(f"{scheme.lower()}:" for scheme in worker.job.handlers))
         self._key = worker.admission.keys.key
         self._findings: dict[str, tuple[str, dict[str, Any]]] = {}
         self._redirects: dict[str, str] = {}
@@ -81,11 +84,24 @@ class LinkAudit:
         for url in (*version.links, *version.assets) if self._findings else ():
             if (key := self._key(url)) in self._findings:
                 self._note(key, url, page)
+        for url in (*version.links, *version.assets):
+            if not url.startswith(self._fetchable):
+                error = f"its scheme, {url.partition(':')[0]}:, is mistyped or cannot be tested"
+                self._note_unasked(url, page, UNVERIFIED_LINK, error)
         for url in version.fragment_links:
+            if normalize(url) is None:
+                self._note_unasked(url, page, BROKEN_LINK, "it is not a valid URL")
+                continue
             target, _, fragment = url.partition("#")
             # Browsers give these a meaning with no element: the top, a script's route, a text to find.
             if fragment.lower() not in ("", "top") and not fragment.startswith(("/", "!")) and ":~:" not in fragment:
                 self._note(f"{self._key(target)}#{fragment}", url, page)
+
+    def _note_unasked(self, url: str, page: Page, kind: str, error: str) -> None:
+        if not any(pattern.search(url) for pattern in self._excluded):
+            key = f"unasked {url}"
+            self._findings[key] = kind, {"status": None, "error": error}
+            self._note(key, url, page)
 
     def _note(self, key: str, url: str, page: Page) -> None:
         if not any(pattern.search(url) for pattern in self._ignored):
