@@ -119,3 +119,22 @@ def test_the_manuals_writers_work(project, site):
     job.crawl()
     assert job.output("titles.txt").read_text() == "Axe\n"
     assert Sqlite(job.dir / "shop.db").query("select sku, price from records") == [("a1", 2.5)]
+
+
+def test_writers_may_be_edited_until_the_run_has_output(site, project):
+    web = site({"/": html(delay=2), "/fed": html(delay=2)})
+    job = project(start_urls=[web.url()], writers=[{"type": "jsonl"}, {"type": "jsonl", "path": "/dev/null/typo"}])
+    job.sponge("feed", job.dir, "-", input=web.url("/fed"))
+    assert "--new-run" not in job.crawl(code=1).stderr
+    job.job["writers"] = [{"type": "csv"}, {"type": "jsonl"}]
+    assert "Resuming run 1" in job.crawl().stderr
+    assert job.urls() == [web.url(), web.url("/fed")]
+    assert len(job.output("records.csv").read_text().splitlines()) == 3
+
+
+def test_a_writer_that_fails_later_says_what_an_edit_needs(site, project):
+    web, hook = site(pyramid(2)), site()
+    job = project(start_urls=[web.url()], writers=[{"type": "webhook", "url": hook.url("/typo")}])
+    assert "add --new-run" in job.crawl(code=1).stderr
+    job.job["writers"] = [{"type": "jsonl"}]
+    assert "writers changed" in job.crawl(code=2).stderr

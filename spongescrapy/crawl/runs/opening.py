@@ -42,6 +42,18 @@ def has_limits(job: Job) -> bool:
     return any(limit is not None for limit in limits)
 
 
+def has_output(frontier: Frontier) -> bool:
+    """Whether the run has a page or a record. Until then, its writers may be edited."""
+    if frontier.status().pages:
+        return True
+    after = 0
+    while entries := frontier.read(after, 1000):
+        if any(LogEntry.decode(data).records for _, data in entries):
+            return True
+        after = entries[-1][0]
+    return False
+
+
 class Runs:
     def __init__(self, invocation: Invocation, frontier: Frontier) -> None:
         self._invocation = invocation
@@ -153,7 +165,12 @@ class Runs:
 
     def _take_edits(self, run: Run, details: dict[str, Any], *, renew: bool = False) -> None:
         edited = [key for key, value in self._details["fixed"].items() if run.details["fixed"].get(key) != value]
-        if edited:
+        if edited == ["writers"] and not has_output(self._frontier):
+            # A cursor goes by its writer's position, which may now be another's.
+            space = f"{contract.RUN_SPACE}cursors"
+            stale = [name for name in self._frontier.notes(space) if name.startswith("writers.")]
+            self._frontier.commit(None, Batch(notes={space: dict.fromkeys(stale)}))
+        elif edited:
             raise UsageError(
                 f"Run {run.number} is not finished, and the job's {', '.join(edited)} changed since it began. "
                 "Undo that to carry on, or add --new-run to start again."

@@ -11,11 +11,11 @@ from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.runs.coordinator import Coordinator
 from spongescrapy.crawl.runs.crashes import count_crashes
 from spongescrapy.crawl.runs.family import Family
-from spongescrapy.crawl.runs.opening import Runs
+from spongescrapy.crawl.runs.opening import Runs, has_output
 from spongescrapy.crawl.runs.progress import Progress
 from spongescrapy.crawl.summary import Summary, describe, summarize, write_summary
 from spongescrapy.crawl.worker import Engine, Worker
-from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError, StoreUnavailableError
+from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError, StoreUnavailableError, WriterError
 from spongescrapy.extractors.extraction import Extraction
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Run
@@ -235,6 +235,8 @@ class Supervisor:
             write_summary(self._invocation.directory, summary, ended=False)
         self._report(summary | {"reason": None})
         logger.info("The same command carries on from here.")
+        if isinstance(error, WriterError) and has_output(self._frontier):
+            logger.info("If you edit the job's writers, other than a secret, add --new-run to start again.")
 
     def _report(self, summary: Summary) -> int:
         self.summary = summary
