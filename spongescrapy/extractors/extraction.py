@@ -44,9 +44,17 @@ class Extraction:
         self.fingerprint = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
 
     async def read(
-        self, document: Document, *, key: str, url: str, digest: str, depth: int, via: str | None
+        self,
+        document: Document,
+        *,
+        key: str,
+        url: str,
+        digest: str,
+        depth: int,
+        via: str | None,
+        notes: list[str] | None = None,
     ) -> Reading:
-        """Raises only `PageError`, and suspends only for the pool."""
+        """Raises only `PageError`, and suspends only for the pool. `notes` is told which extractors gave nothing."""
         page = Page(document, url, digest, depth, via)
         stages = [stage for stage in self._stages if stage.applies_to(url)]
         try:
@@ -54,6 +62,8 @@ class Extraction:
                 _refuse_swelling(document)
                 await self._parse_if_heavy(page, stages)
             output = [(stage, stage.run(page)) for stage in stages]
+            if notes is not None:
+                notes += self._silences(dict(output))
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
             return Reading(records, _added_links(page), *self._content(page, output))
         except PageError:
@@ -64,6 +74,15 @@ class Extraction:
     def close(self) -> None:
         for pool in self._pools.values():
             pool.close()
+
+    def _silences(self, output: dict[Stage, Found]) -> list[str]:
+        return [
+            f"The extractor {stage.label} found nothing on this page."
+            if stage in output
+            else f"The extractor {stage.label} did not run: its `urls` do not match this page."
+            for stage in self._stages
+            if not output.get(stage)
+        ]
 
     async def _parse_if_heavy(self, page: Page, stages: list[Stage]) -> None:
         from spongescrapy.extractors.heavy.reader import HTML, HeavyReader, format_of

@@ -139,7 +139,13 @@ class TrialSpider(JobSpider):
         try:
             key = UrlKeys(self.job.identity).key(url)
             reading = await extraction.read(
-                document, key=key, url=url, digest=digest_of(document.body), depth=0, via=None
+                document,
+                key=key,
+                url=url,
+                digest=digest_of(document.body),
+                depth=0,
+                via=None,
+                notes=self.trial["notes"],
             )
         finally:
             extraction.close()

@@ -1,5 +1,7 @@
 """Which of a record's fields goes into a table's column."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -7,6 +9,9 @@ from pydantic import Field, model_validator
 
 from spongescrapy.frontier.history import Record
 from spongescrapy.job.schema import Options
+from spongescrapy.record_types import TOMBSTONES
+
+logger = logging.getLogger(__name__)
 
 COMMON_FIELDS = ("id", "type", "url", "change", "run", "fetched_at")
 
@@ -38,6 +43,30 @@ class Column(Options):
             else:
                 return None
         return value
+
+
+class UnmetColumns:
+    """The columns whose field no record has had, which is what a mistyped name looks like."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._unmet = list(columns)
+        self._has_records = False
+
+    def see(self, records: list[Record]) -> None:
+        for record in records if self._unmet else ():
+            if record.get("type") not in TOMBSTONES:
+                self._has_records = True
+                self._unmet = [
+                    column
+                    for column in self._unmet
+                    if (column.field or column.name) not in record and column.pick(record) is None
+                ]
+
+    def warn(self, where: object) -> None:
+        if self._has_records and self._unmet:
+            fields = ", ".join(f"`{column.field or column.name}`" for column in self._unmet)
+            logger.warning("No record written to %s had %s. `sponge try` shows a page's fields.", where, fields)
+            self._unmet = []
 
 
 def as_text(value: object) -> str:

@@ -14,7 +14,7 @@ from spongescrapy.errors import WriterError
 from spongescrapy.files import replacing
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import Place, WriterOptions
-from spongescrapy.writers.columns import COMMON_FIELDS, Column, as_text
+from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns, as_text
 from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged
 
 logger = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ class CsvWriter(FileWriter):
         super().__init__(options, place)
         self.appends = options.append
         self.layout = list(COMMON_FIELDS) if options.fields is None else [column.name for column in options.fields]
+        self._unmet = UnmetColumns(options.fields or ())
         self._rewrites = 0
         self._has_warned = False
         self._buffer = io.StringIO()
@@ -91,6 +92,7 @@ class CsvWriter(FileWriter):
 
     def render(self, records: list[Record]) -> bytes:
         if self.options.fields is not None:
+            self._unmet.see(records)
             return self._encode([column.pick(record) for column in self.options.fields] for record in records)
         names = self.layout
         known = set(names) - {OVERFLOW}
@@ -101,6 +103,9 @@ class CsvWriter(FileWriter):
             self._widen([name for name in dict.fromkeys(chain.from_iterable(records)) if name not in known])
             raise LayoutChanged
         return self._encode([record.get(name) for name in names] for record in records)
+
+    def end(self) -> None:
+        self._unmet.warn(self.path.name)
 
     def _widen(self, late: list[str]) -> None:
         self._rewrites += self.path.stat().st_size > CHEAP_REWRITE

@@ -50,6 +50,9 @@ class FileWriter(ABC):
         """What goes before the run's first record."""
         return b""
 
+    def end(self) -> None:  # noqa: B027
+        """Called when the file has been closed."""
+
     def cut_torn_record(self, since: int) -> None:
         """For one that appends: a killed run began at this offset, and was never resumed."""
         raise NotImplementedError

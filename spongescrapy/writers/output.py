@@ -87,6 +87,7 @@ class OutputFile:
         if self._mark:
             with suppress(OSError):  # Without it, the next run only looks for a torn record in vain.
                 self._mark.store(self._start, writing=False)
+        self._writer.end()
 
     def _begin(self) -> bytes:
         if self._mark and self._is_regular:

@@ -11,7 +11,7 @@ from spongescrapy.errors import UsageError, WriterError
 from spongescrapy.frontier.history import Record
 from spongescrapy.record_types import TOMBSTONES
 from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
-from spongescrapy.writers.columns import COMMON_FIELDS, Column
+from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns
 from spongescrapy.writers.servers import check_installed
 
 try:
@@ -103,6 +103,7 @@ class SqlWriter(Writer):
         self._engine = make_engine(parse_url(options.url), options.timeout, place.crawl_folder)
         self._converters: dict[str, Callable[[Any], Any]] = {}
         self._misfits: set[str] = set()
+        self._unmet = UnmetColumns(options.columns)
 
     def columns(self) -> list[sa.Column[Any]]:
         """All but `id`. Those that the table lacks are added."""
@@ -140,9 +141,11 @@ class SqlWriter(Writer):
         with self._transaction() as connection:
             for start in range(0, len(ids), IDS_AT_ONCE):
                 self._apply(connection, {key: rows[key] for key in ids[start : start + IDS_AT_ONCE]})
+        self._unmet.see(records)
 
     def close(self) -> None:
         self._engine.dispose()
+        self._unmet.warn(f"the table {self.options.table}")
 
     def _fit_table(self, connection: sa.Connection) -> None:
         """Adds the missing columns, and takes the others' types from the database."""

@@ -103,6 +103,17 @@ def test_try_lists_the_sitemaps_of_an_index(site, project):
     assert lines == [["follow", web.url("/a.xml")], ["excluded", web.url("/skip.xml")]]
 
 
+def test_try_names_the_extractors_that_gave_nothing(site, project):
+    web = site({"/": html(text="<p class=product>")})
+    typo = {"type": "fields", "each": ".prodcut", "fields": {"name": "h2"}}
+    extractors = [{"type": "page"}, typo, {"type": "links", "urls": "/shop/"}]
+    done = project().sponge("try", json.dumps({"start_urls": web.url(), "extractors": extractors}))
+    assert done.stderr.splitlines() == [
+        "The extractor fields found nothing on this page.",
+        "The extractor links did not run: its `urls` do not match this page.",
+    ]
+
+
 def test_a_terminal_gets_a_live_line_and_a_pipe_does_not(site, project):
     web = site(pyramid(6, delay=0.4))
     job = project(start_urls=[web.url()])

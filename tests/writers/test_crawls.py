@@ -138,3 +138,11 @@ def test_a_writer_that_fails_later_says_what_an_edit_needs(site, project):
     assert "add --new-run" in job.crawl(code=1).stderr
     job.job["writers"] = [{"type": "jsonl"}]
     assert "writers changed" in job.crawl(code=2).stderr
+
+
+def test_a_field_that_no_record_has_gets_one_warning(site, project):
+    names = ["title", "via", "titel"]
+    writers = [{"type": "sql", "url": "sqlite:///a.db", "columns": names}, {"type": "csv", "fields": names}]
+    said = project(start_urls=[site({"/": html()}).url()], writers=writers).crawl().stderr
+    warnings = re.findall(r"No record written to (.+) had (.+?)\.", said)
+    assert sorted(warnings) == [("records.csv", "`titel`"), ("the table records", "`titel`")]
