@@ -1,5 +1,7 @@
 """Errors that reach a user as a message and an exit code, with no traceback."""
 
+import shlex
+import sys
 from enum import IntEnum
 
 
@@ -67,3 +69,15 @@ class PageError(Exception):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}"
+
+
+def install_command(extra: str) -> str:
+    """Names the extra's packages, since an install from a wheel or a git URL has no checkout to run pip in."""
+    from importlib import metadata
+
+    try:
+        requirements = [each.partition(";") for each in metadata.requires("spongescrapy") or ()]
+    except metadata.PackageNotFoundError:
+        requirements = []
+    packages = [package.strip() for package, _, marker in requirements if f'extra == "{extra}"' in marker]
+    return shlex.join([sys.executable, "-m", "pip", "install", *(packages or [f".[{extra}]"])])

@@ -5,7 +5,7 @@ import os
 import re
 from importlib.util import find_spec
 
-from spongescrapy.errors import UsageError
+from spongescrapy.errors import UsageError, install_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if args.max_jobs < 0 or not 0 <= args.max_upload < 1 << 30:
         raise UsageError("--max-jobs and --max-upload take numbers from 0 up.")
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UsageError('The service needs FastAPI and uvicorn. In the checkout, run: pip install ".[serve]"')
+        raise UsageError(f"The service needs FastAPI and uvicorn. Run: {install_command('serve')}")
 
     from spongescrapy.service.server import serve
 

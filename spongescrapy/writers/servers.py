@@ -3,6 +3,8 @@
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
+from spongescrapy.errors import install_command
+
 
 def check_url(url: str, schemes: tuple[str, ...], example: str) -> str:
     try:
@@ -17,4 +19,4 @@ def check_url(url: str, schemes: tuple[str, ...], example: str) -> str:
 
 def check_installed(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise ValueError(f'needs {module}: run `pip install ".[{extra}]"` in the checkout')
+        raise ValueError(f"needs {module}: run `{install_command(extra)}`")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from spongescrapy.errors import UsageError, WriterError
+from spongescrapy.errors import UsageError, WriterError, install_command
 from spongescrapy.frontier.history import Record
 from spongescrapy.record_types import TOMBSTONES
 from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
@@ -21,7 +21,7 @@ try:
     from spongescrapy.writers.sqlengine import make_engine, may_pass, parse_url
     from spongescrapy.writers.sqlvalues import converter
 except ModuleNotFoundError as missing:
-    raise UsageError('The sql writer needs SQLAlchemy: run `pip install ".[sql]"` in the checkout.') from missing
+    raise UsageError(f"The sql writer needs SQLAlchemy: run `{install_command('sql')}`.") from missing
 
 logger = logging.getLogger(__name__)
 

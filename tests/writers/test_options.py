@@ -4,6 +4,7 @@ from spongescrapy.errors import JobError
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import PluginSpec
 from spongescrapy.writers.faults import describe
+from spongescrapy.writers.servers import check_installed
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,8 @@ def test_a_fault_is_told_without_secrets():
     options = {"url": "x://me:p%40ss@host/db?token=t0k", "headers": {"X": "Bearer abcdefg"}, "password": "e"}
     error = ValueError("host refused p@ss, p%40ss, t0k, abcdefg and e\x1b")
     assert describe(error, options) == "ValueError: host refused ***, ***, ***, *** and ***\\x1b"
+
+
+def test_the_hint_for_a_missing_extra_names_its_packages():
+    with pytest.raises(ValueError, match=r"-m pip install 'sqlalchemy>=[\d.]+' 'psycopg\[binary\]>=[\d.]+'`$"):
+        check_installed("no_such_module", "postgres")
