@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError
+from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError, WrongDirectoryError
 from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 
@@ -89,14 +89,38 @@ class CrawlDirectory:
             return False
         return False
 
+    def refuse_near_miss(self) -> None:
+        """Raises `WrongDirectoryError` for a part of a crawl directory, or the file of a job that has one."""
+        if self.exists():
+            return
+        if (name := _job_name(self.path)) and (default := CrawlDirectory(Path("crawls", name))).exists():
+            raise WrongDirectoryError(self.path, "a job, whose crawl is in", default.path)
+        for parent in Path(os.path.abspath(self.path)).parents if self.path.exists() else ():
+            if CrawlDirectory(parent).exists():
+                raise WrongDirectoryError(self.path, "a part of the crawl in", parent)
+
     def _read_marker(self) -> dict[str, Any]:
         try:
             marker: dict[str, Any] = json.loads(self._marker.read_bytes())
             version = int(marker["format"])
         except (FileNotFoundError, NotADirectoryError):
-            raise UsageError(f"{self.path} is not a crawl directory. A crawl's default is crawls/<name>.") from None
+            self.refuse_near_miss()
+            what = "a file, not" if self.path.is_file() else "not"
+            raise UsageError(
+                f"{self.path} is {what} a crawl directory. A crawl's default is crawls/<name>, and --dir sets another."
+            ) from None
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise StoreError(f"Cannot read {self._marker}: {error}") from error
         if version > FORMAT:
             raise StoreError(f"{self.path} has format {version}, and this release reads up to {FORMAT}. Upgrade it.")
         return marker
+
+
+def _job_name(path: Path) -> str | None:
+    from spongescrapy.job.sources import find_job
+
+    try:
+        source = find_job(str(path)) if path.is_file() else None
+    except UsageError:
+        return None
+    return str(source.raw.get("name") or source.name) if source else None

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from enum import IntEnum
+from pathlib import Path
 
 
 class ExitCode(IntEnum):
@@ -35,6 +36,15 @@ class JobError(UsageError):
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         super().__init__("\n".join([f"{source} has {count}:", *lines]))
         self.mistakes = mistakes
+
+
+class WrongDirectoryError(UsageError):
+    """The path is no crawl directory, but it shows which one was meant."""
+
+    def __init__(self, given: Path, what: str, meant: Path) -> None:
+        self.given = given
+        self.meant = meant.relative_to(Path.cwd()) if meant.is_relative_to(Path.cwd()) else meant
+        super().__init__(f"{given} is not a crawl directory. It is {what} {self.meant}.")
 
 
 class DirectoryBusyError(SpongeError):

@@ -3,11 +3,13 @@
 import argparse
 import importlib
 import os
+import shlex
 import signal
 import sys
+from pathlib import Path
 
 from spongescrapy import __version__
-from spongescrapy.errors import ExitCode, SpongeError
+from spongescrapy.errors import ExitCode, SpongeError, WrongDirectoryError
 from spongescrapy.terminal import log_to_console, printable
 
 # Each is a module here with `add_arguments(parser)` and `run(args) -> int`, imported only when it is asked for.
@@ -59,6 +61,9 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
     except SpongeError as error:
         print(printable(str(error)), file=sys.stderr)
+        if isinstance(error, WrongDirectoryError):
+            words = [str(error.meant) if Path(word).absolute() == error.given else word for word in argv[1:]]
+            print(printable(f"Run: {shlex.join(['sponge', argv[0], *words])}"), file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
         return ExitCode.SIGINT

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from spongescrapy.archive.catalogue import find_archive
+from spongescrapy.archive.catalogue import Shelf, find_archive
 from spongescrapy.archive.verification import Verification
-from spongescrapy.errors import ExitCode
+from spongescrapy.directory import CrawlDirectory
+from spongescrapy.errors import ExitCode, UsageError
 from spongescrapy.terminal import one_line
 
 
@@ -19,8 +20,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def archive_in(directories: list[Path]) -> Shelf:
+    try:
+        return find_archive(directories)
+    except UsageError:
+        for directory in directories:
+            CrawlDirectory(directory).refuse_near_miss()
+        raise
+
+
 def run(args: argparse.Namespace) -> int:
-    shelf = find_archive(args.directories)
+    shelf = archive_in(args.directories)
     verification = Verification(shelf)
     problems = 0
     for problem in verification.problems():

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from spongescrapy.archive.catalogue import find_archive
 from spongescrapy.archive.packing import pack
+from spongescrapy.cli.verify import archive_in
 from spongescrapy.errors import ExitCode, UsageError
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.out.suffix.lower() != ".wacz" and args.out.is_file():
         raise UsageError(f"{args.out} exists and is no .wacz file. The last argument is the file to write.")
-    shelf = find_archive(args.directories)
+    shelf = archive_in(args.directories)
     for path in shelf.open:
         print(f"{path} is still open, so it is left out.", file=sys.stderr)
     if not shelf.sealed:

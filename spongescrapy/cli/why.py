@@ -1,6 +1,8 @@
 import argparse
 import json
+import shlex
 
+from spongescrapy.errors import UsageError
 from spongescrapy.queries.view import open_crawl
 from spongescrapy.queries.why import explain, skipped
 from spongescrapy.terminal import one_line
@@ -13,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if "://" in args.dir:
+        command = shlex.join(["sponge", "why", args.url or "crawls/NAME", args.dir])
+        raise UsageError(f"The crawl directory comes before the URL: {command}")
     with open_crawl(args.dir) as crawl:
         if args.url is None:
             for each in skipped(crawl):

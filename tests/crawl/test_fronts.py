@@ -143,6 +143,18 @@ def test_a_folder_that_is_no_crawl_and_a_newer_one_are_refused(project):
     assert "format 99" in job.crawl(code=1).stderr
 
 
+def test_a_near_miss_for_the_crawl_directory_gets_the_right_command(site, project):
+    web, job = site(pyramid(1)), project()
+    job.file.write_text(json.dumps({"name": "shop", "start_urls": web.url(), "writers": [{"type": "warc"}]}))
+    assert "is a file, not a crawl directory" in job.sponge("status", "job.json", code=2).stderr
+    job.sponge("crawl", "job.json")
+    for command in ("status", "changes", "verify"):
+        for path in ("job.json", "crawls/shop/latest"):
+            assert f"Run: sponge {command} crawls/shop\n" in job.sponge(command, path, code=2).stderr
+    assert f"sponge why crawls/NAME {web.url()}" in job.sponge("why", web.url(), code=2).stderr
+    assert f"sponge why crawls/shop {web.url()}" in job.sponge("why", web.url(), "crawls/shop", code=2).stderr
+
+
 def test_run_job_gives_the_records(site, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", clean_environment())
     job = {"start_urls": site(pyramid(4)).url(), "politeness": {"delay": 0}}
