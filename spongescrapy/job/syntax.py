@@ -12,6 +12,10 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_NESTING = 32
 TOO_LARGE = f"It is larger than {MAX_BYTES >> 20} MiB. Put long lists of URLs into a file, and name it in seeds_file."
 TOO_DEEP = f"It nests lists and objects more than {MAX_NESTING} deep."
+_JOINED = (
+    "line 1: The job is all on one line, so a comment hides the rest of it. "
+    "With curl, send it by --data-binary @FILE, since -d @FILE joins the lines."
+)
 
 _STRING = r'(?P<string>"(?:[^"\\\n]++|\\.)*+"?)'
 _ODD_SPACE = r"[\u00a0\u2000-\u200b\u202f\u3000\ufeff\x0c\x1a]"
@@ -32,10 +36,10 @@ def read_json(text: str, source: str) -> tuple[dict[str, Any], list[Mistake]]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     repeats: list[Mistake] = []
     try:
-        text = _LAST_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
-        job = _plain(json.loads(text, object_pairs_hook=_Pairs), (), repeats)
+        bare = _LAST_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
+        job = _plain(json.loads(bare, object_pairs_hook=_Pairs), (), repeats)
     except json.JSONDecodeError as error:
-        raise JobError(source, [("", _explain(error))]) from None
+        raise JobError(source, [("", _JOINED if _ends_in_comment(text, error) else _explain(error))]) from None
     except RecursionError:
         raise JobError(source, [("", TOO_DEEP)]) from None
     except ValueError:
@@ -63,6 +67,12 @@ def _plain(value: Any, path: tuple[str | int, ...], repeats: list[Mistake]) -> A
     if isinstance(value, list):
         return [_plain(item, (*path, index), repeats) for index, item in enumerate(value)]
     return value
+
+
+def _ends_in_comment(text: str, error: json.JSONDecodeError) -> bool:
+    if "\n" in text.strip() or error.doc[error.pos :].strip():
+        return False
+    return any(match[0].startswith(("//", "#")) and "}" in match[0] for match in _COMMENT.finditer(text))
 
 
 def _explain(error: json.JSONDecodeError) -> str:

@@ -105,3 +105,19 @@ def test_any_json_reads_as_json_does_and_any_damage_is_a_job_error():
             assert isinstance(parse_job_text(text[:at] + rng.choice("\"\\/,{'") + text[at + 1 :], "job"), dict)
         except JobError as error:
             assert error.mistakes  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("text", "is_joined"),
+    [
+        ('{"name": "a", // why  "max_pages": 1}', True),
+        ('// A job{"name": "a"}', True),
+        ('{"start_urls": ["http://a.test/"]', False),
+        ('{"start_urls": [http://a.test/]}', False),
+        ('{"name": "a", // why\n"max_pages": 1', False),
+    ],
+)
+def test_a_commented_job_whose_lines_were_joined_is_told_so(text, is_joined):
+    with pytest.raises(JobError) as raised:
+        parse_job_text(text, "The job")
+    assert ("--data-binary" in str(raised.value)) == is_joined
