@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from spongescrapy import layout
 from spongescrapy.errors import ExitCode, UsageError
 
 
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
 
     with open_crawl(args.dir) as crawl:
         contents = gather(crawl, args.run)
-        default = crawl.directory.run_folder(contents["summary"]["run"]) / "report.html"
+        default = crawl.directory.run_folder(contents["summary"]["run"]) / layout.REPORT
     page = render(contents).encode()
     if args.output == "-":
         sys.stdout.buffer.write(page)

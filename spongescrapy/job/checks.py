@@ -112,7 +112,7 @@ def _check_writers(writers: list[_Plugin]) -> Iterator[Mistake]:
         if isinstance(path, str | Path):
             over_runs = bool(getattr(writer.options, "append", False)) and not os.path.isabs(path)
             owner = owners.setdefault((over_runs, os.path.normpath(path)), writer.key)
-            if layout.is_taken(path, layout.IN_CRAWL_FOLDER if over_runs else layout.IN_RUN_FOLDER):
+            if layout.is_taken(path, layout.IN_CRAWL_FOLDER) if over_runs else layout.is_taken_from_run(path):
                 owner = "the crawl itself"
             if owner != writer.key:
                 yield f"{writer.key}.path", f"{quoted(str(path))} is taken by {owner}. Give this writer another path."
