@@ -180,5 +180,5 @@ def test_what_is_missing_is_named_with_its_cure(site, monkeypatch):
     with pytest.raises(RenderSetupError, match="apt install chromium"):
         Rig(http={"render": True}).fetch(web.url())
     monkeypatch.setitem(sys.modules, "playwright.async_api", None)
-    with pytest.raises(RenderSetupError, match=r'pip install "\.\[render\]"'):
+    with pytest.raises(RenderSetupError, match="pip install 'playwright"):
         Rig(http={"render": True}).fetch(web.url())

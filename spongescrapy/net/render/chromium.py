@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spongescrapy.errors import SpongeError
+from spongescrapy.errors import SpongeError, install_command
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright
@@ -86,9 +86,7 @@ class Chromium:
         try:
             from playwright.async_api import Error, async_playwright
         except ImportError:
-            raise RenderSetupError(
-                'http.render needs Playwright. Install it in the checkout: pip install ".[render]"'
-            ) from None
+            raise RenderSetupError(f"http.render needs Playwright. Run: {install_command('render')}") from None
         path = find_browser(setting, self._folder)
         if self._playwright is None:
             self._playwright = await async_playwright().start()
