@@ -122,7 +122,9 @@ class Dispatcher:
         return [Release(host.name, max(host.due - now, 0), host.health.memo()) for host in idle]
 
     def demand(self, now: float, taking: bool) -> Demand:
-        own_hosts = sum(1 for host in self.hosts.values() if host.fixed_delay or not host.robots_known)
+        own_hosts = 0
+        if self._workers > 1:
+            own_hosts = sum(1 for host in self.hosts.values() if host.fixed_delay or not host.robots_known)
         excess = own_hosts - self._share
         asks: list[Ask] = []
         active = 0
@@ -146,7 +148,7 @@ class Dispatcher:
     def _turn_is_over(self, host: HostQueue, now: float) -> bool:
         if host.flying and now - next(iter(host.flying)).started > TURN:
             host.turn_started = now  # One long download would leave the host's other slots idle.
-        return now - host.turn_started > TURN
+        return max(now, host.due) - host.turn_started > TURN
 
     def take(self, offer: Offer, now: float) -> None:
         self._workers = max(offer.workers, 1)

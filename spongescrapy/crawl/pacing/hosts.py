@@ -14,6 +14,8 @@ LEVEL_WAIT = 2.0
 """Seconds for which a download keeps back URLs two levels deeper, to which it might show a shorter path."""
 LONG_REST = 1.0
 """A host that rests for longer goes back to the frontier, so that its URLs do not tie up the allowance."""
+SHORT_REST = 0.25
+"""A host that rests for longer needs one URL in hand. More would only draw its turn out."""
 MOST_LEASES = 256
 
 
@@ -117,9 +119,10 @@ class HostQueue:
         shareable = self.robots_known and not self.fixed_delay
         share = self._share = math.ceil(capacity / workers) if shareable else capacity
         self.slots = min(self.slots, share)
-        window = min(round(2 * self._pace) + (1 if self.delay else share), MOST_LEASES + share)
-        urls = max(window - len(self._waiting), least) if wants_more and self.due - now < LONG_REST else 0
-        return Ask(self.name, urls, max(share, len(self.flying)), capacity, self.delay)
+        delay, rest = self.delay, self.due - now
+        window = 1 if rest > SHORT_REST else min(round(2 * self._pace) + (1 if delay else share), MOST_LEASES + share)
+        urls = max(window - len(self._waiting), least) if wants_more and rest < LONG_REST else 0
+        return Ask(self.name, urls, max(share, len(self.flying)), capacity, delay)
 
     def grant(self, slots: int) -> None:
         self.slots = min(slots, self._share)
