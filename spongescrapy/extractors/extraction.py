@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     """Those that extractors add to the document's own."""
     content_digest: str
     text_size: int
+    yields: dict[str, bool]
 
 
 class Extraction:
@@ -65,7 +66,8 @@ class Extraction:
             if notes is not None:
                 notes += self._silences(dict(output))
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
-            return Reading(records, _added_links(page), *self._content(page, output))
+            yields = {stage.label: bool(found) for stage, found in output if stage.may_break}
+            return Reading(records, _added_links(page), *self._content(page, output), yields)
         except PageError:
             raise
         except Exception as error:

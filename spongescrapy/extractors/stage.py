@@ -39,6 +39,8 @@ class Stage:
         self.version = [spec.model_dump(), str(self.extractor.version), _source_digest(plugin)]
         self._urls = [re.compile(pattern) for pattern in getattr(options, "urls", [])]
         self.is_page = plugin is page_extractor.PageExtractor
+        self.may_break = not self.is_page and spec.type != "search"
+        """Finding nothing any more may be a fault. For a search it is the answer."""
         self._renamed: set[str] = set()
 
     def applies_to(self, url: str) -> bool:

@@ -50,6 +50,8 @@ class Version:
     fragment_names: list[str] | None = None
     records: list[Record] = field(default_factory=list)
     """As the extractors gave them: with `id`, `type` and `url`, and before any enhancer."""
+    yields: dict[str, bool] = field(default_factory=dict)
+    """For each extractor that is expected to give records, whether it did."""
 
 
 @dataclass(slots=True)

@@ -76,24 +76,38 @@ def shop(site, project, count, *others):
     return web, project(start_urls=[web.url()], extractors=extractors, recrawl={"emit": "changes"})
 
 
-@pytest.mark.parametrize("cause", ["redesign", "redesign, with page records", "typo"])
-def test_max_gone_keeps_the_records_that_a_selector_no_longer_finds(site, project, cause):
-    web, job = shop(site, project, 25, *[{"type": "page"}] * cause.endswith("records"))
+TITLES = {"type": "fields", "fields": {"title": "title::text"}}
+
+
+@pytest.mark.parametrize(
+    ("cause", "others"), [("redesign", []), ("redesign", [TITLES]), ("typo", []), ("typo", [{"type": "page"}])]
+)
+def test_max_gone_keeps_the_records_that_a_selector_no_longer_finds(site, project, cause, others):
+    web, job = shop(site, project, 25, *others)
     job.crawl()
     if cause == "typo":
         job.job["extractors"][0]["each"] = ".prodcut"
     else:
-        web.pages.update({f"/{n}": html("/", text=f"<p class=card>Item {n}</p>") for n in range(25)})
+        headers = {"Content-Type": "text/html; charset=latin-1"}
+        web.pages.update({f"/{n}": html("/", text=f"<p class=card>Item {n}</p>", headers=headers) for n in range(25)})
     assert "lost their records" in job.crawl(code=3).stderr
     assert (job.records(2), job.summary(2)["changes"]["unknown"]) == ([], 25)
     assert "Deleted  25 records" in job.crawl("--set", "recrawl.max_gone=1").stderr
     assert sum(record["type"] == "removed" for record in job.records(3)) == 25
 
 
-def test_taking_one_extractor_out_is_no_outage(site, project):
-    _, job = shop(site, project, 25, {"type": "page"})
+@pytest.mark.parametrize("cause", ["extractor taken out", "urls narrowed", "search"])
+def test_records_that_are_meant_to_go_are_no_outage(site, project, cause):
+    web, job = shop(site, project, 25, {"type": "page"})
+    if cause == "search":
+        job.job["extractors"][0] = {"type": "search", "text": "Item"}
     job.crawl()
-    del job.job["extractors"][0]
+    if cause == "search":
+        web.pages.update({f"/{n}": html("/", text=f"Sold {n}") for n in range(25)})
+    elif cause == "urls narrowed":
+        job.job["extractors"][0]["urls"] = ["/sale/"]
+    else:
+        del job.job["extractors"][0]
     job.crawl()
     assert job.summary(2)["deleted"] == 25
 

@@ -29,13 +29,7 @@ def describe_change(old: Version, new: Version) -> str:
 
 def is_emptied(old: Version, new: Version) -> bool:
     """An extractor finds nothing where it found something, as after a redesign or a slip in a selector."""
-    if old.fingerprint != new.fingerprint:  # An edit may have taken that extractor out.
-        return bool(old.records) and not new.records
-    return not _sources(old) <= _sources(new)
-
-
-def _sources(version: Version) -> set[tuple[str, str]]:
-    return {(str(record["type"]), str(record.get("extractor"))) for record in version.records}
+    return any(old.yields.get(label) and not found for label, found in new.yields.items())
 
 
 def _record_lines(old: list[Record], new: list[Record]) -> Iterator[str]:

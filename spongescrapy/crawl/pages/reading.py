@@ -179,7 +179,7 @@ class Reader:
         except PageError as error:
             raise ExtractionError(error, replace(version, fingerprint="")) from error
         version.records, version.content_digest = reading.records, reading.content_digest
-        version.text_size = reading.text_size
+        version.text_size, version.yields = reading.text_size, reading.yields
         if reading.links:
             version.links = list(dict.fromkeys(version.links + reading.links))
             self._admission.follow(task, version)
