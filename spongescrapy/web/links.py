@@ -20,6 +20,7 @@ _ANY_NAME = "%00"
 _DEPENDS_ON_PAGE = "?"
 # The commonest link needs no parser: it goes down from the folder, and has nothing to escape.
 _file_name = re.compile(r"(\w[\w.-]*+(?:/\w[\w.-]*+)*/?)#?", re.ASCII).fullmatch
+_other_scheme = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*+:", re.IGNORECASE).match
 
 
 def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
@@ -44,10 +45,10 @@ def resolve_all(hrefs: Collection[str], base: str, encoding: str) -> list[str]:
 
 
 def malformed(hrefs: Collection[str], base: str) -> list[str]:
-    """Those that do not parse, on one line and each once. Only a host or a port can be at fault."""
+    """The web links that do not parse, on one line and each once. Only a host or a port can be at fault."""
     suspects = dict.fromkeys(href for href in hrefs if ":" in href or "//" in href)
     faulty = (href.translate(_LINE_BREAKS).strip(" ") for href in suspects if normalize(href, base) is None)
-    return list(dict.fromkeys(href for href in faulty if href.partition(":")[0].lower() not in _NEVER_FETCHED))
+    return list(dict.fromkeys(href for href in faulty if not _other_scheme(href)))
 
 
 @lru_cache(maxsize=CACHED_LINKS)

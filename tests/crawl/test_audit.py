@@ -62,6 +62,7 @@ def test_the_targets_of_style_sheets_in_the_scope_are_tested(site, project):
 
 def test_mistyped_links_are_reported_until_they_are_mended(site, project):
     quiet = ["mailto:a@b.test", "tel://+1 555", "javascript://do it", "urn:x:1", "htp://ignored/", "http://[excluded"]
+    quiet += ["whatsapp://send?text=a", "callto://+1 555", "file://bad host/x"]
     web = site({"/": html("htp://typo/x", "http://[bad", "//a b/#c", *quiet, headers={"ETag": "1"})})
     job = project(start_urls=[web.url()], exclude="excluded")
     job.crawl()
@@ -74,3 +75,10 @@ def test_mistyped_links_are_reported_until_they_are_mended(site, project):
     web.pages["/"] = html(*quiet)
     job.crawl()
     assert len(job.records(4, "removed")) == 3
+
+
+def test_style_sheets_that_import_without_end_are_cut_off(site, project):
+    sheet = document("@import url(css/s.css);", "text/css")
+    web = site({"/": html(head="<link rel=stylesheet href=/s.css>"), "*": sheet})
+    project(start_urls=[web.url()], check_links=True, sitemaps=False).crawl(timeout=60)
+    assert len(web.requests()) == 1 + 6

@@ -19,6 +19,8 @@ from spongescrapy.web.traps import Crowds
 from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
 MOST_SITEMAP_HOPS = 8
+MOST_CHECKED_IMPORTS = 5
+"""Style sheets in a chain. No trap rule applies to what is only tested."""
 SAME_CONTENT = Refusal("trap", "traps.same_content: only a copy of the page before it, at a longer URL, links to it")
 _NOFOLLOW = Refusal("nofollow", "the page that links to it says nofollow")
 
@@ -66,7 +68,8 @@ class Admission:
             if version.nofollow and self._job.politeness_for(parent.host).robots:
                 refusal = _NOFOLLOW
             self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
-        if (parent.kind != Kind.CHECK or version.media_type == CSS) and refusal is not SAME_CONTENT:
+        is_checked_sheet = version.media_type == CSS and parent.hops.count("E") <= MOST_CHECKED_IMPORTS
+        if (parent.kind != Kind.CHECK or is_checked_sheet) and refusal is not SAME_CONTENT:
             self._offer_assets(version.assets, parent)
 
     def _follow_stored_redirect(self, parent: Task, version: Version) -> None:

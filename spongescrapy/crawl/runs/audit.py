@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from difflib import get_close_matches
 from typing import Any
 from urllib.parse import unquote
 
@@ -26,6 +27,11 @@ def _finding(visit: Visit) -> tuple[str, dict[str, Any]] | None:
     cannot_tell = visit.verdict == Verdict.ROBOTS or "http.blocked" in visit.detail or "max_wait" in visit.detail
     dead = not cannot_tell and (status is None or status in (404, 410) or status < 400 or 500 <= status < 600)
     return BROKEN_LINK if dead else UNVERIFIED_LINK, {"status": status, "error": visit.detail}
+
+
+def _is_meant_for_the_web(scheme: str) -> bool:
+    """Not an app's, such as `whatsapp:`."""
+    return scheme == "ftp" or bool(get_close_matches(scheme, ("http", "https"), cutoff=0.7))
 
 
 class LinkAudit:
@@ -85,7 +91,7 @@ class LinkAudit:
             if (key := self._key(url)) in self._findings:
                 self._note(key, url, page)
         for url in (*version.links, *version.assets):
-            if not url.startswith(self._fetchable):
+            if not url.startswith(self._fetchable) and _is_meant_for_the_web(url.partition(":")[0]):
                 error = f"its scheme, {url.partition(':')[0]}:, is mistyped or cannot be tested"
                 self._note_unasked(url, page, UNVERIFIED_LINK, error)
         for url in version.fragment_links:
