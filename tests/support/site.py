@@ -60,7 +60,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        body = self.rfile.read(length := int(self.headers["Content-Length"] or 0))
+        if len(body) < length:  # The sender was killed, so this is no request.
+            return
         asked = Asked(self.command, self.requestline.split()[1], self.headers, body, time.monotonic())
         self.server.log.append(asked)
         pages = self.server.pages
