@@ -132,6 +132,14 @@ def test_writers_may_be_edited_until_the_run_has_output(site, project):
     assert len(job.output("records.csv").read_text().splitlines()) == 3
 
 
+def test_an_archive_cannot_be_added_once_a_url_that_is_no_page_was_fetched(site, project):
+    web = site({"/": html("/a.pdf"), "/a.pdf": html(delay=100)})
+    job = project(start_urls=[web.url()], accept=["application/pdf"], max_seconds=2)
+    job.crawl()
+    job.job["writers"] = [{"type": "warc"}]
+    assert "writers changed" in job.crawl("--continue", code=2).stderr
+
+
 def test_a_writer_that_fails_later_says_what_an_edit_needs(site, project):
     web, hook = site(pyramid(2)), site()
     job = project(start_urls=[web.url()], writers=[{"type": "webhook", "url": hook.url("/typo")}])

@@ -43,8 +43,9 @@ def has_limits(job: Job) -> bool:
 
 
 def has_output(frontier: Frontier) -> bool:
-    """Whether the run has a page or a record. Until then, its writers may be edited."""
-    if frontier.status().pages:
+    """Whether the run has an answer or a record. Until then, its writers may be edited."""
+    status = frontier.status()
+    if status.pages or any(name.startswith("status:") for name in status.counters):
         return True
     after = 0
     while entries := frontier.read(after, 1000):
