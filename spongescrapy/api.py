@@ -14,7 +14,7 @@ from typing import IO, Any
 import orjson
 
 from spongescrapy.errors import ExitCode, SpongeError
-from spongescrapy.queries.runs import log_entries
+from spongescrapy.frontier.history import log_entries
 from spongescrapy.queries.view import open_crawl
 
 __all__ = ["SpongeError", "run_job"]
@@ -59,7 +59,7 @@ def _copy_records(folder: Path) -> Iterator[dict[str, Any]]:
     """The next run drops this one's log, and may start before the caller has read it."""
     with ExitStack() as on_error, open_crawl(folder) as view:
         spool = on_error.enter_context(tempfile.TemporaryFile())
-        for entry in log_entries(view):
+        for entry in log_entries(view.frontier):
             spool.writelines(orjson.dumps(record) + b"\n" for record in entry.records)
         spool.seek(0)
         on_error.pop_all()

@@ -1,11 +1,13 @@
 """What is remembered of a URL from run to run, and what a run's log holds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 from isal import isal_zlib
 
+from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import HistoryRow, Kind
 
 Record = dict[str, Any]
@@ -108,6 +110,14 @@ class LogEntry:
     @classmethod
     def decode(cls, data: bytes) -> "LogEntry":
         return cls(**_unpack(data))
+
+
+def log_entries(frontier: Frontier) -> Iterator[LogEntry]:
+    """Of the latest run."""
+    last = 0
+    while entries := frontier.read(last, 200):
+        yield from (LogEntry.decode(data) for _, data in entries)
+        last = entries[-1][0]
 
 
 _PACK_FROM = 1024

@@ -17,7 +17,7 @@ from spongescrapy.crawl.fetch import is_errand
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import ERRAND, parse_line
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Verdict
 from spongescrapy.queries.paging import Item, Page, every_item, page_of_lines, page_of_log
 from spongescrapy.queries.view import CrawlView
@@ -49,19 +49,11 @@ def all_changes(crawl: CrawlView, run: int | None = None) -> Iterator[Item]:
     """Each has `url` and `change`, and a changed page has a `diff`."""
     latest = crawl.latest_run().number
     if run is None or run == latest:
-        return (entry.change for entry in log_entries(crawl) if entry.change)
+        return (entry.change for entry in log_entries(crawl.frontier) if entry.change)
     if not 1 <= run < latest or (crawl.directory.backend is None and run not in crawl.directory.run_numbers()):
         kept = ", ".join(map(str, crawl.directory.run_numbers()[-20:])) or "none"
         raise UsageError(f"{crawl.directory.path} has no run {run}. Its runs: {kept}.")
     return every_item(partial(changes, crawl, run, ""))
-
-
-def log_entries(crawl: CrawlView) -> Iterator[LogEntry]:
-    """Of the latest run."""
-    last = 0
-    while entries := crawl.frontier.read(last, 200):
-        yield from (LogEntry.decode(data) for _, data in entries)
-        last = entries[-1][0]
 
 
 def failures(frontier: Frontier) -> Iterator[Item]:

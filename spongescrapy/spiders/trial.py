@@ -8,8 +8,9 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Answer
+from spongescrapy.crawl.fetch import REDIRECTS, Answer
 from spongescrapy.crawl.pacing.failures import status_error
+from spongescrapy.crawl.pages.admission import follow_seed
 from spongescrapy.crawl.pages.reading import FOLDER, is_blocked, timestamp
 from spongescrapy.crawl.pages.redirects import MOST_HOPS, location_of
 from spongescrapy.crawl.summary import count_of
@@ -24,7 +25,7 @@ from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.media import accepts
 from spongescrapy.web.robots import Robots, robots_text
 from spongescrapy.web.rules import Refusal, Rules
-from spongescrapy.web.scope import Scope, same_domain
+from spongescrapy.web.scope import Scope
 from spongescrapy.web.urls import host_of, origin_of, seed_url
 
 
@@ -102,10 +103,7 @@ class TrialSpider(JobSpider):
     def _note_redirect(self, url: str, status: int, target: str) -> None:
         self.trial["notes"].append(f"{url} redirects ({status}) to {target}.")
         if self._is_seed:
-            # As in a crawl, a seed takes the scope along unless it leaves its site for a while only.
-            widens = status in PERMANENT_REDIRECTS or host_of(url) == host_of(target) or same_domain(url, target)
-            if widens and not self._scope.covers(target) and (rule := self._scope.rule_for(target)):
-                self._scope.add(rule)
+            follow_seed(self._scope, url, status, target)
             if self._scope.covers(target):
                 return
         if refusal := self._rules.for_page(target, 0, url):

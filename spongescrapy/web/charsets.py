@@ -5,6 +5,8 @@ from urllib.parse import quote_from_bytes
 
 from frostwork import encoding as whatwg
 
+from spongescrapy.web.media import CSS
+
 UTF_8 = "UTF-8"
 # Guessing costs far more than decoding, and this much text settles it.
 GUESSED_BYTES = 65_536
@@ -50,7 +52,7 @@ def _escape(text: str, codec: str) -> str:
 
 
 def _declared(body: bytes, media_type: str) -> str | None:
-    if media_type == "text/css":
+    if media_type == CSS:
         rule = _CSS_CHARSET.match(body)
         named = whatwg.resolve_label(rule[1].decode()) if rule else None
         return UTF_8 if named and named.startswith("UTF-16") else named

@@ -37,13 +37,17 @@ def wait_asked(answer: Answer) -> float | None:
     """Not only 429 and 503 come with `Retry-After`: some rate limiters answer 403, and some gateways 502."""
     if answer.status < 400 or answer.status in (404, 410):
         return None
-    return retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
+    return _retry_after(answer)
 
 
 def _wait_before_redirect(answer: Answer) -> float | None:
     """Not a permanent one: what has moved for good is there already, and some caches put a time on every answer."""
     if answer.status not in REDIRECTS or answer.status in PERMANENT_REDIRECTS:
         return None
+    return _retry_after(answer)
+
+
+def _retry_after(answer: Answer) -> float | None:
     return retry_after(answer.headers.get("retry-after"), answer.headers.get("date"))
 
 

@@ -41,6 +41,14 @@ def stays_on_site(task: Task, url: str) -> bool:
     return task.host == host_of(url) or same_domain(task.url, url)
 
 
+def follow_seed(scope: Scope, seed_url: str, status: int, target: str) -> str | None:
+    """A seed takes the scope along, unless it leaves its site for a while only. Gives the rule that was added."""
+    if scope.covers(target) or not (status in PERMANENT_REDIRECTS or same_domain(seed_url, target)):
+        return None
+    rule = scope.rule_for(target)
+    return rule if rule and scope.add(rule) else None
+
+
 class Admission:
     def __init__(self, job: Job, ledger: Ledger, on_found: Callable[[Task], None]) -> None:
         self._job = job
@@ -87,11 +95,7 @@ class Admission:
 
     def widen(self, seed: Task, status: int, url: str) -> str | None:
         """Gives the rule that a seed's redirect adds to the scope, if it does."""
-        if not url.startswith(WEB_SCHEMES) or self.scope.covers(url):
-            return None
-        if status not in PERMANENT_REDIRECTS and not stays_on_site(seed, url):
-            return None
-        if (rule := self.scope.rule_for(url)) and self.scope.add(rule):
+        if url.startswith(WEB_SCHEMES) and (rule := follow_seed(self.scope, seed.url, status, url)):
             widen(self._ledger.batch, [rule])
             return rule
         return None

@@ -11,7 +11,7 @@ from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Batch, Run, Status
 from spongescrapy.job.schema import Job
 from spongescrapy.job.secrets import from_stored, stored_form
@@ -47,12 +47,7 @@ def has_output(frontier: Frontier) -> bool:
     status = frontier.status()
     if status.pages or any(name.startswith("status:") for name in status.counters):
         return True
-    after = 0
-    while entries := frontier.read(after, 1000):
-        if any(LogEntry.decode(data).records for _, data in entries):
-            return True
-        after = entries[-1][0]
-    return False
+    return any(entry.records for entry in log_entries(frontier))
 
 
 class Runs:
@@ -137,12 +132,10 @@ class Runs:
             self._frontier.commit(None, Batch(log=tombstones, notes={"job": {"job": stored_form(job)}}))
 
     def _tombstones(self) -> list[bytes]:
-        kept, after = [], 0
-        while entries := self._frontier.read(after, 1000):
-            after = entries[-1][0]
-            for _, data in entries:
-                if records := [each for each in LogEntry.decode(data).records if each.get("type") in TOMBSTONES]:
-                    kept.append(LogEntry(records=records).encode())
+        kept = []
+        for entry in log_entries(self._frontier):
+            if records := [each for each in entry.records if each.get("type") in TOMBSTONES]:
+                kept.append(LogEntry(records=records).encode())
         return kept
 
     def _resume(self, run: Run, status: Status) -> None:

@@ -1,7 +1,6 @@
 """One job's keys in Redis, and the proof that they are still the ones that the crawl directory knows."""
 
 import copy
-import os
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from urllib.parse import quote
 import orjson
 
 from spongescrapy.errors import EvictedError, StoreError
+from spongescrapy.files import replacing
 from spongescrapy.frontier.redis.link import Link, LoadingError, ScriptRefusalError
 from spongescrapy.frontier.redis.options import RedisOptions
 from spongescrapy.frontier.redis.scripts import script_for
@@ -124,11 +124,10 @@ class Store:
             raise StoreError(f"Cannot read {self._identity_file}: {error}. Delete it to go on.") from error
 
     def _write_identity(self) -> None:
-        draft = self._identity_file.with_suffix(f".{os.getpid()}")
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(orjson.dumps(self._identities() | {self._name: self._id}))
-            draft.replace(self._identity_file)
+            self._identity_file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self._identity_file) as file:
+                file.write(orjson.dumps(self._identities() | {self._name: self._id}))
         except OSError as error:
             raise StoreError(f"Cannot write {self._identity_file}: {error.strerror}.") from error
 
