@@ -30,6 +30,8 @@ class ServiceError(Exception):
 
 
 class Client:
+    """A client for the REST API of `sponge serve`."""
+
     def __init__(
         self, url: str, token: str | None = None, *, session: requests.Session | None = None, timeout: float = 120
     ) -> None:

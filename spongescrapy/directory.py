@@ -19,6 +19,8 @@ FORMAT = 1
 
 
 class CrawlDirectory:
+    """The folder that holds a crawl's state, runs and archive."""
+
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).absolute()
         self.state = self.path / layout.STATE

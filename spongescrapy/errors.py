@@ -7,6 +7,8 @@ from pathlib import Path
 
 
 class ExitCode(IntEnum):
+    """The exit codes of every command."""
+
     OK = 0
     FAILED = 1
     USAGE = 2

@@ -1,8 +1,13 @@
+import os
+
 import pytest
 
 from tests.support.programs import Redis
 from tests.support.project import Project
 from tests.support.site import Site
+
+# The tests start the program many hundred times, and compiling it each time would take a third of their time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

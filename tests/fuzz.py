@@ -22,10 +22,10 @@ with atheris.instrument_imports(include=["spongescrapy"]):
     from spongescrapy.errors import PageError
     from spongescrapy.job.schema import Identity, Job, Traps
     from spongescrapy.net.cookie_file import parse_cookie_lines
-    from spongescrapy.net.cookies import Jar, parse_set_cookie
+    from spongescrapy.net.cookies import CookieJar, parse_set_cookie
     from spongescrapy.net.forms import login_form
     from spongescrapy.net.messages import split_url
-    from spongescrapy.net.reader import AnswerReader
+    from spongescrapy.net.reader import ResponseReader
     from spongescrapy.web import nesting, urls
     from spongescrapy.web.document import PARSER_FAULT, Document
     from spongescrapy.web.identity import UrlKeys
@@ -33,7 +33,7 @@ with atheris.instrument_imports(include=["spongescrapy"]):
     from spongescrapy.web.rules import Rules
     from spongescrapy.web.scope import Scope
     from spongescrapy.web.sitemaps import is_sitemap, parse_sitemap
-    from spongescrapy.web.traps import Crowds
+    from spongescrapy.web.traps import UrlPatternBudget
 
 Target = Callable[[bytes], None]
 
@@ -97,7 +97,7 @@ def url(data: bytes) -> None:
         assert "#" not in seed, seed
         KEYS.key(seed)
         urls.origin_of(seed)
-        Crowds(Traps()).rank(seed)
+        UrlPatternBudget(Traps()).rank(seed)
         scope.add(scope.rule_for(seed) or "")
         Rules(ANYWHERE, scope).for_page(seed, 1, urls.normalize(other, seed))
 
@@ -118,7 +118,7 @@ def sitemap(data: bytes) -> None:
 
 
 def read_answer(data: bytes, step: int) -> tuple[bytes, bytes] | None:
-    reader = AnswerReader("GET", 100_000)
+    reader = ResponseReader("GET", 100_000)
     try:
         if not any(reader.feed(data[at : at + step]) for at in range(0, len(data), step)):
             reader.finish(clean=True)
@@ -144,7 +144,7 @@ def answer(data: bytes) -> None:
     b"#HttpOnly_.port.example\tTRUE\t/\tFALSE\t4102444800.5\tid\tvalue\r\n# note",
 )
 def cookies(data: bytes) -> None:
-    jar, place = Jar(), split_url(PAGE)
+    jar, place = CookieJar(), split_url(PAGE)
     for cookie in (parse_set_cookie(data, *place, 0), *parse_cookie_lines(data.decode(errors="replace"), 0)[0]):
         if cookie is not None:
             jar.put(cookie)

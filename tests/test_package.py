@@ -58,7 +58,8 @@ def test_a_stored_crawl_opens_resumes_and_recrawls(site, project, stored):
     assert "Run 2 was interrupted" in job.sponge("status", job.dir).stdout
     assert job.why(f"{ORIGIN}/a")["path"] == [f"{ORIGIN}/", f"{ORIGIN}/a"]
     job.crawl()
-    assert proxy.counts() == {f"{ORIGIN}/slow": 1}
+    # The stored robots.txt has expired by now.
+    assert [asked.path for asked in proxy.log if "robots.txt" not in asked.path] == [f"{ORIGIN}/slow"]
     assert job.urls(2) == job.urls(1) == sorted(pages())
     proxy.pages[f"{ORIGIN}/a"] = html(title="Edited")
     job.crawl()

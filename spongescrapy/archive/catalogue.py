@@ -20,7 +20,9 @@ CREATE TABLE line (line);
 """
 
 
-class Problem(NamedTuple):
+class ArchiveProblem(NamedTuple):
+    """A fault in an archive, with the file and the place in it."""
+
     path: Path
     place: str
     text: str
@@ -29,13 +31,15 @@ class Problem(NamedTuple):
         return f"{self.path}{self.place and ', '}{self.place}: {self.text}"
 
 
-class Shelf(NamedTuple):
+class ArchiveFiles(NamedTuple):
+    """An archive's WARC files and indexes."""
+
     sealed: list[Path]
     open: list[Path]
     indexes: list[Path]
 
 
-def find_archive(directories: Sequence[Path]) -> Shelf:
+def find_archive(directories: Sequence[Path]) -> ArchiveFiles:
     """The files in these crawl directories, or in these folders of WARC files."""
     folders: dict[Path, Path] = {}
     for directory in directories:
@@ -44,14 +48,16 @@ def find_archive(directories: Sequence[Path]) -> Shelf:
         folder = directory / "warc" if (directory / "warc").is_dir() else directory
         folders.setdefault(folder.resolve(), folder)
     paths = [path for folder in folders.values() for path in sorted(folder.iterdir())]
-    shelf = Shelf(*([path for path in paths if path.name.endswith(end)] for end in (SEALED, OPEN, ".cdxj")))
+    shelf = ArchiveFiles(*([path for path in paths if path.name.endswith(end)] for end in (SEALED, OPEN, ".cdxj")))
     if not any(shelf):
         names = ", ".join(map(str, directories))
         raise UsageError(f'There is no archive in {names}. A job makes one with the writer {{"type": "warc"}}.')
     return shelf
 
 
-class Catalogue:
+class CaptureCatalogue:
+    """A temporary database of the captures in an archive."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect("")  # A temporary file, which SQLite deletes.
         self._db.executescript(_SCHEMA)
@@ -91,11 +97,11 @@ class Catalogue:
             ) GROUP BY url, digest ORDER BY first
         """)
 
-    def lost_targets(self) -> Iterator[Problem]:
+    def lost_targets(self) -> Iterator[ArchiveProblem]:
         """The revisits whose target should be in the archive, and is not."""
         for path, offset, own_url, url, time in self._unresolved("path, offset, own_url, url, time", imported=False):
             text = f"the revisit of {own_url} refers to the capture of {url} at {time}, which is missing"
-            yield Problem(Path(os.fsdecode(path)), f"offset {offset}", text)
+            yield ArchiveProblem(Path(os.fsdecode(path)), f"offset {offset}", text)
 
     def outside_targets(self) -> int:
         """How many revisits refer to imported captures that are not here."""

@@ -1,4 +1,4 @@
-"""Decides whether an answer is stored whole, as a revisit, or not at all."""
+"""Decides whether a response is stored whole, as a revisit, or not at all."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ from spongescrapy.frontier.model import Notes
 from spongescrapy.web.exchange import Exchange
 
 PAYLOADS = "warc:payloads"
-"""The space of notes from `Answer.payload_key` to the record that holds the payload."""
+"""The space of notes from `ArchivedResponse.payload_key` to the record that holds the payload."""
 LAST_ANSWERS = "warc:answers"
 """The space of notes from a URL's hash to what it last answered. Only `duplicates: skip` keeps them."""
 IMPORTED = "warc:imported"
@@ -29,12 +29,12 @@ def _short_hash(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
-class Answer:
+class ArchivedResponse:
     """An exchange, with what is needed to compare it with others."""
 
-    def __init__(self, exchange: Exchange, earlier: Capture | None, digest: str | None) -> None:
+    def __init__(self, exchange: Exchange, previous: Capture | None, digest: str | None) -> None:
         self.exchange = exchange
-        self.earlier = earlier
+        self.previous = previous
         digest = EMPTY_DIGEST if not exchange.payload else digest or digest_of(exchange.payload)
         self.own = Capture(exchange.url, warc_date(exchange.started), digest, new_record_id())
         headers = {name.lower(): value for name, value in reversed(_HEADER.findall(exchange.response_head))}
@@ -51,7 +51,7 @@ class Answer:
 
     @property
     def repeats_earlier(self) -> bool:
-        return self.exchange.status == 200 and self.earlier is not None and self.earlier.digest == self.own.digest
+        return self.exchange.status == 200 and self.previous is not None and self.previous.digest == self.own.digest
 
     def url_key(self) -> str:
         return _short_hash(self.exchange.url)
@@ -60,7 +60,9 @@ class Answer:
         return _short_hash(f"{self.payload_key} {self._location!r}")
 
 
-class Decision(NamedTuple):
+class DedupDecision(NamedTuple):
+    """Whether a response is written, and which earlier record holds its payload."""
+
     write: bool
     holder: Capture | None
     """The record that holds the payload, and that a later 304 may refer to."""
@@ -69,59 +71,65 @@ class Decision(NamedTuple):
     """Set for a revisit."""
 
 
-class Duplicates:
-    """The decisions for one commit. They rest on committed notes, and on what the same commit holds."""
+class Deduplicator:
+    """Decides which responses of one commit are duplicates, by the stored digests and by each other."""
 
-    def __init__(self, policy: str, answers: Sequence[Answer], frontier: Frontier) -> None:
+    def __init__(self, policy: str, answers: Sequence[ArchivedResponse], frontier: Frontier) -> None:
         self._policy = policy
         self.notes: Notes = {}
 
         def recall(space: str, keys: list[str]) -> dict[str, list[str]]:
             return frontier.notes(space, keys) if keys else {}
 
-        self._payloads = recall(PAYLOADS, [answer.payload_key for answer in answers if answer.is_shareable])
-        self._imported = recall(IMPORTED, [import_key(answer.earlier) for answer in answers if answer.earlier])
-        self._last = frontier.notes(LAST_ANSWERS, [answer.url_key() for answer in answers]) if policy == "skip" else {}
+        self._payloads = recall(PAYLOADS, [response.payload_key for response in answers if response.is_shareable])
+        self._imported = recall(IMPORTED, [import_key(response.previous) for response in answers if response.previous])
+        self._last = (
+            frontier.notes(LAST_ANSWERS, [response.url_key() for response in answers]) if policy == "skip" else {}
+        )
 
     def is_imported(self, capture: Capture) -> bool:
         return import_key(capture) in self._imported
 
-    def decide(self, answer: Answer) -> Decision:
-        exchange = answer.exchange
+    def decide(self, response: ArchivedResponse) -> DedupDecision:
+        exchange = response.exchange
         if not exchange.url.startswith(("http:", "https:")):
-            return Decision(False, None, "unwritten:scheme")
+            return DedupDecision(False, None, "unwritten:scheme")
         if exchange.request_head and not exchange.request_head.startswith(b"GET "):
-            # The index goes by URL alone, so replay could serve this answer in place of the page.
-            return Decision(False, None, "unwritten:method")
-        if exchange.status == 304 and answer.earlier is not None:
+            # The index goes by URL alone, so replay could serve this response in place of the page.
+            return DedupDecision(False, None, "unwritten:method")
+        if exchange.status == 304 and response.previous is not None:
             if self._policy == "skip":
-                return Decision(False, answer.earlier, "unwritten:identicalDigest")
-            return Decision(True, answer.earlier, "duplicate:server-not-modified", NOT_MODIFIED)
+                return DedupDecision(False, response.previous, "unwritten:identicalDigest")
+            return DedupDecision(True, response.previous, "duplicate:server-not-modified", NOT_MODIFIED)
         if exchange.body_skipped and exchange.status < 300:
             # Headers alone would replay as an empty page, in front of any whole capture of the URL.
-            return Decision(False, None, "unwritten:bodySkipped")
-        original = self._original(answer) if answer.is_shareable else None
-        if self._policy == "skip" and self._is_repeat(answer):
-            return Decision(False, original, "unwritten:identicalDigest")
+            return DedupDecision(False, None, "unwritten:bodySkipped")
+        original = self._original(response) if response.is_shareable else None
+        if self._policy == "skip" and self._is_repeat(response):
+            return DedupDecision(False, original, "unwritten:identicalDigest")
         if original is not None and self._policy != "write":
-            return Decision(True, original, "duplicate:digest", IDENTICAL_PAYLOAD)
-        if not answer.is_shareable:
-            return Decision(True, None)
+            return DedupDecision(True, original, "duplicate:digest", IDENTICAL_PAYLOAD)
+        if not response.is_shareable:
+            return DedupDecision(True, None)
         # The newest copy is the one to refer to, so that one run with `write` replaces files that were lost.
-        note = self._payloads[answer.payload_key] = [answer.own.url, answer.own.date, answer.own.record_id or ""]
-        self.notes.setdefault(PAYLOADS, {})[answer.payload_key] = note
-        return Decision(True, answer.own)
+        note = self._payloads[response.payload_key] = [
+            response.own.url,
+            response.own.date,
+            response.own.record_id or "",
+        ]
+        self.notes.setdefault(PAYLOADS, {})[response.payload_key] = note
+        return DedupDecision(True, response.own)
 
-    def _original(self, answer: Answer) -> Capture | None:
-        if note := self._payloads.get(answer.payload_key):
+    def _original(self, response: ArchivedResponse) -> Capture | None:
+        if note := self._payloads.get(response.payload_key):
             url, date, record_id = note
-            return Capture(url, date, answer.own.digest, record_id)
-        return answer.earlier if answer.repeats_earlier else None
+            return Capture(url, date, response.own.digest, record_id)
+        return response.previous if response.repeats_earlier else None
 
-    def _is_repeat(self, answer: Answer) -> bool:
-        """Whether the URL's last answer in the archive is this one. Notes this one as the last."""
-        key, signature = answer.url_key(), answer.signature()
+    def _is_repeat(self, response: ArchivedResponse) -> bool:
+        """Whether the URL's last response in the archive is this one. Notes this one as the last."""
+        key, signature = response.url_key(), response.signature()
         last = self._last.get(key)
         if last != signature:
             self._last[key] = self.notes.setdefault(LAST_ANSWERS, {})[key] = signature
-        return answer.repeats_earlier if last is None else last == signature
+        return response.repeats_earlier if last is None else last == signature

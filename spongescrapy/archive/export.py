@@ -1,10 +1,10 @@
-"""The history as JSON Lines: a first line with the format's version, then one `Page` a line."""
+"""The history as JSON Lines: a first line with the format's version, then one `PageHistory` a line."""
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from spongescrapy.errors import UsageError
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.job.schema import Identity
 
 FORMAT = "spongescrapy-history"
@@ -17,7 +17,7 @@ def header_line(identity: Identity | None) -> bytes:
     return orjson.dumps(header, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def page_line(page: Page) -> bytes:
+def page_line(page: PageHistory) -> bytes:
     return orjson.dumps(page, option=orjson.OPT_APPEND_NEWLINE)
 
 
@@ -33,11 +33,11 @@ class ExportParser:
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._pages = TypeAdapter(Page)
+        self._pages = TypeAdapter(PageHistory)
         self.identity: Identity | None = None
         """That of the last header."""
 
-    def parse(self, line: str) -> Page | None:
+    def parse(self, line: str) -> PageHistory | None:
         """None for a header. Raises `ValueError` for a malformed line, and `UsageError` for a newer format."""
         try:
             if not is_header(line):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from spongescrapy.archive.catalogue import Problem
+from spongescrapy.archive.catalogue import ArchiveProblem
 from spongescrapy.archive.duplicates import IMPORTED, import_key
-from spongescrapy.archive.sightings import moment
-from spongescrapy.archive.sources import Entry, Source, stored_identity
+from spongescrapy.archive.foreign_history import moment
+from spongescrapy.archive.sources import HistoryEntry, HistorySource, stored_identity
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import Batch
 from spongescrapy.job.schema import Identity
 from spongescrapy.web.identity import UrlKeys
@@ -17,10 +17,10 @@ from spongescrapy.web.identity import UrlKeys
 _BATCH = 500
 
 
-class Import:
-    """Of one source. The counts are whole once `run` is exhausted."""
+class HistoryImport:
+    """Imports one source of history into a frontier. The counts are whole once `run` is exhausted."""
 
-    def __init__(self, source: Source, frontier: Frontier) -> None:
+    def __init__(self, source: HistorySource, frontier: Frontier) -> None:
         self._source, self._frontier = source, frontier
         self._identity = stored_identity(frontier)
         self._keys = UrlKeys(self._identity or Identity())
@@ -28,11 +28,11 @@ class Import:
         self.added = 0
         """URLs that the history did not have."""
 
-    def run(self) -> Iterator[Problem]:
+    def run(self) -> Iterator[ArchiveProblem]:
         """Stores all that is readable, and gives the rest."""
-        pages: list[Page] = []
+        pages: list[PageHistory] = []
         for item in self._source.read():
-            if isinstance(item, Problem):
+            if isinstance(item, ArchiveProblem):
                 yield item
                 continue
             pages.append(self._adopt(item))
@@ -41,7 +41,7 @@ class Import:
                 pages = []
         self._store(pages)
 
-    def _adopt(self, entry: Entry) -> Page:
+    def _adopt(self, entry: HistoryEntry) -> PageHistory:
         page = entry.page
         page.run = page.since = page.held_in = 0  # Run numbers mean nothing here.
         page.held = page.held_capture = None
@@ -52,12 +52,12 @@ class Import:
                 page.key, page.version.fingerprint = key, ""  # The ids of its records come from the old key.
         return page
 
-    def _store(self, pages: list[Page]) -> None:
+    def _store(self, pages: list[PageHistory]) -> None:
         if not pages:
             return
         rows = self._frontier.recall(list({page.key for page in pages}))
-        known = {key: Page.from_row(row) for key, row in rows.items()}
-        changed: dict[str, Page] = {}
+        known = {key: PageHistory.from_row(row) for key, row in rows.items()}
+        changed: dict[str, PageHistory] = {}
         for page in pages:
             old = changed.get(page.key) or known.get(page.key)
             merged = page if old is None else merge(old, page)
@@ -74,12 +74,12 @@ class Import:
         self.read += len(pages)
 
 
-def merge(old: Page, new: Page) -> Page:
+def merge(old: PageHistory, new: PageHistory) -> PageHistory:
     """The later fetch wins. Of two with the same body, each fills in what the other lacks."""
-    earlier, later = (old, new) if _fetched(new) > _fetched(old) else (new, old)
+    previous, later = (old, new) if _fetched(new) > _fetched(old) else (new, old)
     if _digests(old) & _digests(new):
-        kept = earlier if _was_read(earlier) and not _was_read(later) else later
-        other = later if kept is earlier else earlier
+        kept = previous if _was_read(previous) and not _was_read(later) else later
+        other = later if kept is previous else previous
         capture = kept.capture or other.capture
         version = kept.version
         if not (version.etag or version.last_modified or _was_read(kept)):
@@ -100,16 +100,16 @@ def merge(old: Page, new: Page) -> Page:
     return later
 
 
-def _was_read(page: Page) -> bool:
+def _was_read(page: PageHistory) -> bool:
     """By this program, so that its links and records are known."""
     return page.live or bool(page.version.fingerprint or page.version.content_digest)
 
 
-def _digests(page: Page) -> set[str]:
+def _digests(page: PageHistory) -> set[str]:
     return {page.version.digest, page.capture.digest if page.capture else ""} - {""}
 
 
-def _fetched(page: Page) -> datetime:
+def _fetched(page: PageHistory) -> datetime:
     try:
         return moment(page.version.fetched_at)
     except ValueError:

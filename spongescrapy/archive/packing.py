@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spongescrapy.archive.bodies import BODY_LIMIT, decoded_body
-from spongescrapy.archive.catalogue import Catalogue, Problem
+from spongescrapy.archive.catalogue import ArchiveProblem, CaptureCatalogue
 from spongescrapy.archive.files import index_entry
-from spongescrapy.archive.output import output_file
 from spongescrapy.errors import PageError, SpongeError
+from spongescrapy.files import output_file
 from spongescrapy.formats.wacz import WaczWriter
 from spongescrapy.formats.warc_reading import Damage, WarcRecord, read_warc
 from spongescrapy.terminal import one_line
@@ -21,16 +21,22 @@ _TITLE_END = re.compile(rb"</title\s*>", re.IGNORECASE)
 _HEAD_SIZE = 1 << 16
 
 
-class Packed(NamedTuple):
+class PackResult(NamedTuple):
+    """What went into a WACZ file."""
+
     files: int
     pages: int
     outside_targets: int
 
 
-def pack(sealed: Sequence[Path], out: Path, title: str) -> Packed:
+def pack(sealed: Sequence[Path], out: Path, title: str) -> PackResult:
     """Writes nothing if a file is damaged or a revisit would lose its target."""
     files = {path.name: path for path in sealed}.values()  # A directory may hold copies of another's files.
-    with output_file(out) as stream, closing(Catalogue()) as catalogue, closing(WaczWriter(stream, title)) as wacz:
+    with (
+        output_file(out) as stream,
+        closing(CaptureCatalogue()) as catalogue,
+        closing(WaczWriter(stream, title)) as wacz,
+    ):
         for path in files:
             try:
                 _enter(path, catalogue)
@@ -45,13 +51,13 @@ def pack(sealed: Sequence[Path], out: Path, title: str) -> Packed:
         wacz.add_index(catalogue.index_lines())
         wacz.add_pages(catalogue.pages())
         wacz.finish()
-        return Packed(len(files), wacz.pages, catalogue.outside_targets())
+        return PackResult(len(files), wacz.pages, catalogue.outside_targets())
 
 
-def _enter(path: Path, catalogue: Catalogue) -> None:
+def _enter(path: Path, catalogue: CaptureCatalogue) -> None:
     for record in read_warc(path, opening=BODY_LIMIT):
         if isinstance(record, Damage):
-            problem = Problem(path, f"offset {record.offset}", record.problem)
+            problem = ArchiveProblem(path, f"offset {record.offset}", record.problem)
             raise SpongeError(f"{problem}.\nNothing was packed. `sponge verify` lists all damage.")
         if entry := index_entry(record, path.name):
             catalogue.add_index_line(entry.line())

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spongescrapy import __version__
-from spongescrapy.archive.duplicates import Answer, Decision, Duplicates
+from spongescrapy.archive.duplicates import ArchivedResponse, DedupDecision, Deduplicator
 from spongescrapy.archive.files import OFFSETS, OpenFile, explaining_faults, new_name, recover
-from spongescrapy.archive.records import answer_record, request_record
+from spongescrapy.archive.records import request_record, response_record
 from spongescrapy.formats.cdxj import REVISIT, IndexEntry, bare_media_type, index_time
 from spongescrapy.formats.warc_writing import RecordMaker
 from spongescrapy.frontier.contract import Frontier
@@ -18,28 +18,34 @@ from spongescrapy.job.schema import Job
 from spongescrapy.web.exchange import Exchange
 from spongescrapy.writers.warc import WarcOptions
 
-__all__ = ["Fetched", "Recorder", "Stored", "recover"]
+__all__ = ["FetchedExchange", "StoredExchange", "WarcRecorder", "recover"]
 
 MAX_CAPTURES = 100_000
 """In one file, whose index is in memory until the file is sealed."""
 
 
-class Fetched(NamedTuple):
+class FetchedExchange(NamedTuple):
+    """An exchange to archive, with the capture that the history has for its URL."""
+
     exchange: Exchange
-    earlier: Capture | None
+    previous: Capture | None
     """The URL's capture in the history."""
     digest: str | None = None
     """Of `exchange.payload`, if the caller has it already."""
 
 
-class Stored(NamedTuple):
+class StoredExchange(NamedTuple):
+    """Where the payload of an archived exchange is, and its annotation for crawl.log."""
+
     capture: Capture | None
     """What now holds the page's payload. With none, the URL is to be fetched in full the next time."""
     annotation: str | None
     """For crawl.log."""
 
 
-class Recorder:
+class WarcRecorder:
+    """Writes a worker's exchanges to WARC files, and gives the offsets to commit with them."""
+
     def __init__(self, job: Job, options: WarcOptions, folder: Path, frontier: Frontier, worker: str) -> None:
         self._options, self._folder, self._frontier, self._worker = options, folder, frontier, worker
         self._prefix = options.prefix or re.sub(r"[^A-Za-z0-9_.-]+", "-", job.name).strip("-.")[:80] or "crawl"
@@ -57,14 +63,14 @@ class Recorder:
         recover(folder, frontier, worker)
 
     @classmethod
-    def for_job(cls, job: Job, folder: Path, frontier: Frontier, worker: str) -> "Recorder | None":
+    def for_job(cls, job: Job, folder: Path, frontier: Frontier, worker: str) -> "WarcRecorder | None":
         """None for a job with no `warc` writer. `worker` is the same after a restart, and safe in a file name."""
         for spec in job.writers:
             if spec.type == "warc":
                 return cls(job, WarcOptions.model_validate(spec.options), folder, frontier, worker)
         return None
 
-    def record(self, fetched: Sequence[Fetched]) -> tuple[list[Stored], Notes]:
+    def record(self, fetched: Sequence[FetchedExchange]) -> tuple[list[StoredExchange], Notes]:
         """Appends the exchanges of the next commit, and gives the notes that this commit must hold."""
         if self._uncommitted:
             # The last commit failed, or may have. Only the store knows where the files end.
@@ -72,16 +78,16 @@ class Recorder:
             recover(self._folder, self._frontier, self._worker)
         if not fetched:
             return [], {}
-        answers = [Answer(*each) for each in fetched]
-        duplicates = Duplicates(self._options.duplicates, answers, self._frontier)
+        answers = [ArchivedResponse(*each) for each in fetched]
+        duplicates = Deduplicator(self._options.duplicates, answers, self._frontier)
         stored = []
         with explaining_faults(self._folder):
-            for answer in answers:
-                decision = duplicates.decide(answer)
+            for response in answers:
+                decision = duplicates.decide(response)
                 if decision.write:
                     self._uncommitted = True
-                    self._write(answer, decision, duplicates)
-                stored.append(Stored(self._capture_to_keep(answer, decision), decision.annotation))
+                    self._write(response, decision, duplicates)
+                stored.append(StoredExchange(self._capture_to_keep(response, decision), decision.annotation))
             if self._uncommitted:
                 # A commit that outlasted its bytes would make every later run refer to a record that is not there.
                 for file in self._files:
@@ -108,24 +114,24 @@ class Recorder:
             for file in files:
                 file.abandon()
 
-    def _capture_to_keep(self, answer: Answer, decision: Decision) -> Capture | None:
+    def _capture_to_keep(self, response: ArchivedResponse, decision: DedupDecision) -> Capture | None:
         if self._options.duplicates == "write":
             return None  # A job that stores every body again has no use for a 304.
         # After an error or a redirect, a later 304 still speaks of the page as it was.
-        return decision.holder if answer.exchange.status < 300 else answer.earlier
+        return decision.holder if response.exchange.status < 300 else response.previous
 
-    def _write(self, answer: Answer, decision: Decision, duplicates: Duplicates) -> None:
+    def _write(self, response: ArchivedResponse, decision: DedupDecision, duplicates: Deduplicator) -> None:
         original = decision.holder if decision.profile else None
         imported = original is not None and duplicates.is_imported(original)
-        member = answer_record(self._maker, answer, decision, imported=imported)
-        request = request_record(self._maker, answer)
+        member = response_record(self._maker, response, decision, imported=imported)
+        request = request_record(self._maker, response)
         file = self._file_with_room(len(member) + len(request))
         entry = IndexEntry(
-            url=answer.own.url,
-            time=index_time(answer.own.date),
-            media_type=REVISIT if original else bare_media_type(answer.content_type),
-            status=answer.exchange.status,
-            digest=(original or answer.own).digest,
+            url=response.own.url,
+            time=index_time(response.own.date),
+            media_type=REVISIT if original else bare_media_type(response.content_type),
+            status=response.exchange.status,
+            digest=(original or response.own).digest,
             offset=file.size,
             length=len(member),
             filename=file.name,

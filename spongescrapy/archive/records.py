@@ -2,7 +2,7 @@
 
 import re
 
-from spongescrapy.archive.duplicates import Answer, Decision
+from spongescrapy.archive.duplicates import ArchivedResponse, DedupDecision
 from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, new_record_id
 from spongescrapy.formats.warc_writing import RecordMaker
 
@@ -10,27 +10,29 @@ _BODY_HEADERS = re.compile(rb"\n(?=content-(?:length|encoding)[ \t]*:)", re.IGNO
 _NO_BODY = re.compile(rb"\ncontent-length[ \t]*:[ \t]*0\s", re.IGNORECASE)
 
 
-def request_record(maker: RecordMaker, answer: Answer) -> bytes:
-    """Nothing if the answer came from a handler that does not show its request."""
-    if not answer.exchange.request_head:
+def request_record(maker: RecordMaker, response: ArchivedResponse) -> bytes:
+    """Nothing if the response came from a handler that does not show its request."""
+    if not response.exchange.request_head:
         return b""
     headers = [
-        *_identity(answer, new_record_id()),
-        ("WARC-Concurrent-To", answer.own.record_id or ""),
+        *_identity(response, new_record_id()),
+        ("WARC-Concurrent-To", response.own.record_id or ""),
         ("WARC-Payload-Digest", EMPTY_DIGEST),
     ]
-    return maker.http("request", headers, answer.exchange.request_head)
+    return maker.http("request", headers, response.exchange.request_head)
 
 
-def answer_record(maker: RecordMaker, answer: Answer, decision: Decision, *, imported: bool) -> bytes:
+def response_record(
+    maker: RecordMaker, response: ArchivedResponse, decision: DedupDecision, *, imported: bool
+) -> bytes:
     """A response, or a revisit. `imported` says that the revisit's target lies in another archive."""
-    exchange, original = answer.exchange, decision.holder
+    exchange, original = response.exchange, decision.holder
     head = exchange.response_head
-    headers = _identity(answer, answer.own.record_id or "")
+    headers = _identity(response, response.own.record_id or "")
     if exchange.ip:
         headers.append(("WARC-IP-Address", exchange.ip))
     if decision.profile is None or original is None:
-        headers.append(("WARC-Payload-Digest", answer.own.digest))
+        headers.append(("WARC-Payload-Digest", response.own.digest))
         if exchange.body_skipped and not _NO_BODY.search(head):
             headers.append(("WARC-Truncated", "unspecified"))
             head = _BODY_HEADERS.sub(b"\nX-Archive-Orig-", head)  # Or a replay would wait for the missing body.
@@ -50,5 +52,5 @@ def answer_record(maker: RecordMaker, answer: Answer, decision: Decision, *, imp
     return maker.http("revisit", [*headers, ("WARC-Truncated", "length")], head)
 
 
-def _identity(answer: Answer, record_id: str) -> list[tuple[str, str]]:
-    return [("WARC-Record-ID", record_id), ("WARC-Date", answer.own.date), ("WARC-Target-URI", answer.own.url)]
+def _identity(response: ArchivedResponse, record_id: str) -> list[tuple[str, str]]:
+    return [("WARC-Record-ID", record_id), ("WARC-Date", response.own.date), ("WARC-Target-URI", response.own.url)]

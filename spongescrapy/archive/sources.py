@@ -10,35 +10,39 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from spongescrapy.archive import sightings
+from spongescrapy.archive import foreign_history
 from spongescrapy.archive.bodies import BODY_LIMIT, is_chunked
-from spongescrapy.archive.catalogue import Problem
+from spongescrapy.archive.catalogue import ArchiveProblem
 from spongescrapy.archive.export import ExportParser, is_header
 from spongescrapy.errors import UsageError
 from spongescrapy.formats import crawllog
 from spongescrapy.formats.cdxj import IndexParser
 from spongescrapy.formats.warc_reading import GZIP_MAGIC, Damage, read_warc
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.job.schema import Identity
 from spongescrapy.job.text import announced_encoding
 
-LONGEST_LINE = 1 << 28
+MAX_LINE_LENGTH = 1 << 28
 _SNIFFED_LINES = 20
 _SNIFFED_LENGTH = 1 << 16
 _GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
-class Entry(NamedTuple):
-    page: Page
+class HistoryEntry(NamedTuple):
+    """One URL's imported history."""
+
+    page: PageHistory
     identity: Identity | None = None
     """What made the page's key, if it has one."""
 
 
-class Source(NamedTuple):
+class HistorySource(NamedTuple):
+    """A file or a crawl directory that history can be read from."""
+
     path: Path
     kind: str
-    read: Callable[[], Iterator[Entry | Problem]]
+    read: Callable[[], Iterator[HistoryEntry | ArchiveProblem]]
 
 
 def stored_identity(frontier: Frontier) -> Identity | None:
@@ -47,17 +51,17 @@ def stored_identity(frontier: Frontier) -> Identity | None:
     return None if job is None else Identity.model_validate(job.get("identity", {}))
 
 
-def store_source(path: Path, open_frontier: Callable[[], Frontier]) -> Source:
-    def read() -> Iterator[Entry]:
+def store_source(path: Path, open_frontier: Callable[[], Frontier]) -> HistorySource:
+    def read() -> Iterator[HistoryEntry]:
         with closing(open_frontier()) as frontier:
             identity = stored_identity(frontier)
             for row in frontier.history():
-                yield Entry(Page.from_row(row), identity)
+                yield HistoryEntry(PageHistory.from_row(row), identity)
 
-    return Source(path, "crawl directory", read)
+    return HistorySource(path, "crawl directory", read)
 
 
-def file_source(path: Path) -> Source:
+def file_source(path: Path) -> HistorySource:
     """Raises `UsageError` for a file that cannot be opened, is of no known kind, or is a newer export."""
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not a plain file. Save its content to one, and import that.")
@@ -70,17 +74,17 @@ def file_source(path: Path) -> Source:
     if lines and is_header(lines[0]):
         with suppress(ValueError):
             ExportParser(str(path)).parse(lines[0])
-        return Source(path, "history export", partial(_read_export, path))
+        return HistorySource(path, "history export", partial(_read_export, path))
     if not (lines and lines[0].startswith("WARC/")):
         if any(map(crawllog.is_log_line, lines)):
-            return Source(path, "crawl.log", partial(_read_lines, path, _log_entry))
+            return HistorySource(path, "crawl.log", partial(_read_lines, path, _log_entry))
         if any(map(_is_index_line, lines)):
-            return Source(path, "CDX index", partial(_read_index, path))
+            return HistorySource(path, "CDX index", partial(_read_index, path))
         if ".warc" not in path.suffixes:  # With that name, it is a WARC file whose start is damaged.
             if not lines:
-                return Source(path, "empty file", partial(_read_lines, path, _log_entry))
+                return HistorySource(path, "empty file", partial(_read_lines, path, _log_entry))
             raise UsageError(f"{path} is not a history export, WARC file, CDX or CDXJ index, or crawl.log.")
-    return Source(path, "WARC file", partial(_read_warc, path))
+    return HistorySource(path, "WARC file", partial(_read_warc, path))
 
 
 def _is_index_line(line: str) -> bool:
@@ -99,44 +103,44 @@ def _lines(path: Path, longest: int) -> Iterator[str]:
             yield line.lstrip("\ufeff")
 
 
-def _read_lines(path: Path, parse: Callable[[str], Entry | None]) -> Iterator[Entry | Problem]:
+def _read_lines(path: Path, parse: Callable[[str], HistoryEntry | None]) -> Iterator[HistoryEntry | ArchiveProblem]:
     number = 0
     try:
-        for number, line in enumerate(_lines(path, LONGEST_LINE), 1):
+        for number, line in enumerate(_lines(path, MAX_LINE_LENGTH), 1):
             try:
-                if len(line) >= LONGEST_LINE:
-                    raise ValueError(f"it is longer than {LONGEST_LINE:,} characters")
+                if len(line) >= MAX_LINE_LENGTH:
+                    raise ValueError(f"it is longer than {MAX_LINE_LENGTH:,} characters")
                 if line.strip() and (entry := parse(line)):
                     yield entry
             except ValueError as error:
-                yield Problem(path, f"line {number}", str(error))
+                yield ArchiveProblem(path, f"line {number}", str(error))
     except _GZIP_FAULTS:
-        yield Problem(path, f"line {number + 1}", "the gzip data is cut short or damaged")
+        yield ArchiveProblem(path, f"line {number + 1}", "the gzip data is cut short or damaged")
 
 
-def _read_export(path: Path) -> Iterator[Entry | Problem]:
+def _read_export(path: Path) -> Iterator[HistoryEntry | ArchiveProblem]:
     parser = ExportParser(str(path))
-    return _read_lines(path, lambda line: Entry(page, parser.identity) if (page := parser.parse(line)) else None)
+    return _read_lines(path, lambda line: HistoryEntry(page, parser.identity) if (page := parser.parse(line)) else None)
 
 
-def _read_index(path: Path) -> Iterator[Entry | Problem]:
+def _read_index(path: Path) -> Iterator[HistoryEntry | ArchiveProblem]:
     parser = IndexParser()
 
-    def parse(line: str) -> Entry | None:
+    def parse(line: str) -> HistoryEntry | None:
         listed = parser.parse(line)
-        return Entry(page) if listed and (page := sightings.from_index(listed)) else None
+        return HistoryEntry(page) if listed and (page := foreign_history.from_index(listed)) else None
 
     return _read_lines(path, parse)
 
 
-def _log_entry(line: str) -> Entry | None:
+def _log_entry(line: str) -> HistoryEntry | None:
     parsed = crawllog.parse_line(line)
     if parsed is None:
         raise ValueError("it is not a whole crawl.log line")
-    return Entry(page) if (page := sightings.from_log(parsed)) else None
+    return HistoryEntry(page) if (page := foreign_history.from_log(parsed)) else None
 
 
-def _read_warc(path: Path) -> Iterator[Entry | Problem]:
+def _read_warc(path: Path) -> Iterator[HistoryEntry | ArchiveProblem]:
     for record in read_warc(path, check=True, opening=BODY_LIMIT):
         try:
             if isinstance(record, Damage):
@@ -144,7 +148,7 @@ def _read_warc(path: Path) -> Iterator[Entry | Problem]:
             # Crawlers disagree on whether a payload digest covers the chunk framing, but not on the block's.
             if record.mismatch and (record.mismatch.startswith("block") or not is_chunked(record)):
                 raise ValueError(record.mismatch)
-            if page := sightings.from_warc(record):
-                yield Entry(page)
+            if page := foreign_history.from_warc(record):
+                yield HistoryEntry(page)
         except ValueError as error:
-            yield Problem(path, f"offset {record.offset}", str(error))
+            yield ArchiveProblem(path, f"offset {record.offset}", str(error))

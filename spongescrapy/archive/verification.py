@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from spongescrapy.archive.catalogue import Catalogue, Problem, Shelf
+from spongescrapy.archive.catalogue import ArchiveFiles, ArchiveProblem, CaptureCatalogue
 from spongescrapy.archive.files import SEALED, index_entry, index_path
 from spongescrapy.formats.cdxj import IndexEntry, IndexParser
 from spongescrapy.formats.cdxj_keys import index_key
@@ -14,36 +14,36 @@ from spongescrapy.formats.warc_reading import Damage, read_warc
 class Verification:
     """The counts are whole once `problems` is exhausted."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: ArchiveFiles) -> None:
         self._shelf = shelf
         self.records = 0
         self.revisits = 0
         self.outside_targets = 0
 
-    def problems(self) -> Iterator[Problem]:
-        with closing(Catalogue()) as catalogue:
+    def problems(self) -> Iterator[ArchiveProblem]:
+        with closing(CaptureCatalogue()) as catalogue:
             for path in self._shelf.open:
                 _add_targets(path, catalogue)
             for path in self._shelf.sealed:
                 try:
                     yield from self._check_file(path, catalogue)
                 except OSError as error:
-                    yield Problem(Path(error.filename or path), "", f"cannot be read: {error.strerror}")
+                    yield ArchiveProblem(Path(error.filename or path), "", f"cannot be read: {error.strerror}")
             for index in self._shelf.indexes:
                 sealed = index.with_suffix(SEALED)
                 if not sealed.with_name(f"{sealed.name}.open").exists() and not sealed.exists():
-                    yield Problem(sealed, "", f"the file is missing, though {index.name} indexes it")
+                    yield ArchiveProblem(sealed, "", f"the file is missing, though {index.name} indexes it")
             yield from catalogue.lost_targets()
             self.outside_targets = catalogue.outside_targets()
 
-    def _check_file(self, path: Path, catalogue: Catalogue) -> Iterator[Problem]:
+    def _check_file(self, path: Path, catalogue: CaptureCatalogue) -> Iterator[ArchiveProblem]:
         entries: dict[int, IndexEntry] = {}
         damaged = False
         for record in read_warc(path, check=True):
             problem = record.problem if isinstance(record, Damage) else record.mismatch
             if problem:
                 damaged = True
-                yield Problem(path, f"offset {record.offset}", problem)
+                yield ArchiveProblem(path, f"offset {record.offset}", problem)
             if not isinstance(record, Damage):
                 self.records += 1
                 self.revisits += record.kind == "revisit"
@@ -54,10 +54,10 @@ class Verification:
         if index_path(path).exists():
             yield from _check_index(path, entries, damaged=damaged)
         else:
-            yield Problem(path, "", f"its index {index_path(path).name} is missing")
+            yield ArchiveProblem(path, "", f"its index {index_path(path).name} is missing")
 
 
-def _add_targets(path: Path, catalogue: Catalogue) -> None:
+def _add_targets(path: Path, catalogue: CaptureCatalogue) -> None:
     """An open file is not judged, but sealed files may refer to it. A running crawl may seal it meanwhile."""
     for name in (path, path.with_suffix("")):
         with suppress(OSError):
@@ -67,17 +67,17 @@ def _add_targets(path: Path, catalogue: Catalogue) -> None:
             return
 
 
-def _check_index(path: Path, entries: dict[int, IndexEntry], *, damaged: bool) -> Iterator[Problem]:
+def _check_index(path: Path, entries: dict[int, IndexEntry], *, damaged: bool) -> Iterator[ArchiveProblem]:
     index, parser, previous = index_path(path), IndexParser(), b""
     with open(index, "rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 if line < previous:
-                    yield Problem(index, f"line {number}", "the index is not sorted")
+                    yield ArchiveProblem(index, f"line {number}", "the index is not sorted")
                 previous = line
                 listed = parser.parse(line.decode(errors="replace"))
             except ValueError as error:
-                yield Problem(index, f"line {number}", str(error))
+                yield ArchiveProblem(index, f"line {number}", str(error))
                 continue
             if listed is None:
                 continue
@@ -85,11 +85,11 @@ def _check_index(path: Path, entries: dict[int, IndexEntry], *, damaged: bool) -
             if found is None:
                 if not damaged:  # Otherwise the damage that took the record is reported already.
                     text = f"{listed.url} should start here, by line {number} of {index.name}, and does not"
-                    yield Problem(path, f"offset {listed.offset}", text)
+                    yield ArchiveProblem(path, f"offset {listed.offset}", text)
             elif _essence(listed) != _essence(found) or not line.startswith(f"{index_key(found.url)} ".encode()):
-                yield Problem(index, f"line {number}", f"it does not fit the record at offset {found.offset}")
+                yield ArchiveProblem(index, f"line {number}", f"it does not fit the record at offset {found.offset}")
     for entry in entries.values():
-        yield Problem(path, f"offset {entry.offset}", f"{entry.url} is not in {index.name}")
+        yield ArchiveProblem(path, f"offset {entry.offset}", f"{entry.url} is not in {index.name}")
 
 
 def _essence(entry: IndexEntry) -> tuple[object, ...]:

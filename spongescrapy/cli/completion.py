@@ -9,7 +9,7 @@ from spongescrapy.cli.main import COMMANDS, build_parser
 from spongescrapy.errors import ExitCode
 
 
-class Command(NamedTuple):
+class CommandSpec(NamedTuple):
     path: tuple[str, ...]  # () for the program itself
     words: dict[str, str]  # What may come next, if that is a choice, with its help.
     options: list[argparse.Action]
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     return ExitCode.OK
 
 
-def commands_of(parser: argparse.ArgumentParser, path: tuple[str, ...] = ()) -> Iterator[Command]:
+def commands_of(parser: argparse.ArgumentParser, path: tuple[str, ...] = ()) -> Iterator[CommandSpec]:
     """Inner commands come before the outer, as the first that matches is taken."""
     actions = [action for action in parser._actions if action.help != argparse.SUPPRESS]
     first = next((action for action in actions if not action.option_strings), None)
@@ -37,10 +37,10 @@ def commands_of(parser: argparse.ArgumentParser, path: tuple[str, ...] = ()) -> 
         words |= {entry.dest: entry.help or "" for entry in first._choices_actions}
         for name, inner in first.choices.items():
             yield from commands_of(inner, (*path, name))
-    yield Command(path, words, [action for action in actions if action.option_strings])
+    yield CommandSpec(path, words, [action for action in actions if action.option_strings])
 
 
-def bash(commands: list[Command]) -> str:
+def bash(commands: list[CommandSpec]) -> str:
     lines = ["_sponge() {", '  local word="${COMP_WORDS[COMP_CWORD]}" before="${COMP_WORDS[COMP_CWORD-1]}" offer']
     lines.append('  case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in')
     for command in commands:
@@ -56,7 +56,7 @@ def bash(commands: list[Command]) -> str:
     return "\n".join(lines)
 
 
-def zsh(commands: list[Command]) -> str:
+def zsh(commands: list[CommandSpec]) -> str:
     lines = ["_sponge() {", "  local -a offer", '  case "${words[2,CURRENT-1]} " in']
     for command in commands:
         flags = {flag: _help(option) for option in command.options for flag in option.option_strings}
@@ -71,7 +71,7 @@ def zsh(commands: list[Command]) -> str:
     return "\n".join(lines)
 
 
-def fish(commands: list[Command]) -> str:
+def fish(commands: list[CommandSpec]) -> str:
     lines = [
         "function __sponge_after",
         '    set -l typed (commandline -opc); set -e typed[1]; string match -q -- $argv[1] "$typed "',
@@ -93,7 +93,7 @@ def fish(commands: list[Command]) -> str:
     return "\n".join(lines)
 
 
-def _pattern(command: Command) -> str:
+def _pattern(command: CommandSpec) -> str:
     return quote(" ".join(command.path) + " ") + "*" if command.path else "*"
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
-from spongescrapy.feeding.handing import Receipt, hand_over
-from spongescrapy.feeding.orders import Action, Order, stamp_of, unreadable
+from spongescrapy.feeding.requests import ImportAction, ImportRequest, stamp_of, unreadable
+from spongescrapy.feeding.submit import SubmitResult, submit_list
 from spongescrapy.terminal import one_line
 
 
@@ -37,10 +37,10 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"--{one} and --{other} contradict each other. Give one of them.")
     if args.file is None and sys.stdin.isatty():
         raise UsageError("Name a FILE of URLs, or pipe them in.")
-    action = Action.DONE if args.done else Action.FORCE if args.force else Action.AUTO
+    action = ImportAction.DONE if args.done else ImportAction.FORCE if args.force else ImportAction.AUTO
     path, is_stdin = Path(args.file or "-"), args.file in (None, "-")
     name = "standard input" if is_stdin else one_line(path.name)
-    order = Order(path, name, repr(stamp_of(path)), action, args.seeds, args.scoped, repeatable=True)
+    request = ImportRequest(path, name, repr(stamp_of(path)), action, args.seeds, args.scoped, repeatable=True)
     directory = CrawlDirectory(args.dir)
     if is_new := not directory.exists():
         _check_new(args.dir)
@@ -55,13 +55,13 @@ def run(args: argparse.Namespace) -> int:
         display = _Display()
         logging.basicConfig(level=logging.INFO, handlers=[display])
         cleanup.callback(display.clear)
-        receipt = hand_over(directory, order, display.show, file if is_stdin or not path.is_file() else None)
+        receipt = submit_list(directory, request, display.show, file if is_stdin or not path.is_file() else None)
 
     if args.json:
-        print(json.dumps({"run": receipt.run, "waiting": receipt.waiting, **vars(receipt.tally)}))
+        print(json.dumps({"run": receipt.run, "waiting": receipt.waiting, **vars(receipt.counts)}))
     else:
         print(f"{name}: {_in_words(receipt, directory, is_new)}")
-    counts = vars(receipt.tally) | {"waiting": receipt.waiting}
+    counts = vars(receipt.counts) | {"waiting": receipt.waiting}
     if counts.pop("unreadable") and not any(counts.values()):
         raise UsageError(f"No line of {name} holds a URL.")
     return ExitCode.OK
@@ -75,15 +75,15 @@ def _check_new(folder: str) -> None:
         raise UsageError(f"{folder} is not a crawl directory. Did you mean {meant}?")
 
 
-def _in_words(receipt: Receipt, directory: CrawlDirectory, is_new: bool) -> str:
+def _in_words(receipt: SubmitResult, directory: CrawlDirectory, is_new: bool) -> str:
     if receipt.run is None:
         why = f"{directory.path} is a new crawl directory" if is_new else "No run is open"
         return (
-            f"{receipt.waiting:,} kept for the next run, {receipt.tally.unreadable:,} unreadable. "
+            f"{receipt.waiting:,} kept for the next run, {receipt.counts.unreadable:,} unreadable. "
             f"{why}, so the next run there will take them, and count what is seen or out of scope."
         )
     is_stopped = directory.backend is None and not directory.is_held()
-    return f"{receipt.tally}." + (f" Run {receipt.run} is stopped: `sponge crawl` resumes it." if is_stopped else "")
+    return f"{receipt.counts}." + (f" Run {receipt.run} is stopped: `sponge crawl` resumes it." if is_stopped else "")
 
 
 class _Display(logging.Handler):

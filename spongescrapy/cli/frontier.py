@@ -10,10 +10,10 @@ from contextlib import closing, nullcontext
 from itertools import islice
 from pathlib import Path
 
-from spongescrapy.archive.output import output_file
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
 from spongescrapy.feeding.export import journal_lines
+from spongescrapy.files import output_file
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Task, Verdict
 from spongescrapy.terminal import one_line

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import IO
 
 from spongescrapy.archive.export import header_line, page_line
-from spongescrapy.archive.importing import Import
-from spongescrapy.archive.output import output_file
-from spongescrapy.archive.sources import Source, file_source, store_source, stored_identity
+from spongescrapy.archive.importing import HistoryImport
+from spongescrapy.archive.sources import HistorySource, file_source, store_source, stored_identity
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import DirectoryBusyError, ExitCode, UsageError
+from spongescrapy.files import output_file
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.contract import WORKER_TIMEOUT, Frontier
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.terminal import one_line
 
 SHOWN_PROBLEMS = 20
@@ -67,7 +67,7 @@ def _export(args: argparse.Namespace) -> int:
         out.write(header_line(stored_identity(frontier)))
         count = 0
         for row in frontier.history():
-            out.write(page_line(Page.from_row(row)))
+            out.write(page_line(PageHistory.from_row(row)))
             count += 1
     print(f"URLs exported: {count:,}.", file=sys.stderr)
     return ExitCode.OK
@@ -86,7 +86,7 @@ def _import(args: argparse.Namespace) -> int:
     return ExitCode.FAILED if problems else ExitCode.OK
 
 
-def _source(path: Path) -> Source:
+def _source(path: Path) -> HistorySource:
     if not path.is_dir():
         return file_source(path)
     other = CrawlDirectory(path)
@@ -95,9 +95,9 @@ def _source(path: Path) -> Source:
     return store_source(path, other.open_frontier)
 
 
-def _import_source(source: Source, frontier: Frontier) -> int:
+def _import_source(source: HistorySource, frontier: Frontier) -> int:
     """Says how it went, and counts the problems."""
-    work = Import(source, frontier)
+    work = HistoryImport(source, frontier)
     problems = 0
     for problem in work.run():
         problems += 1

@@ -62,6 +62,6 @@ def _example(example: str, name: str, url: str) -> str:
     packaged = {title: json.loads(file.read_bytes()) for title, file in packaged_jobs().items()}
     native = {title: job for title, job in sorted(packaged.items()) if "start_urls" in job}
     if example not in native:
-        cure = did_you_mean(example, native) or f"Choose from {', '.join(native)}."
-        raise UsageError(f"There is no example {example}. {cure}")
+        hint = did_you_mean(example, native) or f"Choose from {', '.join(native)}."
+        raise UsageError(f"There is no example {example}. {hint}")
     return json.dumps({"name": f"{name}-{example}"} | native[example] | {"start_urls": [url]}, indent=2) + "\n"

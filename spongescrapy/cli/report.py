@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from spongescrapy.archive.output import output_file
+    from spongescrapy.files import output_file
     from spongescrapy.queries.report import gather
     from spongescrapy.queries.view import open_crawl
     from spongescrapy.service.report import render

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from spongescrapy.archive.catalogue import Shelf, find_archive
+from spongescrapy.archive.catalogue import ArchiveFiles, find_archive
 from spongescrapy.archive.verification import Verification
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def archive_in(directories: list[Path]) -> Shelf:
+def archive_in(directories: list[Path]) -> ArchiveFiles:
     try:
         return find_archive(directories)
     except UsageError:

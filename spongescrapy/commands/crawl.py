@@ -15,7 +15,7 @@ from spongescrapy.errors import ExitCode, SpongeError
 from spongescrapy.terminal import printable
 
 
-class Command(crawl.Command):
+class CrawlCommand(crawl.Command):
     requires_crawler_process = False  # Workers are forked before there is an event loop.
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:

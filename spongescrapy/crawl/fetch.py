@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spongescrapy.errors import PageError
-from spongescrapy.frontier.history import Page, Record
+from spongescrapy.frontier.history import PageHistory, Record
 from spongescrapy.frontier.model import Flag, Kind, Outcome, Task, Verdict, Visit
 from spongescrapy.web.exchange import Exchange
 
@@ -17,7 +17,7 @@ def is_sitemap(task: Task) -> bool:
     return task.kind == Kind.SITEMAP or bool(task.flags & Flag.PROBE)
 
 
-def is_errand(task: Task) -> bool:
+def is_prerequisite(task: Task) -> bool:
     """The crawl wants it for its own ends, so its failure is no error of the site's."""
     return task.kind == Kind.ROBOTS or is_sitemap(task)
 
@@ -25,7 +25,7 @@ def is_errand(task: Task) -> bool:
 @dataclass(slots=True, eq=False)
 class Fetch:
     task: Task
-    earlier: Page | None = None
+    previous: PageHistory | None = None
     reusable: bool = False
     """What the history holds was read as this job would read it, so an unchanged body needs no reading."""
     conditional: bool = False
@@ -37,7 +37,7 @@ class Fetch:
 
 
 @dataclass(slots=True)
-class Answer:
+class FetchedResponse:
     exchange: Exchange
     headers: dict[str, str]
     """Names in lower case, and repeats joined by commas."""
@@ -58,7 +58,7 @@ class Answer:
 
 
 @dataclass(slots=True)
-class Result:
+class FetchResult:
     """All that is committed for one URL."""
 
     task: Task
@@ -66,12 +66,12 @@ class Result:
     """None for a URL that is not on lease."""
     status: int = 0
     """For crawl.log. With 0 there is no line."""
-    answer: Answer | None = None
+    response: FetchedResponse | None = None
     fetch: Fetch | None = None
     media_type: str | None = None
     annotations: list[str] = field(default_factory=list)
     error: PageError | None = None
-    page: Page | None = None
+    page: PageHistory | None = None
     """The new history."""
     forget: bool = False
     change: str | None = None
@@ -81,10 +81,12 @@ class Result:
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fetch: Fetch, answer: Answer | None, verdict: Verdict, detail: str = "", status: int = 0) -> "Result":
-        status = status or (answer.status if answer else 0)
-        return cls(fetch.task, Outcome(Visit(fetch.task, verdict, detail, status)), status, answer, fetch)
+    def of(
+        cls, fetch: Fetch, response: FetchedResponse | None, verdict: Verdict, detail: str = "", status: int = 0
+    ) -> "FetchResult":
+        status = status or (response.status if response else 0)
+        return cls(fetch.task, Outcome(Visit(fetch.task, verdict, detail, status)), status, response, fetch)
 
     @classmethod
-    def requeue(cls, task: Task, retry_in: float = 0) -> "Result":
+    def requeue(cls, task: Task, retry_in: float = 0) -> "FetchResult":
         return cls(task, Outcome(Visit(task, Verdict.QUEUED), retry_in))

@@ -9,7 +9,7 @@ from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 
-MOST_WORKERS = 256
+MAX_WORKERS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +29,8 @@ class Invocation:
     """0 holds the directory. The others are its children."""
 
     def __post_init__(self) -> None:
-        if not 1 <= self.workers <= MOST_WORKERS:
-            raise UsageError(f"--workers must be from 1 to {MOST_WORKERS}, not {self.workers}.")
+        if not 1 <= self.workers <= MAX_WORKERS:
+            raise UsageError(f"--workers must be from 1 to {MAX_WORKERS}, not {self.workers}.")
         if self.carry_on and self.new_run:
             raise UsageError("--continue carries a run on and --new-run drops it. Give one of them.")
         if self.join and self.backend is None:

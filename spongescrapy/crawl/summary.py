@@ -11,7 +11,7 @@ from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Status
 from spongescrapy.job.schema import Job
-from spongescrapy.record_types import BROKEN_LINK, UNVERIFIED_LINK
+from spongescrapy.records import BROKEN_LINK, UNVERIFIED_LINK
 
 CHANGES = ("new", "changed", "unchanged", "unknown", "gone")
 EXAMPLES = "run:examples"

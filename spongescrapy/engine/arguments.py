@@ -96,8 +96,8 @@ def _take(flags: argparse.Namespace, given: str, value: str) -> None:
         setattr(flags, name, int(value) if name == "workers" else value)
     else:
         near = difflib.get_close_matches(name, [*_SWITCHES, *_VALUES], 1)
-        cure = f"Did you mean {near[0]}?" if near else f"For a key of the job, write -a set={given}=VALUE."
-        raise UsageError(f"The spider has no argument {given!r}. {cure}")
+        hint = f"Did you mean {near[0]}?" if near else f"For a key of the job, write -a set={given}=VALUE."
+        raise UsageError(f"The spider has no argument {given!r}. {hint}")
 
 
 def _overrides_from(settings: Settings) -> list[str]:
@@ -114,8 +114,8 @@ def _overrides_from(settings: Settings) -> list[str]:
                 mistakes += [] if settings[name] == project_settings.SCHEDULER else [_OTHER_SCHEDULER]
             elif name == "SCHEDULER_PERSIST":
                 mistakes += [] if settings.getbool(name) else [_NO_PERSISTENCE]
-            elif cure := next((cure for start, cure in REFUSED.items() if name.startswith(start)), None):
-                mistakes.append(f"The setting {name} has no effect here. In the job, use {cure}.")
+            elif hint := next((hint for start, hint in REFUSED.items() if name.startswith(start)), None):
+                mistakes.append(f"The setting {name} has no effect here. In the job, use {hint}.")
         except (ValueError, TypeError):
             mistakes.append(f"The setting {name} cannot be {settings[name]!r}.")
     if mistakes:

@@ -13,7 +13,7 @@ from scrapy.settings import Settings
 
 from spongescrapy import settings as project_settings
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.runs.family import Family
+from spongescrapy.crawl.run.processes import WorkerProcesses
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.job.schema import Job, PluginSpec
@@ -55,14 +55,14 @@ def launch(invocation: Invocation, settings: Settings) -> int:
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
         gc.enable()
-        family = Family()
-        family.fork(
-            invocation.workers, lambda number: _crawl(replace(invocation, worker_number=number), family, settings)
+        processes = WorkerProcesses()
+        processes.fork(
+            invocation.workers, lambda number: _crawl(replace(invocation, worker_number=number), processes, settings)
         )
         try:
-            return _crawl(invocation, family, settings)
+            return _crawl(invocation, processes, settings)
         finally:
-            family.wait_for_children()
+            processes.wait_for_children()
 
 
 def try_url(job: Job, text: str | None) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _check_backend(invocation: Invocation) -> None:
         )
 
 
-def _crawl(invocation: Invocation, family: Family, settings: Settings) -> int:
+def _crawl(invocation: Invocation, processes: WorkerProcesses, settings: Settings) -> int:
     frontier = invocation.open_frontier()
     try:
         if not invocation.worker_number and invocation.directory.backend != (stored := _stored_backend(invocation)):
@@ -101,7 +101,7 @@ def _crawl(invocation: Invocation, family: Family, settings: Settings) -> int:
             logger.warning("-o and -O get only what is crawled from now on. The job's writers get the whole run.")
         process = start_process(settings)
         crawler = process.create_crawler(SpongeSpider)
-        task = process.crawl(crawler, invocation=invocation, family=family, frontier=frontier)
+        task = process.crawl(crawler, invocation=invocation, processes=processes, frontier=frontier)
         process.start(install_signal_handlers=False)
         task.result()
         assert isinstance(crawler.spider, SpongeSpider)

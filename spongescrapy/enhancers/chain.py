@@ -12,7 +12,7 @@ from spongescrapy.extractors.usercode import guarded, start_plugin
 from spongescrapy.extractors.values import COMMON_FIELDS, UnfitError, plain_record
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
-from spongescrapy.record_types import RESERVED_TYPES
+from spongescrapy.records import RESERVED_TYPES
 
 Record = dict[str, Any]
 Step = Callable[[Record], Record | None]
@@ -21,6 +21,8 @@ _FIXED = ("id", "change", "run", "fetched_at")
 
 
 class EnhancerChain:
+    """Runs a job's enhancers on a record, in order."""
+
     def __init__(self, job: Job, claim: Callable[[str, dict[str, Any]], dict[str, Any]]) -> None:
         """`claim` is `Frontier.claim`."""
         self._steps: list[Step] = []

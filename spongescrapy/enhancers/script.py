@@ -9,7 +9,7 @@ from spongescrapy.enhancers.base import Enhancer, EnhancerOptions
 from spongescrapy.extractors.usercode import checked_script, script_function
 
 
-class ScriptOptions(EnhancerOptions):
+class ScriptEnhancerOptions(EnhancerOptions):
     path: Path = Field(description="A Python file with `enhance(record)`, which returns the record or None.")
 
     @field_validator("path")
@@ -21,9 +21,9 @@ class ScriptOptions(EnhancerOptions):
 class ScriptEnhancer(Enhancer):
     """Changes or drops records with a function in a Python file."""
 
-    Options = ScriptOptions
+    Options = ScriptEnhancerOptions
 
-    def __init__(self, options: ScriptOptions) -> None:
+    def __init__(self, options: ScriptEnhancerOptions) -> None:
         super().__init__(options)
         self._enhance = script_function(options.path, "enhance")
 

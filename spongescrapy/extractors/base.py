@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from spongescrapy.job import schema
 from spongescrapy.job.values import Regex
-from spongescrapy.record_types import RESERVED_TYPES
+from spongescrapy.records import RESERVED_TYPES
 
 if TYPE_CHECKING:
     from spongescrapy.web.document import Document
@@ -67,7 +67,7 @@ class Page:
     depth: int
     via: str | None
     contents: Contents | None = None
-    """Set if an extractor of this page asked for it, as `heavy.reader.HeavyReader`s do."""
+    """Set if an extractor of this page asked for it, as `SubprocessExtractor`s do."""
     follow: list[str] = field(default_factory=list)
     """Append absolute URLs to have them treated as links of this page."""
 

@@ -10,22 +10,24 @@ import orjson
 from spongescrapy import __version__
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.ids import record_id
 from spongescrapy.extractors.page import compared
-from spongescrapy.extractors.stage import Found, Stage
+from spongescrapy.extractors.stage import ExtractorStage, Found
 from spongescrapy.extractors.usercode import describe
 from spongescrapy.job.schema import Job
+from spongescrapy.records import record_id
 from spongescrapy.web.document import Document
 from spongescrapy.web.links import MAX_LINK_CHARACTERS
 from spongescrapy.web.urls import normalize
 
 if TYPE_CHECKING:
-    from spongescrapy.extractors.heavy.pool import Pool
+    from spongescrapy.extractors.parsers.pool import ParserPool
 
 _LONG_BASE = 1000
 
 
-class Reading(NamedTuple):
+class ParseResult(NamedTuple):
+    """What the extractors made of one document."""
+
     records: list[dict[str, Any]]
     links: list[str]
     """Those that extractors add to the document's own."""
@@ -34,12 +36,14 @@ class Reading(NamedTuple):
     yields: dict[str, bool]
 
 
-class Extraction:
+class ExtractorChain:
+    """Runs a job's extractors on a document, and digests the content that they found."""
+
     def __init__(self, job: Job) -> None:
         labels: Counter[str] = Counter()
-        self._stages = [Stage(spec, job.folder, labels) for spec in job.extractors]
+        self._stages = [ExtractorStage(spec, job.folder, labels) for spec in job.extractors]
         self._ignore = job.recrawl.ignore
-        self._pools: dict[bool, Pool] = {}
+        self._pools: dict[bool, ParserPool] = {}
         """Pages have a pool of their own, so that they never wait behind slow PDFs."""
         versions = [__version__, self._ignore, [stage.version for stage in self._stages]]
         self.fingerprint = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
@@ -54,20 +58,20 @@ class Extraction:
         depth: int,
         via: str | None,
         notes: list[str] | None = None,
-    ) -> Reading:
+    ) -> ParseResult:
         """Raises only `PageError`, and suspends only for the pool. `notes` is told which extractors gave nothing."""
         page = Page(document, url, digest, depth, via)
         stages = [stage for stage in self._stages if stage.applies_to(url)]
         try:
             if not all(stage.is_page for stage in stages):
                 _refuse_swelling(document)
-                await self._parse_if_heavy(page, stages)
+                await self._parse_in_subprocess(page, stages)
             output = [(stage, stage.run(page)) for stage in stages]
             if notes is not None:
                 notes += self._silences(dict(output))
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
             yields = {stage.label: bool(found) for stage, found in output if stage.may_break}
-            return Reading(records, _added_links(page), *self._content(page, output), yields)
+            return ParseResult(records, _added_links(page), *self._content(page, output), yields)
         except PageError:
             raise
         except Exception as error:
@@ -77,7 +81,7 @@ class Extraction:
         for pool in self._pools.values():
             pool.close()
 
-    def _silences(self, output: dict[Stage, Found]) -> list[str]:
+    def _silences(self, output: dict[ExtractorStage, Found]) -> list[str]:
         return [
             f"The extractor {stage.label} found nothing on this page."
             if stage in output
@@ -86,23 +90,23 @@ class Extraction:
             if not output.get(stage)
         ]
 
-    async def _parse_if_heavy(self, page: Page, stages: list[Stage]) -> None:
-        from spongescrapy.extractors.heavy.reader import HTML, HeavyReader, format_of
+    async def _parse_in_subprocess(self, page: Page, stages: list[ExtractorStage]) -> None:
+        from spongescrapy.extractors.parsers.reader import HTML, SubprocessExtractor, format_of
 
-        readers = [stage for stage in stages if isinstance(stage.extractor, HeavyReader)]
+        readers = [stage for stage in stages if isinstance(stage.extractor, SubprocessExtractor)]
         if not readers or (format := format_of(page.document)) is None:
             return
         wanting = [stage for stage in readers if format in getattr(stage.extractor, "formats", ())]
         if not wanting:
             return
         if (pool := self._pools.get(format == HTML)) is None:
-            from spongescrapy.extractors.heavy.pool import Pool
+            from spongescrapy.extractors.parsers.pool import ParserPool
 
-            pool = self._pools[format == HTML] = Pool()
+            pool = self._pools[format == HTML] = ParserPool()
         options = [stage.extractor.options for stage in wanting]
         page.contents = await pool.parse(page.document, format, options, wanting[0].kind)
 
-    def _content(self, page: Page, output: list[tuple[Stage, Found]]) -> tuple[str, int]:
+    def _content(self, page: Page, output: list[tuple[ExtractorStage, Found]]) -> tuple[str, int]:
         """The digest of all that counts as a change, and the size of the text."""
         document = page.document
         if self._ignore and document.is_html and (trimmed := document.without(self._ignore)) is not document:
@@ -115,10 +119,10 @@ class Extraction:
             if found
         }
         if document.is_html:
-            content, frame = document.text_signature, [document.title, document.links, fields]
+            content, outline = document.text_signature, [document.title, document.links, fields]
         else:
-            content, frame = document.body, [fields]
-        digest = hashlib.sha1(orjson.dumps(frame, option=orjson.OPT_SORT_KEYS), usedforsecurity=False)
+            content, outline = document.body, [fields]
+        digest = hashlib.sha1(orjson.dumps(outline, option=orjson.OPT_SORT_KEYS), usedforsecurity=False)
         digest.update(content)
         return digest.hexdigest(), len(content)
 
@@ -130,7 +134,9 @@ def _refuse_swelling(document: Document) -> None:
         raise PageError("too many links", f"the page's base URL has {length:,} characters, too many for its size")
 
 
-def _record(key: str, url: str, stage: Stage, identity: tuple[object, ...], fields: dict[str, Any]) -> dict[str, Any]:
+def _record(
+    key: str, url: str, stage: ExtractorStage, identity: tuple[object, ...], fields: dict[str, Any]
+) -> dict[str, Any]:
     record = {"id": record_id(key, stage.label, *identity), "type": stage.extractor.record_type, "url": url, **fields}
     if stage.name is not None:
         record.setdefault("extractor", stage.name)
@@ -142,7 +148,7 @@ def _added_links(page: Page) -> list[str]:
     return list(dict.fromkeys(link for link in links if link is not None)) if page.follow else []
 
 
-def _without_ignored(stage: Stage, found: Found, page: Page, trimmed: Document) -> Found:
+def _without_ignored(stage: ExtractorStage, found: Found, page: Page, trimmed: Document) -> Found:
     if stage.is_page:
         return found
     try:

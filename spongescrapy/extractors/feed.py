@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.heavy.reader import FEED, HeavyReader
+from spongescrapy.extractors.parsers.reader import FEED, SubprocessExtractor
 
 
-class FeedExtractor(HeavyReader):
+class FeedExtractor(SubprocessExtractor):
     """One record for each entry of an RSS or Atom feed. The entries' links are followed."""
 
     record_type = "entry"

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.heavy.reader import PDF, HeavyReader
+from spongescrapy.extractors.parsers.reader import PDF, SubprocessExtractor
 
 
-class PdfExtractor(HeavyReader):
+class PdfExtractor(SubprocessExtractor):
     """The text and the number of pages of each PDF."""
 
     record_type = "pdf"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scrapy.http import Response
 
 
-class ScriptOptions(ItemOptions):
+class ScriptExtractorOptions(ItemOptions):
     path: Path = Field(description="A Python file with `extract(response)`, which yields dicts.")
 
     @field_validator("path")
@@ -26,9 +26,9 @@ class ScriptOptions(ItemOptions):
 class ScriptExtractor(ItemExtractor):
     """Makes records with a function in a Python file, which gets a Scrapy response."""
 
-    Options = ScriptOptions
+    Options = ScriptExtractorOptions
 
-    def __init__(self, options: ScriptOptions) -> None:
+    def __init__(self, options: ScriptExtractorOptions) -> None:
         super().__init__(options)
         self.version = hashlib.sha256(options.path.read_bytes()).hexdigest()
         self._extract = script_function(options.path, "extract")

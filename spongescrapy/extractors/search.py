@@ -11,10 +11,10 @@ from pydantic import Field
 
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.conversion.plain import plain_text_of
-from spongescrapy.extractors.heavy.reader import HeavyOptions, HeavyReader
+from spongescrapy.extractors.parsers.reader import SubprocessExtractor, SubprocessOptions
 
 
-class SearchOptions(HeavyOptions):
+class SearchOptions(SubprocessOptions):
     text: str = Field(min_length=1, description="What to look for, as plain text. A space matches a line break too.")
     mode: Literal["all", "first", "last", "fulltext"] = Field(
         default="all", description="Which matches give records. `fulltext` is `first` with the whole `text` added."
@@ -24,7 +24,7 @@ class SearchOptions(HeavyOptions):
     overlapping: bool = Field(default=False, description="Lets a match begin inside the one before it.")
 
 
-class SearchExtractor(HeavyReader):
+class SearchExtractor(SubprocessExtractor):
     """Finds a text in the visible words of HTML, in PDF and Office files, and in plain text."""
 
     Options = SearchOptions

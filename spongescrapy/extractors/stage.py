@@ -26,7 +26,9 @@ Found = list[tuple[tuple[object, ...], dict[str, Any]]]
 """For each record, what identifies it on its page, and its own fields."""
 
 
-class Stage:
+class ExtractorStage:
+    """Runs one extractor, and turns its output into records with ids."""
+
     def __init__(self, spec: PluginSpec, folder: Path, taken: Counter[str]) -> None:
         """`taken` counts the labels of the extractors before this one."""
         plugin, options = load_plugin("extractor", spec, folder)

@@ -8,10 +8,10 @@ from pydantic import Field
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.conversion.html import convert_page
 from spongescrapy.extractors.conversion.plain import plain_text_of
-from spongescrapy.extractors.heavy.reader import HTML, OFFICE, PDF, HeavyOptions, HeavyReader
+from spongescrapy.extractors.parsers.reader import HTML, OFFICE, PDF, SubprocessExtractor, SubprocessOptions
 
 
-class TextOptions(HeavyOptions):
+class TextOptions(SubprocessOptions):
     format: Literal["text", "markdown"] = Field(
         default="text", description="`markdown` keeps headings, lists, tables, code and links."
     )
@@ -22,7 +22,7 @@ class TextOptions(HeavyOptions):
         return self.format == "markdown", self.main
 
 
-class TextExtractor(HeavyReader):
+class TextExtractor(SubprocessExtractor):
     """The words of each HTML page, PDF, Word, Excel, PowerPoint or plain text file, as plain text or Markdown."""
 
     Options = TextOptions

@@ -16,7 +16,7 @@ from spongescrapy.extractors.values import UnfitError
 from spongescrapy.job.plugins import load_script
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LONGEST_MESSAGE = 300
+_MAX_MESSAGE = 300
 
 
 class _Diverted:
@@ -53,7 +53,7 @@ def guarded(kind: str) -> Iterator[None]:
 def describe(error: BaseException) -> str:
     """One line: what went wrong, and where in the user's code."""
     name = "sys.exit" if isinstance(error, SystemExit) else type(error).__name__
-    message = " ".join(str(error).split())[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+    message = " ".join(str(error).split())[:_MAX_MESSAGE].encode(errors="replace").decode()
     what = message if isinstance(error, UnfitError) else f"{name}: {message}".removesuffix(": ")
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     foreign = [(path, line) for path, line in lines if not path.startswith(_PACKAGE) and "contextlib" not in path]

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
-from spongescrapy.feeding.complaints import Complaints
 from spongescrapy.feeding.importing import OnProgress
-from spongescrapy.feeding.orders import Action, Order, Tally, sample_digest
+from spongescrapy.feeding.rejected_lines import RejectedLines
+from spongescrapy.feeding.requests import ImportAction, ImportCounts, ImportRequest, sample_digest
 from spongescrapy.formats import journal, seeds
 from spongescrapy.formats.lines import Lines
 
@@ -28,20 +28,20 @@ def folder_of(directory: CrawlDirectory) -> Path:
 
 
 def transcribe(
-    source: BinaryIO, order: Order, directory: CrawlDirectory, on_progress: OnProgress
-) -> tuple[Order, int, Tally]:
+    source: BinaryIO, request: ImportRequest, directory: CrawlDirectory, on_progress: OnProgress
+) -> tuple[ImportRequest, int, ImportCounts]:
     """Copies a list to a draft. Gives the order for the draft, its number of URLs, and the count of other lines."""
     draft = folder_of(directory) / f".{os.getpid()}.draft"
-    lines = Lines(source, order.name)
+    lines = Lines(source, request.name)
     url_list = seeds.UrlList(lines)
-    if order.action == Action.AUTO:
-        order = replace(order, action=Action.RECOVER if url_list.is_journal else Action.SCHEDULE)
+    if request.action == ImportAction.AUTO:
+        request = replace(request, action=ImportAction.RECOVER if url_list.is_journal else ImportAction.SCHEDULE)
     header = {
         "format": FORMAT,
-        "name": order.name,
-        "action": order.action,
-        "seeds": order.seeds,
-        "scoped": order.scoped,
+        "name": request.name,
+        "action": request.action,
+        "seeds": request.seeds,
+        "scoped": request.scoped,
     }
     counts: Counter[str] = Counter()
     try:
@@ -49,31 +49,31 @@ def transcribe(
         with (
             draft.open("wb") as file,
             gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
-            closing(Complaints(directory.path, order.name)) as complaints,
+            closing(RejectedLines(directory.path, request.name)) as rejected,
         ):
             block = [f"# {json.dumps(header)}\n"]
             for number, tag, url, hops, via in url_list:
                 counts[tag] += 1
                 if tag == seeds.BAD:
-                    complaints.add(number, url)
-                elif tag != seeds.PREREQUISITE and (tag != seeds.PREFIX or order.seeds):
+                    rejected.add(number, url)
+                elif tag != seeds.PREREQUISITE and (tag != seeds.PREFIX or request.seeds):
                     block.append(f"{_line(tag, url, hops, via)}\n")
                 if len(block) >= _LINES_A_WRITE:
                     packed.write("".join(block).encode())
                     block.clear()
-                    on_progress(f"{order.name}: read {number:,} lines")
+                    on_progress(f"{request.name}: read {number:,} lines")
             packed.write("".join(block).encode())
-            complaints.conclude(lines, url_list)
+            rejected.conclude(lines, url_list)
     except BaseException as error:
         draft.unlink(missing_ok=True)
         if isinstance(error, OSError):
-            raise StoreError(f"Cannot keep {order.name} in {draft.parent}: {error.strerror}.") from error
+            raise StoreError(f"Cannot keep {request.name} in {draft.parent}: {error.strerror}.") from error
         raise
-    tally = Tally(unreadable=counts.pop(seeds.BAD, 0), passed_over=counts.pop(seeds.PREREQUISITE, 0))
-    if order.seeds:
-        tally.prefixes = counts.pop(seeds.PREFIX, 0)
-    tally.passed_over += counts.pop(seeds.PREFIX, 0)
-    return replace(order, path=draft, version=sample_digest(draft), is_transcript=True), counts.total(), tally
+    result = ImportCounts(unreadable=counts.pop(seeds.BAD, 0), passed_over=counts.pop(seeds.PREREQUISITE, 0))
+    if request.seeds:
+        result.prefixes = counts.pop(seeds.PREFIX, 0)
+    result.passed_over += counts.pop(seeds.PREFIX, 0)
+    return replace(request, path=draft, version=sample_digest(draft), is_transcript=True), counts.total(), result
 
 
 def keep(draft: Path) -> None:
@@ -83,9 +83,9 @@ def keep(draft: Path) -> None:
     draft.rename(draft.with_name(f"{time.time_ns()}-{os.getpid()}.gz"))
 
 
-def waiting(directory: CrawlDirectory) -> list[Order]:
+def waiting(directory: CrawlDirectory) -> list[ImportRequest]:
     """The oldest first."""
-    return [_read_order(path) for path in sorted(folder_of(directory).glob("*.gz"))]
+    return [_read_request(path) for path in sorted(folder_of(directory).glob("*.gz"))]
 
 
 def _line(tag: str, url: str, hops: str, via: str) -> str:
@@ -94,13 +94,15 @@ def _line(tag: str, url: str, hops: str, via: str) -> str:
     return journal.format_line(tag if tag in journal.TAGS else journal.QUEUED, url, hops, via)
 
 
-def _read_order(path: Path) -> Order:
+def _read_request(path: Path) -> ImportRequest:
     try:
         with path.open("rb") as file:
             header = json.loads(next(iter(Lines(file, str(path))), "")[2:])
         if (version := header["format"]) > FORMAT:
             raise StoreError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade it.")
-        action = Action(header["action"])
-        return Order(path, header["name"], path.name, action, header["seeds"], header["scoped"], is_transcript=True)
+        action = ImportAction(header["action"])
+        return ImportRequest(
+            path, header["name"], path.name, action, header["seeds"], header["scoped"], is_transcript=True
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StoreError(f"Cannot read {path} ({error}). Remove it, and feed its list again.") from error

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from typing import Any
 
 from spongescrapy.errors import JobError, SpongeError
-from spongescrapy.feeding.importing import Import, OnProgress
-from spongescrapy.feeding.orders import Report
+from spongescrapy.feeding.importing import ListImport, OnProgress
+from spongescrapy.feeding.requests import ImportResult
 from spongescrapy.frontier.contract import Frontier
 
 logger = logging.getLogger(__name__)
@@ -26,18 +26,20 @@ _PROGRAM = f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); im
 
 
 class ChildImport:
+    """An import that runs in a child process."""
+
     def __init__(self) -> None:
         # In a group of its own, it gets no Ctrl-C. It ends when its standard input does, so it cannot outlive us.
         command = [sys.executable, "-P", "-c", _PROGRAM]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
 
-    def run(self, work: Import, open_frontier: Callable[[], Frontier], on_progress: OnProgress) -> Report:
-        orders, news = self._process.stdin, self._process.stdout
-        assert orders is not None
+    def run(self, work: ListImport, open_frontier: Callable[[], Frontier], on_progress: OnProgress) -> ImportResult:
+        requests, news = self._process.stdin, self._process.stdout
+        assert requests is not None
         assert news is not None
         try:
-            orders.write(pickle.dumps(sys.path) + pickle.dumps((work, open_frontier)))
-            orders.flush()
+            requests.write(pickle.dumps(sys.path) + pickle.dumps((work, open_frontier)))
+            requests.flush()
             while True:
                 match pickle.load(news):
                     case str(progress):
@@ -46,7 +48,7 @@ class ChildImport:
                         logger.log(level, "%s", message)
                     case SpongeError() as error:
                         raise error
-                    case Report() as report:
+                    case ImportResult() as report:
                         return report
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             code = self._process.wait()
@@ -56,7 +58,7 @@ class ChildImport:
             self._process.wait()
             news.close()
             with contextlib.suppress(BrokenPipeError):
-                orders.close()
+                requests.close()
 
     def kill(self) -> None:
         self._process.kill()

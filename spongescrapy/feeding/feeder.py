@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.feeding.actions import ActionFolder
-from spongescrapy.feeding.orders import Action, Order, sample_digest, stamp_of
-from spongescrapy.feeding.watching import Watch
+from spongescrapy.feeding.requests import ImportAction, ImportRequest, sample_digest, stamp_of
+from spongescrapy.feeding.watching import FileWatcher
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 
 if TYPE_CHECKING:
-    from spongescrapy.feeding.runner import Runner
+    from spongescrapy.feeding.runner import ImportRunner
 
 logger = logging.getLogger(__name__)
 
 POLL_EVERY = 0.25
-LONGEST_WAIT_FOR_SEEDS = 6.0
+MAX_WAIT_FOR_SEEDS = 6.0
 
 _RECOVERED = "recovered"
 """Notes: each recovery log, to the run that it counts for."""
@@ -41,7 +41,7 @@ class Feeder:
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self._at_work: set[str] = set()
-        self._runner: Runner | None = None
+        self._runner: ImportRunner | None = None
 
     @property
     def busy(self) -> bool:
@@ -63,11 +63,11 @@ class Feeder:
         for thread in self._threads:
             thread.join(max(0, give_up - time.monotonic()))
 
-    def _imports(self) -> "Runner":
+    def _imports(self) -> "ImportRunner":
         if self._runner is None:
-            from spongescrapy.feeding.runner import Runner  # Most crawls have no list to read.
+            from spongescrapy.feeding.runner import ImportRunner  # Most crawls have no list to read.
 
-            self._runner = Runner(self._job, self._directory, self._frontier, self._stop)
+            self._runner = ImportRunner(self._job, self._directory, self._frontier, self._stop)
         return self._runner
 
     def _spawn(self, source: str, work: Callable[[], None]) -> None:
@@ -88,16 +88,16 @@ class Feeder:
 
     def _begin(self) -> None:
         self._remove_abandoned_files()
-        recovery, seeds = self._recovery_order(), self._seeds_order()
-        for order in filter(None, [recovery, *self._backlog()]):
-            self._imports().mark(order)
+        recovery, seeds = self._recovery_request(), self._seeds_request()
+        for request in filter(None, [recovery, *self._backlog()]):
+            self._imports().mark(request)
         self._actions.scan()
         while self._actions.expects_marks():
             if self._stop.wait(POLL_EVERY):
                 return
-        for order in self._actions.scan():
+        for request in self._actions.scan():
             with contextlib.suppress(UsageError):  # It is reported when its turn comes.
-                self._imports().mark(order)
+                self._imports().mark(request)
         if seeds:
             self._imports().look_ahead(seeds)
             self._spawn("seeds", lambda: self._follow_seeds(seeds))
@@ -110,60 +110,60 @@ class Feeder:
         while True:
             backlog, actions = self._backlog(), self._actions.scan()
             self._set_at_work("folders", bool(backlog or actions or self._actions.expects_more))
-            for order in backlog:
-                self._imports().complete(order)
-                order.path.unlink(missing_ok=True)
-            for order in actions:
-                self._try(order)
-                self._actions.file_away(order)
+            for request in backlog:
+                self._imports().complete(request)
+                request.path.unlink(missing_ok=True)
+            for request in actions:
+                self._try(request)
+                self._actions.file_away(request)
             if self._stop.wait(0 if backlog or actions else POLL_EVERY):
                 return
 
-    def _follow_seeds(self, order: Order) -> None:
-        self._imports().complete(order)
-        watch, current_at = Watch(order.path), time.monotonic()
+    def _follow_seeds(self, request: ImportRequest) -> None:
+        self._imports().complete(request)
+        watch, current_at = FileWatcher(request.path), time.monotonic()
         while True:
-            stamp = stamp_of(order.path)
-            is_edited = stamp is not None and repr(stamp) != order.version
+            stamp = stamp_of(request.path)
+            is_edited = stamp is not None and repr(stamp) != request.version
             self._set_at_work("seeds", is_edited)
             if not is_edited:
                 current_at = time.monotonic()
-            is_complete = (is_edited or order.is_growing) and watch.is_complete()
+            is_complete = (is_edited or request.is_growing) and watch.is_complete()
             # A program that adds seeds as it finds them may never rest, or never close the file.
-            if is_complete or time.monotonic() - current_at >= LONGEST_WAIT_FOR_SEEDS:
+            if is_complete or time.monotonic() - current_at >= MAX_WAIT_FOR_SEEDS:
                 self._set_at_work("seeds", True)
-                order = replace(order, version=repr(stamp), is_growing=not is_complete)
-                self._try(order)
+                request = replace(request, version=repr(stamp), is_growing=not is_complete)
+                self._try(request)
                 current_at = time.monotonic()
             elif self._stop.wait(POLL_EVERY):
                 return
 
-    def _try(self, order: Order) -> None:
+    def _try(self, request: ImportRequest) -> None:
         """A bad file that comes during the crawl does not end it."""
         try:
-            if order.seeds:
-                self._imports().look_ahead(order)
-            self._imports().complete(order)
+            if request.seeds:
+                self._imports().look_ahead(request)
+            self._imports().complete(request)
         except UsageError as error:
             logger.warning("%s", error)
 
     def _set_at_work(self, source: str, at_work: bool) -> None:
         (self._at_work.add if at_work else self._at_work.discard)(source)
 
-    def _backlog(self) -> list[Order]:
+    def _backlog(self) -> list[ImportRequest]:
         if not (self._directory.state / "backlog").is_dir():
             return []
         from spongescrapy.feeding.backlog import waiting
 
         return waiting(self._directory)
 
-    def _seeds_order(self) -> Order | None:
+    def _seeds_request(self) -> ImportRequest | None:
         if (name := self._job.seeds_file) is None:
             return None
         path = self._job.folder / name
-        return Order(path, path.name, repr(stamp_of(path)), Action.SCHEDULE, seeds=True, of_job=True)
+        return ImportRequest(path, path.name, repr(stamp_of(path)), ImportAction.SCHEDULE, seeds=True, of_job=True)
 
-    def _recovery_order(self) -> Order | None:
+    def _recovery_request(self) -> ImportRequest | None:
         if (name := self._job.recovery_log) is None:
             return None
         path = self._job.folder / name
@@ -175,7 +175,7 @@ class Feeder:
         if used_in != number:
             logger.info("%s counted for run %s, and is not read again.", path.name, used_in)
             return None
-        return Order(path, path.name, version, Action.RECOVER)
+        return ImportRequest(path, path.name, version, ImportAction.RECOVER)
 
     def _remove_abandoned_files(self) -> None:
         """What a feed that was killed and never repeated left behind."""

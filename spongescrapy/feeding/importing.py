@@ -14,10 +14,10 @@ from typing import Any
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
-from spongescrapy.feeding.complaints import Complaints
-from spongescrapy.feeding.intake import Intake
-from spongescrapy.feeding.orders import Action, Order, Report, unreadable
-from spongescrapy.feeding.sorting import Sorter
+from spongescrapy.feeding.batches import BatchBuilder
+from spongescrapy.feeding.rejected_lines import RejectedLines
+from spongescrapy.feeding.requests import ImportAction, ImportRequest, ImportResult, unreadable
+from spongescrapy.feeding.sorting import ExternalSorter
 from spongescrapy.formats import journal, seeds
 from spongescrapy.formats.lines import Lines
 from spongescrapy.frontier.contract import RUN_SPACE, Frontier
@@ -43,15 +43,15 @@ def sorting_folder(directory: CrawlDirectory) -> Path:
     return directory.state / "sorting"
 
 
-class Import:
-    """With `marks`, the pass that marks URLs as done, and otherwise the one that queues them. An order needs both."""
+class ListImport:
+    """One pass over a list: with `marks` it marks URLs as done, and otherwise it queues them. An import needs both."""
 
-    def __init__(self, job: Job, directory: CrawlDirectory, order: Order, *, marks: bool) -> None:
-        self._job, self._directory, self._order, self._marks = job, directory, order, marks
-        self._what = repr((order.name, order.action.value, order.seeds, order.scoped, marks))
+    def __init__(self, job: Job, directory: CrawlDirectory, request: ImportRequest, *, marks: bool) -> None:
+        self._job, self._directory, self._request, self._marks = job, directory, request, marks
+        self._what = repr((request.name, request.action.value, request.seeds, request.scoped, marks))
         rules = (job.identity.model_dump(), job.scope, job.allowed_domains)
-        self._id = _digest(repr((self._what, order.version, order.is_growing, rules)))
-        self._report = Report()
+        self._id = _digest(repr((self._what, request.version, request.is_growing, rules)))
+        self._report = ImportResult()
         self._position = 0
         self._sent = 0
         self._line = 0
@@ -59,22 +59,22 @@ class Import:
 
     def is_needed(self, frontier: Frontier) -> bool:
         """False if the order has no such pass, or it is through."""
-        action = self._order.action
-        has_pass = (action == Action.DONE) == self._marks or action in (Action.AUTO, Action.RECOVER)
+        action = self._request.action
+        has_pass = (action == ImportAction.DONE) == self._marks or action in (ImportAction.AUTO, ImportAction.RECOVER)
         return has_pass and not self._note(frontier).get("done")
 
-    def run(self, frontier: Frontier, on_progress: OnProgress, token: str | None = None) -> Report:
-        order = self._order
+    def run(self, frontier: Frontier, on_progress: OnProgress, token: str | None = None) -> ImportResult:
+        request = self._request
         if not self.is_needed(frontier):
-            return Report(was_done=True)
+            return ImportResult(was_done=True)
         self._frontier, self._token, self._on_progress = frontier, token, on_progress
-        self._report.tally.earlier = self._sent = self._note(frontier).get("sent", 0)
+        self._report.counts.earlier = self._sent = self._note(frontier).get("sent", 0)
         self._heard_at = time.monotonic()
         try:
             with ExitStack() as self._cleanup:
                 self._import()
         except OSError as error:
-            raise StoreError(f"Cannot import {order.name} into {self._directory.path}: {error}.") from error
+            raise StoreError(f"Cannot import {request.name} into {self._directory.path}: {error}.") from error
         return self._report
 
     def _note(self, frontier: Frontier) -> dict[str, Any]:
@@ -86,54 +86,56 @@ class Import:
             sorter = self._open_sorter()
             place = sorter.resume()
         lines, url_list = self._open_list(after=place["line"] if place else 0)
-        recovers = self._order.action == Action.RECOVER or (self._order.action == Action.AUTO and url_list.is_journal)
+        recovers = self._request.action == ImportAction.RECOVER or (
+            self._request.action == ImportAction.AUTO and url_list.is_journal
+        )
         if (
             self._marks
-            and self._order.action != Action.DONE
+            and self._request.action != ImportAction.DONE
             and not (recovers and (url_list.is_journal or url_list.is_log))
         ):
             self._report.was_done = True
             return
         self._tags = (_ANSWERED if self._marks else _LEFT_TO_DO) if recovers else _ALL
         self._is_last_pass = not (recovers and self._marks)
-        self._intake = Intake(self._job, self._frontier, self._token, self._order, self._report.tally)
-        self._complaints = Complaints(self._directory.path, self._order.name, *(place["bad"] if place else ()))
-        self._cleanup.callback(self._complaints.close)
+        self._builder = BatchBuilder(self._job, self._frontier, self._token, self._request, self._report.counts)
+        self._rejected = RejectedLines(self._directory.path, self._request.name, *(place["bad"] if place else ()))
+        self._cleanup.callback(self._rejected.close)
 
         records = self._records(lines, url_list)
         if place:
             self._position, self._line = UNSORTED, place["line"]
-            self._report.tally.prefixes, self._report.tally.passed_over = place["other"]
+            self._report.counts.prefixes, self._report.counts.passed_over = place["other"]
         else:
             self._send(islice(records, UNSORTED), None)
         if self._position == UNSORTED:
             sorter = sorter or self._open_sorter()
             total = UNSORTED + self._sort(records, sorter, place["sorted"] if place else 0)
             self._send(sorter.merged(), total)
-        self._report.tally.unreadable = self._complaints.count
+        self._report.counts.unreadable = self._rejected.count
         if self._is_last_pass:
-            self._complaints.conclude(lines, url_list)
-        note = None if self._order.repeatable else {"done": True}
+            self._rejected.conclude(lines, url_list)
+        note = None if self._request.repeatable else {"done": True}
         self._frontier.commit(self._token, Batch(notes={_SPACE: {self._id: note}}))
         if sorter:
             sorter.discard()
 
     def _open_list(self, after: int) -> tuple[Lines, seeds.UrlList]:
         try:
-            self._size = self._order.path.stat().st_size
-            file = self._cleanup.enter_context(self._order.path.open("rb"))
+            self._size = self._request.path.stat().st_size
+            file = self._cleanup.enter_context(self._request.path.open("rb"))
         except OSError as error:
-            raise unreadable(self._order.path, error) from error
-        lines = Lines(file, self._order.name, is_growing=self._order.is_growing)
-        return lines, seeds.UrlList(lines, after, may_be_table=not self._order.is_transcript)
+            raise unreadable(self._request.path, error) from error
+        lines = Lines(file, self._request.name, is_growing=self._request.is_growing)
+        return lines, seeds.UrlList(lines, after, may_be_table=not self._request.is_transcript)
 
-    def _open_sorter(self) -> Sorter:
+    def _open_sorter(self) -> ExternalSorter:
         path = sorting_folder(self._directory) / f"{_digest(self._what)}.runs"
-        return self._cleanup.enter_context(closing(Sorter(path, self._id, self._order.name)))
+        return self._cleanup.enter_context(closing(ExternalSorter(path, self._id, self._request.name)))
 
     def _records(self, lines: Lines, url_list: seeds.UrlList) -> Iterator[str]:
         """The key, URL, hops and via of each URL that this pass is about, joined by tabs, which none of them holds."""
-        key, tags, tally = UrlKeys(self._job.identity).key, self._tags, self._report.tally
+        key, tags, counts = UrlKeys(self._job.identity).key, self._tags, self._report.counts
         next_tick = 0
         for self._line, tag, url, hops, via in url_list:
             if tag in tags:
@@ -141,11 +143,11 @@ class Import:
             elif not self._is_last_pass:
                 pass
             elif tag == seeds.BAD:
-                self._complaints.add(self._line, url)
-            elif tag == seeds.PREFIX and self._order.seeds:
+                self._rejected.add(self._line, url)
+            elif tag == seeds.PREFIX and self._request.seeds:
                 self._prefixes.append(url)
             elif tag in (seeds.PREFIX, seeds.PREREQUISITE):
-                tally.passed_over += 1
+                counts.passed_over += 1
             if self._line >= next_tick:
                 next_tick = self._line + _LINES_A_TICK
                 self._share_prefixes()
@@ -153,11 +155,11 @@ class Import:
 
     def _share_prefixes(self) -> None:
         if self._prefixes:
-            self._intake.widen(self._prefixes)
-            self._report.tally.prefixes += len(self._prefixes)
+            self._builder.widen(self._prefixes)
+            self._report.counts.prefixes += len(self._prefixes)
             self._prefixes.clear()
 
-    def _sort(self, records: Iterator[str], sorter: Sorter, count: int) -> int:
+    def _sort(self, records: Iterator[str], sorter: ExternalSorter, count: int) -> int:
         for count, record in enumerate(records, count + 1):  # noqa: B020
             if sorter.add(record):
                 sorter.spill(self._place(count))
@@ -166,12 +168,12 @@ class Import:
 
     def _place(self, count: int) -> dict[str, Any]:
         self._share_prefixes()
-        tally, complaints = self._report.tally, self._complaints
-        bad, other = [complaints.count, complaints.size()], [tally.prefixes, tally.passed_over]
+        counts, rejected = self._report.counts, self._rejected
+        bad, other = [rejected.count, rejected.size()], [counts.prefixes, counts.passed_over]
         return {"line": self._line, "sorted": count, "bad": bad, "other": other}
 
     def _send(self, records: Iterator[str], total: int | None) -> None:
-        take = self._intake.mark if self._marks else self._intake.queue
+        take = self._builder.mark if self._marks else self._builder.queue
         while batch := list(islice(records, BATCH)):
             self._share_prefixes()
             self._position += len(batch)
@@ -183,7 +185,7 @@ class Import:
         self._share_prefixes()
 
     def _tick(self, progress: str) -> None:
-        self._on_progress(f"{self._order.name}: {progress}")
+        self._on_progress(f"{self._request.name}: {progress}")
         if self._token and time.monotonic() - self._heard_at > 1:
             self._frontier.commit(self._token, Batch())
             self._heard_at = time.monotonic()

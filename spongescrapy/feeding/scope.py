@@ -24,6 +24,8 @@ def widen(batch: Batch, rules: list[str], *, lasting: bool = False) -> None:
 
 
 class SharedScope:
+    """Keeps a scope up to date with the rules that other workers have added."""
+
     def __init__(self, scope: Scope, frontier: Frontier) -> None:
         self._scope = scope
         self._frontier = frontier

@@ -27,7 +27,7 @@ _LINE_OVERHEAD = 60
 _LOCK_PATIENCE = 3
 
 
-class Sorter:
+class ExternalSorter:
     """Keeps sorted runs of lines, in compressed blocks, in one file. A note beside it says which are complete."""
 
     def __init__(self, path: Path, version: str, name: str) -> None:

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from spongescrapy.feeding.orders import stamp_of
+from spongescrapy.feeding.requests import stamp_of
 
 QUIET = 2.0
 """Seconds for which a file must not change."""
@@ -16,7 +16,9 @@ QUIET_UNSURE = 5.0
 """The same, where the system does not say whether a program has it open."""
 
 
-class Watch:
+class FileWatcher:
+    """Tells when a file that another program writes is complete."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._stamp: object = None

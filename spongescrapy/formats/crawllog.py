@@ -12,7 +12,7 @@ from urllib.parse import quote
 import orjson
 
 MAX_HOPS = 50
-ERRAND = "errand"
+PREREQUISITE = "errand"
 """Our own annotation, for a robots.txt or a sitemap that the crawl fetched for its own ends."""
 
 _LINE_START = re.compile(r"\s*(?:\d{4}-\d\d-\d\dT[\d:.]+Z?|\d{17})\s+-?\d+\s+(?:\d+|-)\s+\S")

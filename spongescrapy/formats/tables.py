@@ -11,8 +11,8 @@ from spongescrapy.web.urls import seed_url
 NumberedLines = Iterator[tuple[int, str]]
 
 _DELIMITERS = "\t,;|"
-_MOST_LINES_A_ROW = 100
-_MOST_COLUMNS = 200
+_MAX_LINES_A_ROW = 100
+_MAX_COLUMNS = 200
 _URL_NAME = r"ur[li]s?|address|adresse|links?|loc|href|seeds?|pages?|(?:web ?)?sites?|domains?|hosts?"
 names_a_url_column = re.compile(rf"(?:[\w ]*[ _])?(?:{_URL_NAME})", re.IGNORECASE).fullmatch
 _is_plainly_named = re.compile(r"ur[li]s?|address", re.IGNORECASE).fullmatch
@@ -69,7 +69,7 @@ def read_rows(lines: NumberedLines, delimiter: str) -> Iterator[tuple[int, str, 
 def _continued(line: str, ahead: deque[tuple[int, str]], lines: NumberedLines) -> Iterator[str]:
     """A line, then as many more as a quoted cell asks for. Those stay in `ahead`."""
     yield f"{line}\n"
-    for position in range(_MOST_LINES_A_ROW - 1):
+    for position in range(_MAX_LINES_A_ROW - 1):
         if position == len(ahead):
             if (numbered := next(lines, None)) is None:
                 return
@@ -82,7 +82,7 @@ def _try_delimiter(sample: list[str], delimiter: str) -> tuple[int, Table] | Non
     if not any(delimiter in line for line in sample):
         return None
     rows = [
-        (line, [cell.strip() for cell in cells[:_MOST_COLUMNS]])
+        (line, [cell.strip() for cell in cells[:_MAX_COLUMNS]])
         for _, line, cells in read_rows(enumerate(sample), delimiter)
         if line.strip(f'{delimiter}" ') and not _is_no_row(line)
     ]

@@ -15,6 +15,8 @@ from spongescrapy import __version__
 
 
 class WaczWriter:
+    """Writes a WACZ package to a stream."""
+
     def __init__(self, out: BinaryIO, title: str) -> None:
         self._zip = zipfile.ZipFile(out, "w")
         self._title = title

@@ -20,7 +20,7 @@ from spongescrapy.formats.warc import GZIP_WINDOW
 
 GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 1 << 16
-_LONGEST_LINE = 1 << 20
+_MAX_LINE_LENGTH = 1 << 20
 
 
 class Damage(NamedTuple):
@@ -110,7 +110,7 @@ class _Lines:
         self.read = stream.read
 
     def readline(self, size: int | None = None) -> bytes:
-        return self._stream.readline(_LONGEST_LINE if size is None else min(size, _LONGEST_LINE))
+        return self._stream.readline(_MAX_LINE_LENGTH if size is None else min(size, _MAX_LINE_LENGTH))
 
     def next_text(self) -> bytes:
         """The next line that is not blank, or nothing at the end."""
@@ -124,7 +124,7 @@ def read_warc(path: Path, *, check: bool = False, opening: int = 0) -> Iterator[
     with open(path, "rb") as file:
         magic = file.read(5)
         packed = magic.startswith(GZIP_MAGIC) or (magic != b"WARC/" and ".gz" in path.suffixes)
-        reader = _Reader(file, check, opening)
+        reader = _WarcReader(file, check, opening)
         start, lost = 0, False
         while start >= 0:
             file.seek(start)
@@ -141,7 +141,7 @@ def read_warc(path: Path, *, check: bool = False, opening: int = 0) -> Iterator[
                 start = view.find(GZIP_MAGIC + b"\x08" if packed else b"WARC/1.", reader.offset + 1)
 
 
-class _Reader:
+class _WarcReader:
     def __init__(self, file: io.BufferedReader, check: bool, opening: int) -> None:
         self._file, self._check, self._opening = file, check, opening
         self._loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)

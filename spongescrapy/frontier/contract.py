@@ -7,9 +7,9 @@ from typing import Any
 from spongescrapy.frontier.model import (
     Added,
     Batch,
-    Demand,
     HistoryRow,
-    Offer,
+    LeaseRequest,
+    LeaseResponse,
     Run,
     Status,
     Verdict,
@@ -61,7 +61,7 @@ class Frontier(ABC):
         """Puts a worker's leases back, and frees its hosts and its office. An unknown token is no error."""
 
     @abstractmethod
-    def lease(self, token: str, demand: Demand) -> Offer:
+    def lease(self, token: str, demand: LeaseRequest) -> LeaseResponse:
         """Evicts the silent workers, then hands out URLs. They stay in the store until their `Outcome` is committed.
 
         A host's checks and assets go first, then the rest by rank, then by depth, then in the order of arrival.

@@ -57,7 +57,9 @@ class Version:
 
 
 @dataclass(slots=True)
-class Page:
+class PageHistory:
+    """What is remembered of a URL from run to run."""
+
     key: str
     url: str
     run: int = 0
@@ -85,11 +87,11 @@ class Page:
         return HistoryRow(self.key, self.run, self.live, _pack(self))
 
     @classmethod
-    def from_row(cls, row: HistoryRow) -> "Page":
+    def from_row(cls, row: HistoryRow) -> "PageHistory":
         return cls.from_json(_unpack(row.data))
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Page":
+    def from_json(cls, fields: dict[str, Any]) -> "PageHistory":
         parts = {"version": Version, "held": Version, "capture": Capture, "held_capture": Capture}
         return cls(**fields | {name: part(**fields[name]) for name, part in parts.items() if fields.get(name)})
 

@@ -30,6 +30,8 @@ class Flag:
 
 
 class Verdict(StrEnum):
+    """What became of a URL in a run."""
+
     QUEUED = "queued"
     FETCHED = "fetched"
     REDIRECTED = "redirected"
@@ -59,6 +61,8 @@ SITEMAP_KEY = "sitemap "
 
 @dataclass(slots=True)
 class Task:
+    """A URL to fetch, and how it was found."""
+
     key: str
     """The same for every spelling of a page. See `spongescrapy.web.identity`."""
     url: str
@@ -118,7 +122,7 @@ class Release(NamedTuple):
     host: str
     due_in: float
     memo: dict[str, Any]
-    """What the next holder gets as `Grant.memo`."""
+    """What the next holder gets as `HostLease.memo`."""
 
 
 Notes = dict[str, dict[str, Any]]
@@ -167,7 +171,7 @@ class Limits:
     hosts: dict[str, int] = field(default_factory=dict)
 
 
-class Ask(NamedTuple):
+class HostRequest(NamedTuple):
     """What a worker wants of a host that it holds."""
 
     host: str
@@ -181,8 +185,10 @@ class Ask(NamedTuple):
 
 
 @dataclass(slots=True)
-class Demand:
-    asks: list[Ask] = field(default_factory=list)
+class LeaseRequest:
+    """What a worker asks of the frontier in one sync."""
+
+    asks: list[HostRequest] = field(default_factory=list)
     new_hosts: int = 0
     """How many more hosts the worker takes, the longest due first. Each comes with one slot."""
     urls_each: int = 1
@@ -192,11 +198,15 @@ class Demand:
 
 
 class Lease(NamedTuple):
+    """A task that a worker holds, with its history."""
+
     task: Task
     history: HistoryRow | None
 
 
-class Grant(NamedTuple):
+class HostLease(NamedTuple):
+    """A worker's slots on one host, and the tasks that come with them."""
+
     host: str
     slots: int
     wait: float
@@ -207,6 +217,8 @@ class Grant(NamedTuple):
 
 @dataclass(slots=True)
 class Run:
+    """One pass over a job."""
+
     number: int
     ended: bool
     details: dict[str, Any]
@@ -214,9 +226,11 @@ class Run:
 
 
 @dataclass(slots=True)
-class Offer:
-    grants: list[Grant]
-    """One for each `Ask`, then one for each new host. A new host always comes with a lease."""
+class LeaseResponse:
+    """The leases that a worker gets, and the state of the run."""
+
+    grants: list[HostLease]
+    """One for each `HostRequest`, then one for each new host. A new host always comes with a lease."""
     next_due: float | None
     """Seconds until a host or a retry that is not due yet will be."""
     hosts_waiting: bool
@@ -236,7 +250,9 @@ class Offer:
 
 
 @dataclass(slots=True)
-class Worker:
+class WorkerStatus:
+    """One worker of the run."""
+
     token: str
     name: str
     feeding: bool
@@ -248,6 +264,8 @@ class Worker:
 
 @dataclass(slots=True)
 class Status:
+    """The counts and the workers of the latest run."""
+
     run: Run | None
     """The latest run."""
     counters: dict[str, int]
@@ -257,8 +275,12 @@ class Status:
     """Leased URLs and waiting retries included."""
     leased: int
     written: int
-    workers: list[Worker]
+    workers: list[WorkerStatus]
     shares: dict[str, int]
     """Worker name to its pages in this run, for those that have left too."""
     hosts: list[tuple[str, int]]
     """The hosts with the longest queues, with their lengths, if asked for."""
+
+
+# The first names of these types, which stay public.
+Ask, Demand, Grant, Offer, Worker = HostRequest, LeaseRequest, HostLease, LeaseResponse, WorkerStatus

@@ -18,7 +18,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from spongescrapy.job.schema import Job
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY, is_restricted
 from spongescrapy.web.exchange import Exchange, FetchError
 from spongescrapy.web.identity import even_escapes
@@ -39,7 +39,7 @@ _MISSING = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 @dataclass(slots=True)
-class _Reply:
+class _FileResponse:
     status: int
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes = b""
@@ -88,57 +88,57 @@ class FileDownloadHandler(BaseDownloadHandler):
             if (seed := self._seeds.get(_path_of(candidate))) is not None:
                 return "file://" if seed == "file:" else seed
         if not self._takes_other_seeds:
-            raise FetchError("refused file", "this crawl may not read that file", code=faults.BLOCKED, retry=False)
+            raise FetchError("refused file", "this crawl may not read that file", code=errors.BLOCKED, retry=False)
         # A seed from a seeds file is known to the scope alone.
         covers: Callable[[str], bool] | None = getattr(self.crawler.spider, "covers", None)
         return next((candidate for candidate in reversed(above) if covers and covers(candidate)), own)
 
-    def _reply(self, request: Request, seed: str) -> _Reply:
+    def _reply(self, request: Request, seed: str) -> _FileResponse:
         url, path = request.url, _path_of(request.url)
         if split(url)[1] or b"\0" in path:
-            return _Reply(404)
+            return _FileResponse(404)
         try:
             real, root = os.path.realpath(path, strict=True), os.path.realpath(_path_of(seed))
             if os.path.commonpath([real, root]) != root:
-                return _Reply(403)
+                return _FileResponse(403)
             details = os.stat(real)
             is_folder = stat.S_ISDIR(details.st_mode)
             if path != _path_of(seed):
                 proper = seed + quote(real[len(root.rstrip(b"/")) :]) + ("/" if is_folder else "")
                 if even_escapes(proper) != even_escapes(url):
-                    return _Reply(301, {"Location": proper})
+                    return _FileResponse(301, {"Location": proper})
             if is_folder:
                 return _listing(real, url)
-            return self._file(request, real, details) if stat.S_ISREG(details.st_mode) else _Reply(403)
+            return self._file(request, real, details) if stat.S_ISREG(details.st_mode) else _FileResponse(403)
         except PermissionError:
-            return _Reply(403)
+            return _FileResponse(403)
         except OSError as error:
             if error.errno in _MISSING:
-                return _Reply(404)
-            raise FetchError("unreadable file", f"it cannot be read: {error.strerror}", code=faults.BROKEN) from None
+                return _FileResponse(404)
+            raise FetchError("unreadable file", f"it cannot be read: {error.strerror}", code=errors.BROKEN) from None
 
-    def _file(self, request: Request, path: bytes, details: os.stat_result) -> _Reply:
+    def _file(self, request: Request, path: bytes, details: os.stat_result) -> _FileResponse:
         headers = {"ETag": f'"{details.st_size:x}-{details.st_mtime_ns:x}-{details.st_ctime_ns:x}"'}
         if 0 <= details.st_mtime < 2**37:  # Later years have five digits.
             headers["Last-Modified"] = formatdate(details.st_mtime, usegmt=True)
         for asked, own in (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified")):
             if known := request.headers.get(asked):
                 if known.decode("latin-1") == headers.get(own):
-                    return _Reply(304, headers)
+                    return _FileResponse(304, headers)
                 break
         media_type = self._types.get(os.path.splitext(os.fsdecode(path))[1].lower())
         if media_type is None and not self._is_inventory:
             media_type = media_type_of(None, _read(path, SNIFFED_BYTES)) or "text/plain"
         headers |= {"Content-Type": media_type or "application/octet-stream", "Content-Length": str(details.st_size)}
         if (wants_body := request.meta.get("wants_body")) and not wants_body(200, headers["Content-Type"]):
-            return _Reply(200, headers, skipped=True)
+            return _FileResponse(200, headers, skipped=True)
         if self._is_inventory:
             # In place of the bytes, what changes when they do.
-            return _Reply(200, headers, f"{details.st_size} {details.st_mtime_ns} {request.url}".encode())
+            return _FileResponse(200, headers, f"{details.st_size} {details.st_mtime_ns} {request.url}".encode())
         limit: int = request.meta["http"].max_bytes
         if details.st_size > limit or len(body := _read(path, limit + 1)) > limit:
-            raise faults.too_large(limit)
-        return _Reply(200, headers | {"Content-Length": str(len(body))}, body)
+            raise errors.too_large(limit)
+        return _FileResponse(200, headers | {"Content-Length": str(len(body))}, body)
 
 
 def _is_inventory(job: Job) -> bool:
@@ -151,7 +151,7 @@ def _path_of(url: str) -> bytes:
     return unquote_to_bytes(split(url.partition("?")[0])[2]).rstrip(b"/") or b"/"
 
 
-def _listing(path: bytes, url: str) -> _Reply:
+def _listing(path: bytes, url: str) -> _FileResponse:
     """Symbolic links are left out: what they lead to is either listed under its own name, or outside the seed."""
     folder = url.partition("?")[0].removesuffix("/")
     with os.scandir(path) as entries:
@@ -160,7 +160,7 @@ def _listing(path: bytes, url: str) -> _Reply:
             for entry in entries
             if entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False)
         )
-    return _Reply(200, {"Content-Type": FOLDER}, "".join(f"{folder}/{name}\n" for name in names).encode())
+    return _FileResponse(200, {"Content-Type": FOLDER}, "".join(f"{folder}/{name}\n" for name in names).encode())
 
 
 def _read(path: bytes, most: int) -> bytes:

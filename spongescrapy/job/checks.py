@@ -77,13 +77,13 @@ def _check_sources(job: dict[str, Any]) -> Iterator[Mistake]:
     if not takes_pushed_urls and not any(job.get(key) for key in _SOURCES):
         misspelt = any(nearest(key, _SOURCES) for key in job if key not in Job.model_fields and job[key] is not None)
         if not misspelt:
-            cure = 'If all its URLs will be fed, name an empty seeds_file. If pushed to Redis, add "frontier": "redis".'
-            yield "start_urls", f"the job has no URL to start from. Give start_urls, seeds_file or recovery_log. {cure}"
+            hint = 'If all its URLs will be fed, name an empty seeds_file. If pushed to Redis, add "frontier": "redis".'
+            yield "start_urls", f"the job has no URL to start from. Give start_urls, seeds_file or recovery_log. {hint}"
     schemes = {*_SCHEMES, *(scheme.lower() for scheme in _object(job, "handlers"))}
     for key, url in _entries(job, "start_urls"):
         if isinstance(url, str) and (scheme := with_scheme(url).partition(":")[0].lower()) not in schemes:
-            cure = did_you_mean(scheme, schemes) or 'Use http, https or file, or name a handler for it in "handlers".'
-            yield key, f"nothing here can fetch the scheme {quoted(scheme)}. {cure}"
+            hint = did_you_mean(scheme, schemes) or 'Use http, https or file, or name a handler for it in "handlers".'
+            yield key, f"nothing here can fetch the scheme {quoted(scheme)}. {hint}"
 
 
 def _check_handlers(job: dict[str, Any], folder: Path) -> Iterator[Mistake]:

@@ -37,8 +37,8 @@ class Translation:
         mistakes = list(self.mistakes)
         for key, message in native:
             if key.endswith(".url") and self.origins.get(key) == "":
-                cure = f"Data Sponge jobs name no broker. Give one: --set {key}=stomp://HOST:61613"
-                mistakes.append((key, cure if message.startswith("is missing") else message))
+                hint = f"Data Sponge jobs name no broker. Give one: --set {key}=stomp://HOST:61613"
+                mistakes.append((key, hint if message.startswith("is missing") else message))
             else:
                 mistakes.append((self.origins.get(key, key), message))
         return mistakes
@@ -60,8 +60,8 @@ def translate(raw: dict[str, Any]) -> Translation:
     for key in old:
         if key not in (*KEYS, *_SERVERS_OWN, "mode", "$schema"):
             native = "For native keys, use --set or `sponge convert`." if key in Job.model_fields else ""
-            cure = native or did_you_mean(key, KEYS)
-            result.warnings.append((key, f"is no key of Data Sponge's, and is ignored. {cure}".rstrip()))
+            hint = native or did_you_mean(key, KEYS)
+            result.warnings.append((key, f"is no key of Data Sponge's, and is ignored. {hint}".rstrip()))
     if "jobName" in old:
         job["name"] = safe_name(str(old["jobName"]))
     job["start_urls"] = old.get("startUrls", [])

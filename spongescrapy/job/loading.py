@@ -11,14 +11,14 @@ from pydantic import ValidationError
 from spongescrapy.errors import JobError, UsageError
 from spongescrapy.job import datasponge
 from spongescrapy.job.checks import check, plugin_specs
-from spongescrapy.job.doubts import doubts
 from spongescrapy.job.masks import redact_key, redact_urls_in
 from spongescrapy.job.mistakes import MAX_MISTAKES, Mistake, explain
 from spongescrapy.job.overrides import Override
 from spongescrapy.job.schema import Job
-from spongescrapy.job.sources import Source, find_job, name_after
+from spongescrapy.job.sources import JobSource, find_job, name_after
 from spongescrapy.job.syntax import TOO_DEEP, read_json
 from spongescrapy.job.variables import Variables
+from spongescrapy.job.warnings import job_warnings
 from spongescrapy.terminal import one_line
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def parse_job_text(text: str, source: str) -> dict[str, Any]:
 
 def build_job(raw: dict[str, Any], *, source: str, folder: Path, environment: Mapping[str, str] | None) -> Job:
     """Imports the plugins that the job names. With no `environment`, ${NAME} is refused."""
-    return _build(Source(source, raw, [], folder, Job.model_fields["name"].default), [], environment)
+    return _build(JobSource(source, raw, [], folder, Job.model_fields["name"].default), [], environment)
 
 
 def convert_job(source: str) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def _job_error(source: str, mistakes: list[Mistake]) -> JobError:
     return error
 
 
-def _build(source: Source, overrides: list[Override], environment: Mapping[str, str] | None) -> Job:
+def _build(source: JobSource, overrides: list[Override], environment: Mapping[str, str] | None) -> Job:
     try:
         job, mistakes, warnings = _attempt(source, overrides, environment)
         wrong = {key for key, _ in mistakes}
@@ -83,7 +83,7 @@ def _build(source: Source, overrides: list[Override], environment: Mapping[str, 
                     overrides, (job, mistakes, warnings) = as_text, second
     except RecursionError:
         raise _job_error(source.label, [("", TOO_DEEP)]) from None
-    for key, warning in [*warnings, *(doubts(job) if job and not mistakes else ())]:
+    for key, warning in [*warnings, *(job_warnings(job) if job and not mistakes else ())]:
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
         raise _job_error(source.label, mistakes)
@@ -91,7 +91,7 @@ def _build(source: Source, overrides: list[Override], environment: Mapping[str, 
 
 
 def _attempt(
-    source: Source, overrides: list[Override], environment: Mapping[str, str] | None
+    source: JobSource, overrides: list[Override], environment: Mapping[str, str] | None
 ) -> tuple[Job | None, list[Mistake], list[Mistake]]:
     mistakes = list(source.mistakes)
     raw = {key: value for key, value in source.raw.items() if key != "$schema"}
@@ -122,7 +122,7 @@ def _overridden(job: dict[str, Any], overrides: list[Override], mistakes: list[M
     return job
 
 
-def _validate(raw: dict[str, Any], source: Source) -> tuple[Job | None, list[Mistake]]:
+def _validate(raw: dict[str, Any], source: JobSource) -> tuple[Job | None, list[Mistake]]:
     try:
         job = Job.model_validate(raw, context={"folder": source.folder})
     except ValidationError as error:

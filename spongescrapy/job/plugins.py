@@ -114,8 +114,8 @@ def _import_module(name: str, folder: Path) -> ModuleType:
         with nullcontext() if top == "spongescrapy" or name in sys.modules else redirect_stdout(sys.stderr):
             return importlib.import_module(name)
     except (Exception, SystemExit) as error:
-        cure = ". Install it, or put it beside the job." if isinstance(error, ModuleNotFoundError) else ""
-        raise LoadError(f"cannot import {name}: {_describe(error)}{cure}") from error
+        hint = ". Install it, or put it beside the job." if isinstance(error, ModuleNotFoundError) else ""
+        raise LoadError(f"cannot import {name}: {_describe(error)}{hint}") from error
 
 
 def _entry_point(kind: PluginKind, name: str) -> str:
@@ -125,10 +125,10 @@ def _entry_point(kind: PluginKind, name: str) -> str:
     if name in installed.names:
         return f"{installed[name].module}:{installed[name].attr}"
     known = [*BUILT_IN[kind], *sorted(installed.names)]
-    cure = did_you_mean(name, known) or f'Choose from {", ".join(known)}, or name your own as "file.py:Class".'
+    hint = did_you_mean(name, known) or f'Choose from {", ".join(known)}, or name your own as "file.py:Class".'
     if other := next((other for other, names in BUILT_IN.items() if name in names), None):
-        cure = f'It belongs in "{other}s". {cure}'
-    raise LoadError(f"{quoted(name)} is not a known {kind}. {cure}")
+        hint = f'It belongs in "{other}s". {hint}'
+    raise LoadError(f"{quoted(name)} is not a known {kind}. {hint}")
 
 
 def _describe(error: BaseException) -> str:

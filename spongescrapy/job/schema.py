@@ -195,6 +195,8 @@ class PluginSpec(BaseModel):
 
 
 class Job(Options):
+    """A validated job file."""
+
     name: Name = Field(
         default="crawl", description="Names the crawl directory and the Redis keys. A job file's stem, if not given."
     )

@@ -22,7 +22,9 @@ _HOST = re.compile(r"(?:[^/@]*@)?(localhost|\[[^\]]+\]|[\w-]+(?:\.[\w-]+)+\.?|[\
 _FILE_ENDINGS = (".json", ".jsonc", ".json5", ".yaml", ".yml", ".toml", ".txt", ".csv", ".gz")
 
 
-class Source(NamedTuple):
+class JobSource(NamedTuple):
+    """A job as it was written, and where it came from."""
+
     label: str
     raw: dict[str, Any]
     mistakes: list[Mistake]
@@ -30,22 +32,22 @@ class Source(NamedTuple):
     name: str | None  # For a job that gives none. Without a file, it is named after its first seed.
 
 
-def find_job(source: str) -> Source:
+def find_job(source: str) -> JobSource:
     here = Path.cwd()
     if _is_file(source):
         return _from_file(Path(source))
     if _INLINE.match(source):
-        return Source("The inline job", *read_json(source, "The inline job"), here, None)
+        return JobSource("The inline job", *read_json(source, "The inline job"), here, None)
     name = source.removesuffix(".json")
     for path in (Path(f"{name}.json"), Path("jobs", f"{name}.json")):
         if _is_file(path):
             return _from_file(path)
     if _is_url(source):
-        return Source(redact_url(source), {"start_urls": [source.replace("${", "$${")]}, [], here, None)
+        return JobSource(redact_url(source), {"start_urls": [source.replace("${", "$${")]}, [], here, None)
     packaged = packaged_jobs()
     if name in packaged:
         label = f"The job {name}"
-        return Source(label, *read_json(decode_text(packaged[name].read_bytes()), label), here, safe_name(name))
+        return JobSource(label, *read_json(decode_text(packaged[name].read_bytes()), label), here, safe_name(name))
     names = sorted({*packaged, *(path.stem for path in Path("jobs").glob("*.json"))})
     problem = "This is a folder, not a job file." if os.path.isdir(source) else "There is no such file or job."
     guess = did_you_mean(source, [*names, *map(str, Path().glob("*.json"))])
@@ -88,7 +90,7 @@ def _in_local_folder(source: str) -> bool:
     return source.endswith(".json") and os.path.isdir(os.path.dirname(source))
 
 
-def _from_file(path: Path) -> Source:
+def _from_file(path: Path) -> JobSource:
     label = str(path)
     try:
         with path.open("rb") as file:
@@ -99,5 +101,5 @@ def _from_file(path: Path) -> Source:
         raise JobError(label, [("", TOO_LARGE)])
     raw, mistakes = read_json(decode_text(data), label)
     if not path.is_file() or path.parts[:2] == ("/", "dev"):
-        return Source(label, raw, mistakes, Path.cwd(), None)
-    return Source(label, raw, mistakes, path.absolute().parent, safe_name(path.stem))
+        return JobSource(label, raw, mistakes, Path.cwd(), None)
+    return JobSource(label, raw, mistakes, path.absolute().parent, safe_name(path.stem))

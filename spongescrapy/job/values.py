@@ -61,8 +61,8 @@ def _regex(pattern: str) -> str:
             re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         wildcard = pattern.startswith("*") or "**" in pattern
-        cure = "Any text is .* here, not *." if wildcard else "To match one of ()[]?+* itself, put \\\\ before it."
-        raise ValueError(f"{quoted(pattern)} is no regular expression: {error}. {cure}") from None
+        hint = "Any text is .* here, not *." if wildcard else "To match one of ()[]?+* itself, put \\\\ before it."
+        raise ValueError(f"{quoted(pattern)} is no regular expression: {error}. {hint}") from None
     return pattern
 
 
@@ -85,8 +85,8 @@ def _input_file(name: str, info: ValidationInfo) -> str:
         raise ValueError(f"{path} is a folder. Name a file.")
     if not os.path.exists(path):
         beside = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and os.path.isdir(path.parent) else []
-        cure = did_you_mean(path.name, beside) or "A relative path starts at the job file's folder."
-        raise ValueError(f"there is no file {path}. {cure}")
+        hint = did_you_mean(path.name, beside) or "A relative path starts at the job file's folder."
+        raise ValueError(f"there is no file {path}. {hint}")
     if not os.access(path, os.R_OK):
         raise ValueError(f"{path} cannot be read. Check its permissions.")
     return name
@@ -108,8 +108,8 @@ def _seed(text: str, info: ValidationInfo) -> str:
 def _url(text: str) -> str:
     url = with_scheme(text)
     if not ada_url.check_url(url) or re.match(r"https?://https?:?//", url, re.IGNORECASE):
-        cure = "In a password, write / as %2F, ? as %3F and # as %23." if "@" in url else "Write https://example.org/."
-        raise ValueError(f"{quoted(redact_url(text))} is no URL. {cure}")
+        hint = "In a password, write / as %2F, ? as %3F and # as %23." if "@" in url else "Write https://example.org/."
+        raise ValueError(f"{quoted(redact_url(text))} is no URL. {hint}")
     return url
 
 

@@ -6,12 +6,12 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from spongescrapy.handlers.http import ACCESS_HEADERS, call_for, fields_of, response_for, session_of
-from spongescrapy.net.messages import Answer, split_url
+from spongescrapy.handlers.http import ACCESS_HEADERS, fields_of, http_request_for, response_for, session_of
+from spongescrapy.net.messages import HttpResponse, split_url
 from spongescrapy.net.session import Session
 
 if TYPE_CHECKING:
-    from spongescrapy.net.login import Gate
+    from spongescrapy.net.login import LoginSession
 
 _LOGINS = "logins"
 
@@ -19,7 +19,7 @@ _LOGINS = "logins"
 class AccessMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._gates: dict[tuple[object, ...], Gate] = {}
+        self._login_sessions: dict[tuple[object, ...], LoginSession] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -31,10 +31,10 @@ class AccessMiddleware:
             return
         session = session_of(self._crawler)
         if "http" not in meta:
-            meta["http"] = call_for(request, session).http
-        if meta["http"].login is not None and (gate := self._gate(url, session)):
-            await gate.enter(call_for(request, session))
-            meta[_LOGINS] = gate.logins
+            meta["http"] = http_request_for(request, session).http
+        if meta["http"].login is not None and (login_session := self._login_session(url, session)):
+            await login_session.enter(http_request_for(request, session))
+            meta[_LOGINS] = login_session.logins
         meta[ACCESS_HEADERS] = session.access.headers_for(url, meta["http"])
 
     async def process_response(self, request: Request, response: Response) -> Response:
@@ -44,20 +44,22 @@ class AccessMiddleware:
             return response
         session = session_of(self._crawler)
         session.access.learn(meta["exchange"], dict.get(response.headers, b"Set-Cookie", ()), meta["http"])
-        if logins is not None and (gate := self._gate(request.url, session)):
-            answer = Answer(meta["exchange"], fields_of(response.headers), response.body)
-            checked = await gate.check(call_for(request, session), answer, logins, is_page=meta.get("is_page", True))
-            if checked is not answer:
+        if logins is not None and (login_session := self._login_session(request.url, session)):
+            received = HttpResponse(meta["exchange"], fields_of(response.headers), response.body)
+            checked = await login_session.check(
+                http_request_for(request, session), received, logins, is_page=meta.get("is_page", True)
+            )
+            if checked is not received:
                 return response_for(request, checked)
         return response
 
-    def _gate(self, url: str, session: Session) -> "Gate | None":
-        grant = session.access.credentials.grant_for(split_url(url)[0])
-        if grant is None or (login := grant.http.login) is None:
+    def _login_session(self, url: str, session: Session) -> "LoginSession | None":
+        host_credentials = session.access.credentials.for_origin(split_url(url)[0])
+        if host_credentials is None or (login := host_credentials.http.login) is None:
             return None
         key = login.url, *login.fields.items()
-        if key not in self._gates:
-            from spongescrapy.net.login import Gate
+        if key not in self._login_sessions:
+            from spongescrapy.net.login import LoginSession
 
-            self._gates[key] = Gate(login, session)
-        return self._gates[key] if self._gates[key].guards(url) else None
+            self._login_sessions[key] = LoginSession(login, session)
+        return self._login_sessions[key] if self._login_sessions[key].guards(url) else None

@@ -10,9 +10,9 @@ class ConditionalGetMiddleware:
 
     async def process_request(self, request: Request) -> None:
         fetch: Fetch | None = request.meta.get("fetch")
-        if fetch is None or fetch.earlier is None or not fetch.conditional:
+        if fetch is None or fetch.previous is None or not fetch.conditional:
             return
-        version = fetch.earlier.version
+        version = fetch.previous.version
         fetch.conditional = bool(version.etag or version.last_modified)
         for name, value in ((b"If-None-Match", version.etag), (b"If-Modified-Since", version.last_modified)):
             if value:

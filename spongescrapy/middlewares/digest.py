@@ -15,5 +15,5 @@ class DigestMiddleware:
         skipped = (exchange := request.meta.get("exchange")) and exchange.body_skipped
         if fetch is not None and response.status != 304 and not skipped:
             fetch.digest = digest_of(response.body)
-            fetch.same_bytes = fetch.earlier is not None and fetch.earlier.version.digest == fetch.digest
+            fetch.same_bytes = fetch.previous is not None and fetch.previous.version.digest == fetch.digest
         return response

@@ -7,9 +7,9 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from spongescrapy.handlers.http import call_for, fields_of, session_of
-from spongescrapy.net.messages import Answer
-from spongescrapy.net.session import Crawl
+from spongescrapy.handlers.http import fields_of, http_request_for, session_of
+from spongescrapy.net.messages import HttpResponse
+from spongescrapy.net.session import CrawlContext
 
 if TYPE_CHECKING:
     from spongescrapy.net.render.renderer import Renderer
@@ -25,7 +25,7 @@ class RenderMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        job = cast(Crawl, crawler.spider).job
+        job = cast(CrawlContext, crawler.spider).job
         if not job.http.render and not any(own.http.render for own in job.hosts.values()):
             raise NotConfigured
         return cls(crawler)
@@ -39,8 +39,8 @@ class RenderMiddleware:
             from spongescrapy.net.render.renderer import Renderer
 
             self._renderer = Renderer(session)
-        answer = Answer(meta["exchange"], fields_of(response.headers), response.body)
-        rendered = await self._renderer.render(call_for(request, session), answer)
+        received = HttpResponse(meta["exchange"], fields_of(response.headers), response.body)
+        rendered = await self._renderer.render(http_request_for(request, session), received)
         if rendered is None:
             return response
         meta["rendered"], meta["loaded"] = True, rendered.loaded

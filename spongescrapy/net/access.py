@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Http, Job
-from spongescrapy.net.agent import user_agent
 from spongescrapy.net.cookie_sharing import SharedJar
-from spongescrapy.net.cookies import Cookie, Jar, domains_of, parse_set_cookie
+from spongescrapy.net.cookies import Cookie, CookieJar, domains_of, parse_set_cookie
 from spongescrapy.net.credentials import Credentials, has_secrets
-from spongescrapy.net.messages import Fields, Origin, split_url
+from spongescrapy.net.messages import Fields, Origin, split_url, user_agent
 from spongescrapy.web.exchange import Exchange
 
 logger = logging.getLogger(__name__)
@@ -22,23 +21,29 @@ _COOKIE_VALUE = re.compile(rb"(\r\nSet-Cookie2?[ \t]*:[ \t]*(?:[^=;\r]*=)?)[^;\r
 
 
 class Access:
+    """Applies the user agent, credentials and cookies to requests, and takes cookies from responses."""
+
     def __init__(self, job: Job, frontier: Callable[[], Frontier | None]) -> None:
         self.credentials = Credentials(job)
-        grants = self.credentials.grants
-        self._private_domains = {domain for host in grants for domain in domains_of(host.strip("[]"))}
-        self.jar = Jar(self._private_domains)
+        by_host = self.credentials.by_host
+        self._private_domains = {domain for host in by_host for domain in domains_of(host.strip("[]"))}
+        self.jar = CookieJar(self._private_domains)
         imported = self._import_cookies(job)
         secrets = [
-            (host, sorted(grant.headers.items()), sorted(grant.http.login.fields.items()) if grant.http.login else None)
-            for host, grant in sorted(grants.items())
+            (
+                host,
+                sorted(host_credentials.headers.items()),
+                sorted(host_credentials.http.login.fields.items()) if host_credentials.http.login else None,
+            )
+            for host, host_credentials in sorted(by_host.items())
         ]
-        secret = repr((secrets, sorted(cookie.pair for cookie in imported))).encode() if grants else b""
+        secret = repr((secrets, sorted(cookie.pair for cookie in imported))).encode() if by_host else b""
         self.shared = SharedJar(self.jar, frontier, secret)
         self.archives = any(writer.type == "warc" for writer in job.writers)
         # Every tool that replays an archive reads gzip, and many read nothing else.
         self._encodings = b"gzip" if self.archives else b"gzip, deflate, br, zstd"
         self._plain: dict[str | None, Fields] = {}
-        self._may_hint = bool(grants)
+        self._may_hint = bool(by_host)
         if has_secrets(job.http) and not job.start_urls:
             logger.warning(
                 "The secrets under http go only to the hosts of start_urls, and this job has none. "
@@ -59,8 +64,8 @@ class Access:
         """The caller must not change them."""
         headers = self.anonymous_headers(http)
         origin, target = split_url(url)
-        if grant := self.credentials.grant_for(origin):
-            headers = headers | grant.headers
+        if host_credentials := self.credentials.for_origin(origin):
+            headers = headers | host_credentials.headers
         if cookies := self.cookies_for(origin, target, http):
             pairs = [*headers.get(b"Cookie", ()), *(cookie.pair.encode("latin-1") for cookie in cookies)]
             headers = headers | {b"Cookie": [b"; ".join(pairs)]}
@@ -71,19 +76,21 @@ class Access:
             self.shared.refresh(origin.host)
         if not self.jar.domains:
             return []
-        grant = self.credentials.grant_for(origin)
-        cookies = self.jar.matching(origin, target, imported=bool(grant and grant.http.cookies_file))
+        host_credentials = self.credentials.for_origin(origin)
+        cookies = self.jar.matching(
+            origin, target, imported=bool(host_credentials and host_credentials.http.cookies_file)
+        )
         return cookies if http.cookies or http.login else [cookie for cookie in cookies if cookie.imported]
 
     def learn(self, exchange: Exchange, set_cookies: Sequence[bytes], http: Http) -> None:
-        """Takes in an answer's cookies, and blanks their values in the exchange where they may be a session."""
-        if not (self.credentials.grants or set_cookies):
+        """Takes in a response's cookies, and blanks their values in the exchange where they may be a session."""
+        if not (self.credentials.by_host or set_cookies):
             return
         origin, target = split_url(exchange.url)
-        granted = origin.name in self.credentials.grants
+        granted = origin.name in self.credentials.by_host
         if granted:
             self.credentials.answered(origin)
-        if exchange.status == 401 and self._may_hint and not self.credentials.grant_for(origin):
+        if exchange.status == 401 and self._may_hint and not self.credentials.for_origin(origin):
             self._hint(origin)
         if not set_cookies:
             return
@@ -111,9 +118,11 @@ class Access:
 
     def _import_cookies(self, job: Job) -> list[Cookie]:
         domains_by_file: dict[str, set[str]] = {}
-        for host, grant in self.credentials.grants.items():
-            if grant.http.cookies_file:
-                domains_by_file.setdefault(grant.http.cookies_file, set()).update(domains_of(host.strip("[]")))
+        for host, host_credentials in self.credentials.by_host.items():
+            if host_credentials.http.cookies_file:
+                domains_by_file.setdefault(host_credentials.http.cookies_file, set()).update(
+                    domains_of(host.strip("[]"))
+                )
         imported = []
         for name, domains in domains_by_file.items():
             from spongescrapy.net.cookie_file import read_cookie_file

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 
 CACHE_SECONDS = 300.0
 CACHE_NAMES = 10_000
@@ -58,7 +58,7 @@ class Resolver:
         found = await asyncio.shield(entry[1])
         if isinstance(found, OSError):
             self._known.pop(host, None)
-            raise faults.dns(host, found)
+            raise errors.dns(host, found)
         return found
 
 

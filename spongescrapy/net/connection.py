@@ -6,8 +6,8 @@ import time
 from collections.abc import Hashable
 from typing import cast
 
-from spongescrapy.net.reader import AnswerReader
-from spongescrapy.net.watchdog import Watch
+from spongescrapy.net.reader import ResponseReader
+from spongescrapy.net.watchdog import DownloadTimer
 from spongescrapy.web.exchange import FetchError
 
 MAX_IDLE = 1024
@@ -16,15 +16,17 @@ _DRAIN_SECONDS = 0.3
 
 
 class Connection(asyncio.Protocol):
+    """One TCP or TLS connection, which carries one request at a time."""
+
     transport: asyncio.Transport
 
     def __init__(self) -> None:
         self.ip: str | None = None
         self.open = True
-        self._asking: tuple[AnswerReader, Watch, asyncio.Future[Exception | None]] | None = None
+        self._asking: tuple[ResponseReader, DownloadTimer, asyncio.Future[Exception | None]] | None = None
 
-    def ask(self, request: bytes, reader: AnswerReader, watch: Watch) -> "asyncio.Future[Exception | None]":
-        """Sends a request. The future gives None once `reader` has the whole answer, or else what went wrong."""
+    def send(self, request: bytes, reader: ResponseReader, watch: DownloadTimer) -> "asyncio.Future[Exception | None]":
+        """Sends a request. The future gives None once `reader` has the whole response, or else what went wrong."""
         done = asyncio.get_running_loop().create_future()
         self._asking = reader, watch, done
         watch.on_expiry = self._settle
@@ -66,8 +68,8 @@ class Connection(asyncio.Protocol):
         if self._asking is not None:
             try:
                 self._asking[0].finish(clean=clean)
-            except FetchError as fault:
-                self._settle(fault)
+            except FetchError as failure:
+                self._settle(failure)
             else:
                 self._settle(None)
 
@@ -78,7 +80,7 @@ class Connection(asyncio.Protocol):
                 done.set_result(error)
 
 
-class Pool:
+class ConnectionPool:
     """Idle connections, in no more than a quarter of the files that the process may open. The oldest go first."""
 
     def __init__(self) -> None:

@@ -29,12 +29,12 @@ def read_cookie_file(path: Path) -> list[Cookie]:
     if len(data) > MAX_FILE:
         raise UsageError(f"http.cookies_file: {path} has more than {MAX_FILE:,} bytes")
     text = decode_text(data)
-    cure = "Export the cookies in Netscape's format (cookies.txt)"
+    hint = "Export the cookies in Netscape's format (cookies.txt)"
     if text.lstrip().startswith(("[", "{")) and "\tFALSE\t" not in text:
-        raise UsageError(f"http.cookies_file: {path} is JSON. {cure}")
+        raise UsageError(f"http.cookies_file: {path} is JSON. {hint}")
     cookies, mistakes = parse_cookie_lines(text, saved)
     if mistakes and not cookies:
-        raise UsageError(f"http.cookies_file: {path} holds no cookie ({mistakes[0]}). {cure}")
+        raise UsageError(f"http.cookies_file: {path} holds no cookie ({mistakes[0]}). {hint}")
     for mistake in mistakes[:_MAX_NAMED]:
         logger.warning("%s, %s. It is skipped.", path, mistake)
     if len(mistakes) > _MAX_NAMED:

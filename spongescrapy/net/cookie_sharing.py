@@ -13,7 +13,7 @@ import orjson
 from spongescrapy.errors import StoreError
 from spongescrapy.frontier.contract import RUN_SPACE, Frontier
 from spongescrapy.frontier.model import Batch
-from spongescrapy.net.cookies import MAX_DOMAINS, Cookie, Jar, domains_of
+from spongescrapy.net.cookies import MAX_DOMAINS, Cookie, CookieJar, domains_of
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -30,9 +30,12 @@ _NONCE = 12
 
 
 class SharedJar:
-    """A fault of the store only delays the sharing: the crawl's own commits will report it if it lasts."""
+    """Saves a cookie jar in the frontier, and loads what other workers saved.
 
-    def __init__(self, jar: Jar, frontier: Callable[[], Frontier | None], secret: bytes) -> None:
+    A fault of the store only delays the sharing: the crawl's own commits will report it if it lasts.
+    """
+
+    def __init__(self, jar: CookieJar, frontier: Callable[[], Frontier | None], secret: bytes) -> None:
         self._jar, self._frontier, self._secret = jar, frontier, secret
         self._name, self._saves = os.urandom(8).hex(), 0
         self._others: dict[str, Any] = {}

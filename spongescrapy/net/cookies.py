@@ -61,7 +61,9 @@ class Cookie(NamedTuple):
         return self.expires is None or self.expires > now
 
 
-class Jar:
+class CookieJar:
+    """The cookies of a crawl, by domain."""
+
     def __init__(self, pinned: Collection[str] = ()) -> None:
         """Other domains never push the `pinned` ones out."""
         self._pinned = pinned

@@ -8,7 +8,7 @@ from spongescrapy.net.proxies import basic, basic_from_url
 from spongescrapy.web.urls import normalize
 
 
-class Grant(NamedTuple):
+class HostCredentials(NamedTuple):
     """The secrets of one host."""
 
     http: Http
@@ -20,7 +20,7 @@ class Credentials:
     """The job's secrets belong to the hosts of `start_urls`, and those in a `hosts` entry to that host alone."""
 
     def __init__(self, job: Job) -> None:
-        self.grants: dict[str, Grant] = {}
+        self.by_host: dict[str, HostCredentials] = {}
         """By host, for those that have any secret."""
         self._from_urls: dict[Origin, bytes] = {}
         self._typed_plain: set[str] = set()
@@ -38,22 +38,24 @@ class Credentials:
                 passwords[origin.name] = self._from_urls[origin] = basic_from_url(userinfo)
         for host, http in sources.items():
             if host in passwords or has_secrets(http):
-                self.grants[host] = Grant(http, _headers(http, passwords.get(host)))
+                self.by_host[host] = HostCredentials(http, _headers(http, passwords.get(host)))
 
-    def grant_for(self, origin: Origin) -> Grant | None:
-        grant = self.grants.get(origin.name)
-        if grant is None or self.is_downgrade(origin):
+    def for_origin(self, origin: Origin) -> HostCredentials | None:
+        host_credentials = self.by_host.get(origin.name)
+        if host_credentials is None or self.is_downgrade(origin):
             return None
         if origin in self._from_urls:
-            return grant._replace(headers=grant.headers | {b"Authorization": [self._from_urls[origin]]})
-        return grant
+            return host_credentials._replace(
+                headers=host_credentials.headers | {b"Authorization": [self._from_urls[origin]]}
+            )
+        return host_credentials
 
     def is_downgrade(self, origin: Origin) -> bool:
         """Plain http, to a host that is known by https and was never typed with http."""
         return not origin.tls and origin.name in self._encrypted and origin.name not in self._typed_plain
 
     def answered(self, origin: Origin) -> None:
-        """A `hosts` entry names no scheme, so its host's first answer over https settles it."""
+        """A `hosts` entry names no scheme, so its host's first response over https settles it."""
         if origin.tls:
             self._encrypted.add(origin.name)
 

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.web.exchange import TOO_LARGE, FetchError
 
 MAX_ENCODINGS = 5
@@ -30,7 +30,7 @@ def compressions(names: list[str]) -> list[str]:
     """Leaves out what servers put there by mistake, such as `utf-8` or `none`."""
     known = [name for name in names if name in _DECODERS]
     if len(known) > MAX_ENCODINGS:
-        raise faults.bad_answer(f"the body is compressed more than {MAX_ENCODINGS} times over")
+        raise errors.bad_response(f"the body is compressed more than {MAX_ENCODINGS} times over")
     return known
 
 
@@ -42,13 +42,13 @@ def decode(body: bytes, encodings: list[str], limit: int, *, framed: bool) -> by
         plain = io.BytesIO()
         try:
             plain.writelines(_within(limit, _DECODERS[name](body)))
-        except (_DamagedError, _UnfinishedError) as fault:
+        except (_DamagedError, _UnfinishedError) as failure:
             if body[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
                 return body  # Markup that was never compressed, or not as often as the header says.
-            if isinstance(fault, _DamagedError):
-                raise faults.bad_encoding(name) from None
+            if isinstance(failure, _DamagedError):
+                raise errors.bad_encoding(name) from None
             if not (framed and body.endswith(_FLUSH_MARK)):
-                raise faults.cut_short(f"the {name} data stops before its end") from None
+                raise errors.cut_short(f"the {name} data stops before its end") from None
         body = plain.getvalue()
     return body
 
@@ -59,8 +59,8 @@ def is_past(limit: int, start: bytes, encoding: str) -> bool:
         with suppress(_DamagedError, _UnfinishedError):
             for _ in _within(limit, _DECODERS[encoding](start)):
                 pass
-    except FetchError as fault:
-        return fault.kind == TOO_LARGE
+    except FetchError as failure:
+        return failure.kind == TOO_LARGE
     return False
 
 
@@ -69,7 +69,7 @@ def _within(limit: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         size += len(piece)
         if size > limit:
-            raise faults.too_large(limit)
+            raise errors.too_large(limit)
         yield piece
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from spongescrapy.errors import UsageError
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.net.addresses import Resolver, is_public
 from spongescrapy.net.connection import Connection
 from spongescrapy.net.messages import Origin
 from spongescrapy.net.proxies import Proxy
-from spongescrapy.net.reader import AnswerReader
-from spongescrapy.net.watchdog import Watch
+from spongescrapy.net.reader import ResponseReader
+from spongescrapy.net.watchdog import DownloadTimer
 from spongescrapy.web.exchange import FetchError
 
 _NEXT_ADDRESS_AFTER = 0.25
@@ -30,12 +30,14 @@ class Route(NamedTuple):
 
 
 class Dialer:
+    """Opens connections."""
+
     def __init__(self, folder: Path, *, public_only: bool) -> None:
         self._folder, self._public_only = folder, public_only
         self._resolver = Resolver()
         self._contexts: dict[tuple[bool, str | None], ssl.SSLContext] = {}
 
-    async def dial(self, route: Route, watch: Watch, agent: bytes) -> Connection:
+    async def dial(self, route: Route, watch: DownloadTimer, agent: bytes) -> Connection:
         began = asyncio.get_running_loop().time()
         try:
             async with asyncio.timeout(None) as limit:
@@ -45,30 +47,30 @@ class Dialer:
                 )
         except TimeoutError:
             where = route.origin if route.proxy is None else f"{route.origin} through the proxy {route.proxy.origin}"
-            raise faults.connect_timeout(where, round(asyncio.get_running_loop().time() - began)) from None
+            raise errors.connect_timeout(where, round(asyncio.get_running_loop().time() - began)) from None
         finally:
             watch.on_expiry = None
 
-    async def _relay(self, route: Route, watch: Watch, agent: bytes) -> Connection:
+    async def _relay(self, route: Route, watch: DownloadTimer, agent: bytes) -> Connection:
         origin, proxy = route.origin, route.proxy
         assert proxy is not None
         if self._public_only:
             await self._addresses(origin.host)
         try:
             connection = await self._reach(proxy.origin, route)
-        except FetchError as fault:
-            raise faults.proxy(f"the proxy cannot be used: {fault.detail}", retry=fault.retry) from None
+        except FetchError as failure:
+            raise errors.proxy(f"the proxy cannot be used: {failure.detail}", retry=failure.retry) from None
         connection.ip = None
         if not origin.tls:
             return connection
-        where, reader, on_expiry = str(origin).encode(), AnswerReader("CONNECT", 0), watch.on_expiry
+        where, reader, on_expiry = str(origin).encode(), ResponseReader("CONNECT", 0), watch.on_expiry
         request = b"CONNECT %b HTTP/1.1\r\nHost: %b\r\nUser-Agent: %b\r\n%b\r\n" % (where, where, agent, proxy.header)
         try:
-            await connection.ask(request, reader, watch)
+            await connection.send(request, reader, watch)
             if reader.head is None:
-                raise faults.proxy(f"the proxy {proxy.origin} did not answer the request for a tunnel to {origin}")
+                raise errors.proxy(f"the proxy {proxy.origin} did not answer the request for a tunnel to {origin}")
             if reader.head.status >= 300:
-                raise faults.proxy_refusal(proxy.origin, reader.head.status)
+                raise errors.proxy_refusal(proxy.origin, reader.head.status)
         except BaseException:
             connection.close()
             raise
@@ -87,7 +89,7 @@ class Dialer:
                     Connection, sock=await _race(addresses, origin.port)
                 )
         except OSError as error:
-            raise faults.no_connection(origin, error) from None
+            raise errors.no_connection(origin, error) from None
         connection.ip = (transport.get_extra_info("peername") or addresses)[0]
         if origin.tls:
             await self._secure(connection, origin, route)
@@ -96,7 +98,7 @@ class Dialer:
     async def _addresses(self, host: str) -> list[str]:
         addresses = await self._resolver.resolve(host)
         if self._public_only and not all(map(is_public, addresses)):
-            raise faults.private_address(host)
+            raise errors.private_address(host)
         return addresses
 
     async def _secure(self, connection: Connection, origin: Origin, route: Route) -> None:
@@ -113,9 +115,9 @@ class Dialer:
         except BaseException as error:
             connection.close()
             if isinstance(error, OSError):
-                raise faults.tls(origin, error) from None
+                raise errors.tls(origin, error) from None
             if isinstance(error, ValueError):
-                raise faults.bad_request(f"{origin.host} is no name that TLS can ask for") from None
+                raise errors.bad_request(f"{origin.host} is no name that TLS can ask for") from None
             raise
         connection.transport = cast(asyncio.Transport, transport)
 

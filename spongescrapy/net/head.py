@@ -1,9 +1,9 @@
-"""The status line and headers of an answer, read as leniently as browsers read them."""
+"""The status line and headers of a response, read as leniently as browsers read them."""
 
 import re
 from dataclasses import dataclass
 
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.net.messages import Fields
 
 _STATUS = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+([1-9]\d\d)(?!\d)[ \t]*(.*)", re.IGNORECASE | re.DOTALL)
@@ -13,18 +13,20 @@ _FIELD = re.compile(rb"\r\n(([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:[ \t]*+([^\r]*
 
 
 @dataclass(slots=True)
-class Head:
+class ResponseHead:
+    """The status line and headers of a response."""
+
     status: int
     fields: Fields
     stored: bytes
     """In CRLF form, without what would mislead a reader of the unchunked body."""
     length: int | None
-    """0 for an answer that cannot have a body, whatever its headers say."""
+    """0 for a response that cannot have a body, whatever its headers say."""
     transfer_codings: list[str]
     keeps_alive: bool
 
 
-def parse_head(raw: bytes, method: str) -> Head:
+def parse_head(raw: bytes, method: str) -> ResponseHead:
     """`raw` runs from `HTTP` to the end of the last header."""
     breaks = raw.count(b"\r\n")
     if raw.count(b"\n") != breaks or raw.count(b"\r") != breaks or b"\0" in raw:
@@ -33,7 +35,7 @@ def parse_head(raw: bytes, method: str) -> Head:
     status_line = raw.partition(b"\r\n")[0]
     found = _STATUS.match(status_line)
     if found is None:
-        raise faults.bad_answer("the answer's first line holds no HTTP status")
+        raise errors.bad_response("the answer's first line holds no HTTP status")
     major, minor, status, reason = found.groups()
     modern = major is not None and (major > b"1" or minor not in (b"0", None))
 
@@ -56,7 +58,7 @@ def parse_head(raw: bytes, method: str) -> Head:
         lines = [line for line in lines if line.partition(b":")[0].rstrip().lower() not in framing]
     connection = tokens(fields, b"Connection")
     keeps_alive = "close" not in connection if modern else "keep-alive" in connection and not transfer_codings
-    return Head(code, fields, b"\r\n".join(lines) + b"\r\n\r\n", length, transfer_codings, keeps_alive)
+    return ResponseHead(code, fields, b"\r\n".join(lines) + b"\r\n\r\n", length, transfer_codings, keeps_alive)
 
 
 def tokens(fields: Fields, name: bytes) -> list[str]:
@@ -75,5 +77,5 @@ def _length(values: list[bytes] | None) -> int | None:
     parts = (part.strip() for value in values for part in value.split(b","))
     lengths = {int(part) for part in parts if part.isdigit() and len(part) < 100}
     if len(lengths) > 1:
-        raise faults.bad_answer("the answer gives several different values for Content-Length")
+        raise errors.bad_response("the answer gives several different values for Content-Length")
     return lengths.pop() if lengths else None

@@ -5,9 +5,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from spongescrapy.errors import PageError
 from spongescrapy.job.schema import Login
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.net.forms import Form, forms_of, login_form
-from spongescrapy.net.messages import Answer, Call, Fields, split_url
+from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
 from spongescrapy.net.session import Session
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import FetchError
@@ -26,6 +26,8 @@ class UnusableFormError(Exception):
 
 
 class LoginPage:
+    """Submits a login form, and recognises the form when it comes in place of a page."""
+
     def __init__(self, login: Login, session: Session) -> None:
         self.url = normalize(login.url) or login.url
         self.changed_cookies = False
@@ -44,11 +46,11 @@ class LoginPage:
         # With the login at a site's root, the query tells the other pages from it.
         return any(own[:2] == (host, path) and (own[2] <= query if path else own[2] == query) for own in self._places)
 
-    async def turns_away(self, answer: Answer, proxy: str | None) -> bool:
-        """Whether the answer shows the login's form, or leads there, also by way of other temporary redirects."""
-        passed = {answer.exchange.url}
-        while not self._is_next(answer):
-            target = None if answer.exchange.status in _PERMANENT and len(passed) == 1 else _redirect(answer)
+    async def turns_away(self, response: HttpResponse, proxy: str | None) -> bool:
+        """Whether the response shows the login's form, or leads there, also by way of other temporary redirects."""
+        passed = {response.exchange.url}
+        while not self._is_next(response):
+            target = None if response.exchange.status in _PERMANENT and len(passed) == 1 else _redirect(response)
             if target is None or target in passed or len(passed) > _MAX_REDIRECTS:
                 return False
             if not (self._may_have_password(target) and self._session.crawl.allows(target)):
@@ -57,22 +59,24 @@ class LoginPage:
             await self._session.crawl.pace(target)
             http = self._session.crawl.job.http_for(host_of(target))
             try:
-                answer = await self._session.fetch(Call(target, http, {}, wants_body=_may_hold_form, proxy=proxy))
+                response = await self._session.fetch(
+                    HttpRequest(target, http, {}, wants_body=_may_hold_form, proxy=proxy)
+                )
             except FetchError:
                 return False
         return True
 
-    def _is_next(self, answer: Answer) -> bool:
-        if target := _redirect(answer) or _forwarding(answer):
+    def _is_next(self, response: HttpResponse) -> bool:
+        if target := _redirect(response) or _forwarding(response):
             # A site that has the form on its front page also sends visitors there for other reasons.
-            return self.is_at(target) and not (answer.exchange.status in _PERMANENT and not _place(target)[1])
-        shown = self._form_in(answer)
+            return self.is_at(target) and not (response.exchange.status in _PERMANENT and not _place(target)[1])
+        shown = self._form_in(response)
         return shown is not None and not (self._box_on_pages and self._is_box(*shown))
 
-    def is_only_a_box(self, answer: Answer) -> bool:
+    def is_only_a_box(self, response: HttpResponse) -> bool:
         """For a page that shows the form just after a login: whether that is a box in a page with other content."""
-        shown = self._form_in(answer)
-        is_box = answer.exchange.status == 200 and shown is not None and self._is_box(*shown)
+        shown = self._form_in(response)
+        is_box = response.exchange.status == 200 and shown is not None and self._is_box(*shown)
         self._box_on_pages |= is_box
         return is_box
 
@@ -85,7 +89,7 @@ class LoginPage:
 
     async def submit(self, proxy: str | None) -> str | None:
         """Signs in once. Gives the reason if the site refused, and raises `FetchError` if it is in trouble."""
-        page = await self._follow(await self._ask(self.url, proxy), proxy)
+        page = await self._follow(await self._send(self.url, proxy), proxy)
         shown_at, document = page.exchange.url, page.document()
         if elsewhere := _redirect(page):
             raise UnusableFormError(f"it leads to {elsewhere}, which is not a host that may have the password.")
@@ -111,53 +115,53 @@ class LoginPage:
             b"Referer": [shown_at.encode()],
         }
         before = self._cookies(action)
-        answer = await self._ask(action, proxy, headers, body)
+        response = await self._send(action, proxy, headers, body)
         for _ in range(_MAX_REDIRECTS):
-            target = _redirect(answer)
-            if answer.exchange.status not in (307, 308) or not target or not self._may_have_password(target):
+            target = _redirect(response)
+            if response.exchange.status not in (307, 308) or not target or not self._may_have_password(target):
                 break
-            answer = await self._ask(target, proxy, headers, body)
-        self.changed_cookies, self.led_away = before != self._cookies(action), answer.location is not None
-        return await self._judge(answer, proxy)
+            response = await self._send(target, proxy, headers, body)
+        self.changed_cookies, self.led_away = before != self._cookies(action), response.location is not None
+        return await self._judge(response, proxy)
 
-    async def _judge(self, answer: Answer, proxy: str | None) -> str | None:
-        if answer.exchange.status >= 400:
-            return f"the site answered with status {answer.exchange.status}"
+    async def _judge(self, response: HttpResponse, proxy: str | None) -> str | None:
+        if response.exchange.status >= 400:
+            return f"the site answered with status {response.exchange.status}"
         try:
-            landing = await self._follow(answer, proxy, signed_in=True)
+            landing = await self._follow(response, proxy, signed_in=True)
         except FetchError:
             return None  # The pages will show whether it worked.
         shown = self._form_in(landing)
-        if shown is not None and (landing is answer or self.is_at(landing.exchange.url) or not self._is_box(*shown)):
+        if shown is not None and (landing is response or self.is_at(landing.exchange.url) or not self._is_box(*shown)):
             return "the site showed the form again"
         return None
 
-    async def _follow(self, answer: Answer, proxy: str | None, *, signed_in: bool = False) -> Answer:
+    async def _follow(self, response: HttpResponse, proxy: str | None, *, signed_in: bool = False) -> HttpResponse:
         for _ in range(_MAX_REDIRECTS):
-            target = _redirect(answer)
+            target = _redirect(response)
             if target is None or not self._may_have_password(target):
-                return answer
+                return response
             if signed_in and not (self.is_at(target) or self._session.crawl.allows(target)):
-                return answer
-            answer = await self._ask(target, proxy)
-        raise faults.login_trouble(self.url, f"it redirects more than {_MAX_REDIRECTS} times")
+                return response
+            response = await self._send(target, proxy)
+        raise errors.login_trouble(self.url, f"it redirects more than {_MAX_REDIRECTS} times")
 
-    async def _ask(
+    async def _send(
         self, url: str, proxy: str | None, headers: Fields | None = None, body: bytes | None = None
-    ) -> Answer:
+    ) -> HttpResponse:
         crawl = self._session.crawl
         # The session is in the cookies, whatever host the form is on and whatever http.cookies says.
         http = crawl.job.http_for(host_of(url)).model_copy(update={"cookies": True})
         await crawl.pace(url)
         try:
-            answer = await self._session.fetch(
-                Call(url, http, headers or {}, "GET" if body is None else "POST", body or b"", proxy=proxy)
+            response = await self._session.fetch(
+                HttpRequest(url, http, headers or {}, "GET" if body is None else "POST", body or b"", proxy=proxy)
             )
-        except FetchError as fault:
-            raise faults.login_trouble(self.url, fault.detail) from None
-        if answer.exchange.status >= 500 or answer.exchange.status == 429:
-            raise faults.login_trouble(self.url, f"it answers with status {answer.exchange.status}")
-        return answer
+        except FetchError as failure:
+            raise errors.login_trouble(self.url, failure.detail) from None
+        if response.exchange.status >= 500 or response.exchange.status == 429:
+            raise errors.login_trouble(self.url, f"it answers with status {response.exchange.status}")
+        return response
 
     def _may_have_password(self, url: str) -> bool:
         if not url.startswith(("http:", "https:")):
@@ -165,18 +169,20 @@ class LoginPage:
         origin, typed = split_url(url)[0], split_url(self.url)[0]
         if typed.tls and not origin.tls:
             return False
-        grant = self._session.access.credentials.grant_for(origin)
-        return origin.host == typed.host or bool(grant and grant.http.login and grant.http.login.fields == self._fields)
+        host_credentials = self._session.access.credentials.for_origin(origin)
+        return origin.host == typed.host or bool(
+            host_credentials and host_credentials.http.login and host_credentials.http.login.fields == self._fields
+        )
 
     def _cookies(self, url: str) -> set[str]:
         return {cookie.pair for cookie in self._session.access.jar.matching(*split_url(url), imported=True)}
 
-    def _form_in(self, answer: Answer) -> tuple[Form, Document] | None:
+    def _form_in(self, response: HttpResponse) -> tuple[Form, Document] | None:
         """Not any form with a password: one that changes it, or signs up, asks for other fields or posts elsewhere."""
         known = self._form
-        if known is None or (known.has_password and not _PASSWORD_FIELD.search(answer.body)):
+        if known is None or (known.has_password and not _PASSWORD_FIELD.search(response.body)):
             return None
-        document = answer.document()
+        document = response.document()
         try:
             forms = forms_of(document)
         except PageError:
@@ -199,19 +205,19 @@ def _place(url: str) -> tuple[str, str, set[tuple[str, str]]]:
     return host_of(url).removeprefix("www."), parts.path.partition(";")[0].rstrip("/"), query
 
 
-def _redirect(answer: Answer) -> str | None:
-    return None if answer.location is None else normalize(answer.location, answer.exchange.url)
+def _redirect(response: HttpResponse) -> str | None:
+    return None if response.location is None else normalize(response.location, response.exchange.url)
 
 
 def _may_hold_form(status: int, content_type: str | None) -> bool:
     return "html" in (content_type or "html").lower()
 
 
-def _forwarding(answer: Answer) -> str | None:
+def _forwarding(response: HttpResponse) -> str | None:
     """Where a page with no links, only a refresh or a line of script, sends the visitor."""
-    if len(answer.body) > _MAX_FORWARDING_PAGE or not _FORWARDS.search(answer.body):
+    if len(response.body) > _MAX_FORWARDING_PAGE or not _FORWARDS.search(response.body):
         return None
-    document = answer.document()
+    document = response.document()
     found = _QUOTED_TARGET.search(document.text) if document.is_html and len(document.visible_text) < 100 else None
     target = found and normalize(found[1], document.url)
     return target if target and set(document.links) <= {target} else None

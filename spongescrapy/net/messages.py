@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from spongescrapy import __version__
 from spongescrapy.job.schema import Http
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import Exchange
 
@@ -20,7 +21,9 @@ REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 
 @dataclass(slots=True)
-class Call:
+class HttpRequest:
+    """A request to send, with the `http` options of its host."""
+
     url: str
     http: Http
     headers: Fields
@@ -33,7 +36,9 @@ class Call:
 
 
 @dataclass(slots=True)
-class Answer:
+class HttpResponse:
+    """A whole response."""
+
     exchange: Exchange
     headers: Fields
     body: bytes
@@ -54,6 +59,8 @@ class Answer:
 
 
 class Origin(NamedTuple):
+    """A scheme, a host and a port."""
+
     tls: bool
     host: str
     """An IPv6 address has no brackets."""
@@ -92,8 +99,12 @@ def _origin(start: str) -> Origin:
         if not host.isascii():
             host = host.encode("idna").decode()
     except ValueError:
-        raise faults.bad_request("the URL's host or port is not valid") from None
+        raise errors.bad_request("the URL's host or port is not valid") from None
     if not host or parts.scheme not in ("http", "https"):
-        raise faults.bad_request("the URL is not an http or https URL with a host")
+        raise errors.bad_request("the URL is not an http or https URL with a host")
     tls = parts.scheme == "https"
     return Origin(tls, host, (443 if tls else 80) if port is None else port)
+
+
+def user_agent(http: Http) -> str:
+    return http.user_agent or f"spongescrapy/{__version__}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from spongescrapy.errors import UsageError
-from spongescrapy.net.messages import Call, Origin, split_url
+from spongescrapy.net.messages import HttpRequest, Origin, split_url
 from spongescrapy.web.exchange import FetchError
 
 
@@ -49,14 +49,14 @@ class Proxies:
         self._is_exception = lru_cache(maxsize=4096)(self._matches_no_proxy)
         self._parse = lru_cache(maxsize=1024)(parse_proxy)
 
-    def choose(self, call: Call, origin: Origin) -> Proxy | None:
-        url, source = (call.http.proxy, "http.proxy") if call.proxy is None else (call.proxy, 'meta["proxy"]')
+    def choose(self, request: HttpRequest, origin: Origin) -> Proxy | None:
+        url, source = (request.http.proxy, "http.proxy") if request.proxy is None else (request.proxy, 'meta["proxy"]')
         if url is None and (variable := self._variables[origin.tls]) and not self._is_exception(origin):
             url, source = variable[0], f"The environment variable {variable[1]}"
         if not url:
             return None
         proxy = self._parse(url, source)
-        own = call.headers.get(b"Proxy-Authorization")
+        own = request.headers.get(b"Proxy-Authorization")
         return proxy._replace(authorization=own[-1]) if own else proxy
 
     def _matches_no_proxy(self, origin: Origin) -> bool:

@@ -1,14 +1,13 @@
-"""Turns the bytes of one answer into its head and body. It knows no sockets."""
+"""Turns the bytes of one response into its head and body. It knows no sockets."""
 
 import io
 import re
 import tempfile
 from typing import IO
 
-from spongescrapy.net import faults
-from spongescrapy.net.chunks import Unchunker
+from spongescrapy.net import errors
 from spongescrapy.net.decoding import compressions, decode, is_past
-from spongescrapy.net.head import Head, parse_head, tokens
+from spongescrapy.net.head import ResponseHead, parse_head, tokens
 from spongescrapy.net.messages import WantsBody
 
 MAX_HEAD = 1 << 20
@@ -25,11 +24,11 @@ _START = re.compile(rb"HTTP[/ ]", re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
-class AnswerReader:
-    """Call `feed` until it says that the answer is whole, or `finish` at the stream's end. Both raise `FetchError`."""
+class ResponseReader:
+    """Parses one response. Call `feed` until it is whole, or `finish` at the end. Both raise `FetchError`."""
 
     def __init__(self, method: str, max_bytes: int, wants_body: WantsBody | None = None) -> None:
-        self.head: Head | None = None
+        self.head: ResponseHead | None = None
         self.began = False
         self.skipping = False
         self.reusable = False
@@ -65,18 +64,18 @@ class AnswerReader:
     def finish(self, *, clean: bool) -> None:
         """The connection has closed, or else (not `clean`) broken."""
         if not self.began:
-            raise faults.no_answer()
+            raise errors.no_response()
         if self.head is None:
             if self._held and not _START.search(self._held, 0, _MAX_LEAD):
-                raise faults.bad_answer("the answer is not HTTP")
-            raise faults.cut_short("the connection closed before the headers ended")
+                raise errors.bad_response("the answer is not HTTP")
+            raise errors.cut_short("the connection closed before the headers ended")
         if self._length is not None:
-            raise faults.cut_short(f"the connection closed after {self._size:,} of {self._length:,} bytes")
+            raise errors.cut_short(f"the connection closed after {self._size:,} of {self._length:,} bytes")
         if self._chunks is not None or not clean:
-            raise faults.cut_short(f"the connection broke after {self._size:,} bytes, before the body's end")
+            raise errors.cut_short(f"the connection broke after {self._size:,} bytes, before the body's end")
 
     def bodies(self) -> tuple[bytes, bytes]:
-        """The body of a whole answer: in its content encoding, and decoded."""
+        """The body of a whole response: in its content encoding, and decoded."""
         assert self.head is not None
         payload = self._so_far()
         framed = self._length is not None or self._chunks is not None
@@ -94,14 +93,14 @@ class AnswerReader:
         start = _START.search(self._held, 0, _MAX_LEAD)
         if start is None:
             if len(self._held) >= _MAX_LEAD or _ink(self._held) > _MAX_JUNK + len("HTTP"):
-                raise faults.bad_answer("the answer is not HTTP")
+                raise errors.bad_response("the answer is not HTTP")
             return None
         if start.start() and _ink(self._held[: start.start()]) > _MAX_JUNK:
-            raise faults.bad_answer("the answer is not HTTP")
+            raise errors.bad_response("the answer is not HTTP")
         end = _BLANK_LINE.search(self._held, max(searched, start.start()), MAX_HEAD)
         if end is None:
             if len(self._held) >= MAX_HEAD:
-                raise faults.bad_answer(f"the headers have more than {MAX_HEAD:,} bytes")
+                raise errors.bad_response(f"the headers have more than {MAX_HEAD:,} bytes")
             return None
         whole = data if len(data) == len(self._held) else bytes(self._held)
         head = parse_head(whole[start.start() : end.start()].removesuffix(b"\r"), self._method)
@@ -111,10 +110,10 @@ class AnswerReader:
         else:
             self._interim += 1
             if self._interim > MAX_INTERIM:
-                raise faults.bad_answer(f"the server sent more than {MAX_INTERIM} interim answers")
+                raise errors.bad_response(f"the server sent more than {MAX_INTERIM} interim answers")
         return whole[end.end() :]
 
-    def _begin_body(self, head: Head) -> None:
+    def _begin_body(self, head: ResponseHead) -> None:
         self.head, self._length = head, head.length
         if head.length == 0:
             return
@@ -125,7 +124,7 @@ class AnswerReader:
             self.skipping = not self._wants_body(head.status, types[-1].decode("latin-1") if types else None)
         if not self.skipping:
             if head.length is not None and head.length > self._limit:
-                raise faults.too_large(self._limit)
+                raise errors.too_large(self._limit)
             if b"Content-Encoding" in head.fields:
                 self._encodings = compressions(tokens(head.fields, b"Content-Encoding"))
 
@@ -134,19 +133,19 @@ class AnswerReader:
         if self.skipping:
             return
         if self._size > self._limit:
-            raise faults.too_large(self._limit)
+            raise errors.too_large(self._limit)
         try:
             if self._size > MAX_IN_MEMORY and isinstance(self._sink, io.BytesIO):
                 data = self._sink.getvalue() + data
                 self._sink = tempfile.TemporaryFile()  # noqa: SIM115
             self._sink.write(data)
         except OSError as error:
-            raise faults.no_room(error) from None
+            raise errors.no_room(error) from None
         # Bodies are decompressed when whole, and so one at a time. These checks catch a bomb that never ends.
         if self._encodings and self._next_check < self._size != self._length:
             self._next_check = 4 * self._size
             if is_past(self._limit, self._so_far(), self._encodings[-1]):
-                raise faults.too_large(self._limit)
+                raise errors.too_large(self._limit)
 
     def _so_far(self) -> bytes:
         if isinstance(self._sink, io.BytesIO):
@@ -155,8 +154,48 @@ class AnswerReader:
             self._sink.seek(0)
             return self._sink.read(self._size)
         except OSError as error:
-            raise faults.no_room(error) from None
+            raise errors.no_room(error) from None
 
 
 def _ink(data: bytearray) -> int:
     return sum(map(len, data.split()))
+
+
+MAX_SIZE_LINE = 16_384
+
+_SIZE = re.compile(rb"[\r\n \t]*+(?:0[xX])?([0-9A-Fa-f]{1,32})[ \t]*+(?:;[^\n]*+|\r*+)\n")
+_SIZE_SO_FAR = re.compile(rb"[\r\n \t]*+(?:0[xX])?[0-9A-Fa-f]{0,32}[ \t]*+(?:;[^\n]*+|\r*+)")
+
+
+class Unchunker:
+    """Takes bare line feeds, padded sizes, extensions, and missing or doubled line ends after a chunk."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self.tidy = False
+        """Whether the trailer came whole with the last chunk, so that the connection can serve again."""
+        self._due = 0
+        self._held = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """The body's bytes within `data`."""
+        data, self._held = self._held + data, b""
+        parts, at = [], 0
+        while at < len(data):
+            if self._due:
+                parts.append(data[at : at + self._due])
+                at += len(parts[-1])
+                self._due -= len(parts[-1])
+            elif size := _SIZE.match(data, at, at + MAX_SIZE_LINE):
+                at, self._due = size.end(), int(size[1], 16)
+                if not self._due:
+                    # The body is whole. Some servers never send the closing blank line, so it is not waited for.
+                    trailer = b"\n" + data[at:].replace(b"\r", b"")
+                    self.ended, self.tidy = True, len(trailer) > 1 and trailer.find(b"\n\n") == len(trailer) - 2
+                    break
+            elif len(data) - at < MAX_SIZE_LINE and _SIZE_SO_FAR.fullmatch(data, at):
+                self._held = data[at:]
+                break
+            else:
+                raise errors.bad_response("the body is said to come in chunks, and a chunk has no valid size")
+        return b"".join(parts)

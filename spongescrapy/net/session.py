@@ -8,11 +8,11 @@ from typing import Protocol
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 from spongescrapy.net.access import Access
-from spongescrapy.net.client import Client
-from spongescrapy.net.messages import Answer, Call, Fields
+from spongescrapy.net.client import HttpClient
+from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse
 
 
-class Crawl(Protocol):
+class CrawlContext(Protocol):
     """What the network needs of the spider."""
 
     @property
@@ -29,20 +29,22 @@ class Crawl(Protocol):
 
 
 class Session:
-    def __init__(self, crawl: Crawl, environment: Mapping[str, str] = os.environ) -> None:
+    """Sends requests with the job's credentials and cookies."""
+
+    def __init__(self, crawl: CrawlContext, environment: Mapping[str, str] = os.environ) -> None:
         self.crawl = crawl
-        self.client = Client(crawl.job.folder, environment)
+        self.client = HttpClient(crawl.job.folder, environment)
         self.access = Access(crawl.job, lambda: crawl.frontier)
 
-    async def fetch(self, call: Call, *, anonymous: bool = False) -> Answer:
+    async def fetch(self, request: HttpRequest, *, anonymous: bool = False) -> HttpResponse:
         """For a request that does not pass through Scrapy's middlewares. An anonymous one leaves the jar alone."""
         if anonymous:
-            headers = overlay(self.access.anonymous_headers(call.http), call.headers)
-            return await self.client.fetch(replace(call, headers=headers))
-        headers = overlay(self.access.headers_for(call.url, call.http), call.headers)
-        answer = await self.client.fetch(replace(call, headers=headers))
-        self.access.learn(answer.exchange, answer.headers.get(b"Set-Cookie", ()), call.http)
-        return answer
+            headers = overlay(self.access.anonymous_headers(request.http), request.headers)
+            return await self.client.fetch(replace(request, headers=headers))
+        headers = overlay(self.access.headers_for(request.url, request.http), request.headers)
+        response = await self.client.fetch(replace(request, headers=headers))
+        self.access.learn(response.exchange, response.headers.get(b"Set-Cookie", ()), request.http)
+        return response
 
     def close(self) -> None:
         self.access.shared.close()

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 
 from spongescrapy.job.schema import Http
-from spongescrapy.net import faults
+from spongescrapy.net import errors
 from spongescrapy.web.exchange import FetchError
 
 _TICK = 0.1
 _MAX_STEP = 0.3
 
 
-class Watch:
+class DownloadTimer:
     """The limits of one download. Whatever it waits for just now sets `on_expiry`."""
 
     __slots__ = ("_dog", "_ends", "_heard", "_http", "on_expiry")
@@ -29,32 +29,35 @@ class Watch:
 
     def check(self, now: float) -> None:
         if now > self._heard + self._http.timeout:
-            fault = faults.silent(self._http.timeout)
+            failure = errors.silent(self._http.timeout)
         elif now > self._ends:
-            fault = faults.too_slow(self._http.max_time)
+            failure = errors.too_slow(self._http.max_time)
         else:
             return
         expire, self.on_expiry = self.on_expiry, None
         if expire is not None:
-            expire(fault)
+            expire(failure)
 
 
 class Watchdog:
-    """Its clock all but stands while the event loop is blocked or the process is frozen: that is no server's fault."""
+    """Enforces the time limits of all downloads.
+
+    Its clock all but stands while the event loop is blocked or the process is frozen: that is no server's fault.
+    """
 
     def __init__(self) -> None:
         self.now = 0.0
-        self._watches: set[Watch] = set()
+        self._watches: set[DownloadTimer] = set()
         self._timer: asyncio.TimerHandle | None = None
 
-    def watch(self, http: Http) -> Watch:
-        watch = Watch(self, http)
+    def watch(self, http: Http) -> DownloadTimer:
+        watch = DownloadTimer(self, http)
         self._watches.add(watch)
         if self._timer is None:
             self._wind()
         return watch
 
-    def release(self, watch: Watch) -> None:
+    def release(self, watch: DownloadTimer) -> None:
         watch.on_expiry = None
         self._watches.discard(watch)
 

@@ -6,7 +6,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, NotConfigured
 
 from spongescrapy.frontier.history import Record
-from spongescrapy.record_types import TOMBSTONES
+from spongescrapy.records import TOMBSTONES
 
 if TYPE_CHECKING:
     from spongescrapy.spiders.sponge import SpongeSpider

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from spongescrapy.directory import CrawlDirectory
-from spongescrapy.queries.paging import Item, Page
+from spongescrapy.queries.paging import Item, ResultPage
 
 _ARCHIVE = "warc/"
 
@@ -25,12 +25,12 @@ def locate(directory: CrawlDirectory, run: int, name: str) -> Path | None:
     return None
 
 
-def listing(directory: CrawlDirectory, run: int, after: str | None, limit: int) -> Page:
+def listing(directory: CrawlDirectory, run: int, after: str | None, limit: int) -> ResultPage:
     """A folder's files come before its subfolders, so a million saved pages hide no other output."""
     start = _rank(after) if after else ()
     walks = (_walk(directory.run_folder(run), "", start, limit), _walk(directory.warc, _ARCHIVE, start, limit))
     items = list(islice(heapq.merge(*walks, key=lambda item: _rank(item["path"])), limit + 1))
-    return Page(items[:limit], items[limit - 1]["path"] if len(items) > limit else None)
+    return ResultPage(items[:limit], items[limit - 1]["path"] if len(items) > limit else None)
 
 
 def _rank(path: str) -> tuple[tuple[int, str], ...]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from spongescrapy.formats.crawllog import ERRAND, LogLine, parse_line
+from spongescrapy.formats.crawllog import PREREQUISITE, LogLine, parse_line
 
 PACE_WINDOWS = 400
 WINDOW_BYTES = 8192
-LONGEST_REST = 300
+MAX_REST = 300
 """Seconds of silence in crawl.log that are taken for a stop, and left off the chart."""
 
 
@@ -25,7 +25,7 @@ def pace_of(log: Path) -> list[list[float]]:
     usual = statistics.median(gaps)
     points, seconds, pages = [[0.0, 0.0]], 0.001, 0.0
     for gap, (_, amount) in zip(gaps, marks, strict=True):
-        seconds += usual if gap > max(LONGEST_REST, 20 * usual) else gap
+        seconds += usual if gap > max(MAX_REST, 20 * usual) else gap
         pages += amount
         points.append([round(seconds, 3), round(pages, 1)])
     return [*points[: -1 : 1 + len(points) // (2 * PACE_WINDOWS)], points[-1]]
@@ -54,4 +54,4 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[LogLine]:
 def _is_page(line: LogLine) -> bool:
     """As near as the log tells: it answered, and is no embed, prerequisite or errand."""
     answered = 200 <= line.status < 300 or line.status == 304
-    return answered and ERRAND not in line.annotations and not line.hops.rstrip("R").endswith(("E", "P"))
+    return answered and PREREQUISITE not in line.annotations and not line.hops.rstrip("R").endswith(("E", "P"))

@@ -12,7 +12,7 @@ from spongescrapy.frontier.history import LogEntry
 
 SECONDS = 0.5
 """How long the search for one page goes on."""
-MOST_BYTES = 8 << 20
+MAX_BYTES = 8 << 20
 """A page ends with the item that takes it past this."""
 
 _BLOCK_BYTES = 1 << 20
@@ -20,12 +20,14 @@ _STEP = 2000
 Item = dict[str, Any]
 
 
-class Page(NamedTuple):
+class ResultPage(NamedTuple):
+    """One page of a list, and the cursor of the next."""
+
     items: list[Item]
     next: str | None
 
 
-def every_item(read: Callable[[str | None, int], Page]) -> Iterator[Item]:
+def every_item(read: Callable[[str | None, int], ResultPage]) -> Iterator[Item]:
     """`read` takes a cursor and a limit."""
     page = read(None, _STEP)
     yield from page.items
@@ -42,7 +44,7 @@ def number_in(cursor: str) -> int:
 
 def page_of_lines(
     path: Path, marker: bytes, read: Callable[[bytes], Item | None], after: str | None, limit: int
-) -> Page:
+) -> ResultPage:
     """Reads only the whole lines in which the pattern `marker` is found. The cursor is an offset in the file."""
     offset, give_up, pattern = number_in(after or "0"), time.monotonic() + SECONDS, re.compile(marker)
     items: list[Item] = []
@@ -56,19 +58,21 @@ def page_of_lines(
                 start, end = block.rfind(b"\n", 0, found.start()) + 1, stop + 1
                 if (item := read(block[start:end])) is None:
                     continue
-                if len(items) == limit or size > MOST_BYTES:
-                    return Page(items, str(offset + start))
+                if len(items) == limit or size > MAX_BYTES:
+                    return ResultPage(items, str(offset + start))
                 items.append(item)
                 size += end - start
             offset += len(block)
             if not block.endswith(b"\n"):
                 break
             if time.monotonic() > give_up and offset < length:
-                return Page(items, str(offset))
-    return Page(items, None)
+                return ResultPage(items, str(offset))
+    return ResultPage(items, None)
 
 
-def page_of_log(frontier: Frontier, pick: Callable[[LogEntry], list[Item]], after: str | None, limit: int) -> Page:
+def page_of_log(
+    frontier: Frontier, pick: Callable[[LogEntry], list[Item]], after: str | None, limit: int
+) -> ResultPage:
     """From the latest run's log. The cursor is an entry's number, a dot, and how many of its items are taken."""
     number, _, taken = (after or "1.0").partition(".")
     last, skip, give_up = max(number_in(number) - 1, 0), number_in(taken), time.monotonic() + SECONDS
@@ -77,11 +81,11 @@ def page_of_log(frontier: Frontier, pick: Callable[[LogEntry], list[Item]], afte
     while entries := frontier.read(last, 200):
         for last, data in entries:
             found = pick(LogEntry.decode(data))[skip:]
-            room = limit - len(items) if size <= MOST_BYTES else 0
+            room = limit - len(items) if size <= MAX_BYTES else 0
             items += found[:room]
             if len(found) > room:
-                return Page(items, f"{last}.{skip + room}")
+                return ResultPage(items, f"{last}.{skip + room}")
             size, skip = size + len(data) * bool(found), 0
         if time.monotonic() > give_up:
-            return Page(items, f"{last + 1}.0")
-    return Page(items, None)
+            return ResultPage(items, f"{last + 1}.0")
+    return ResultPage(items, None)

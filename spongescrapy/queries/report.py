@@ -15,13 +15,13 @@ from spongescrapy.queries.paging import Item, every_item
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
-from spongescrapy.record_types import LINK_FINDINGS
+from spongescrapy.records import LINK_FINDINGS
 
-MOST_ROWS = 2000
+MAX_ROWS = 2000
 TABLE_BYTES = 2_000_000
-LONGEST_TEXT = 2000
-LONGEST_LIST = 20
-DEEPEST_VALUE = 12
+MAX_TEXT_LENGTH = 2000
+MAX_LIST = 20
+MAX_VALUE_DEPTH = 12
 
 
 def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
     size = 0
     try:
         for row in rows:
-            if len(items) == MOST_ROWS or size > TABLE_BYTES:
+            if len(items) == MAX_ROWS or size > TABLE_BYTES:
                 return {"items": items, "rest": rest}
             item = {name: _abridged(value) for name, value in row.items()}
             items.append(item)
@@ -78,15 +78,15 @@ def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
 
 
 def _abridged(value: Any, depth: int = 0) -> Any:
-    if isinstance(value, str) and len(value) > LONGEST_TEXT:
-        return f"{value[:LONGEST_TEXT]}… ({len(value) - LONGEST_TEXT:,} more characters)"
-    if isinstance(value, list | dict) and depth == DEEPEST_VALUE:
+    if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+        return f"{value[:MAX_TEXT_LENGTH]}… ({len(value) - MAX_TEXT_LENGTH:,} more characters)"
+    if isinstance(value, list | dict) and depth == MAX_VALUE_DEPTH:
         return "…"
     if isinstance(value, list):
-        rest = [f"… ({len(value) - LONGEST_LIST:,} more)"] if len(value) > LONGEST_LIST else []
-        return [_abridged(item, depth + 1) for item in value[:LONGEST_LIST]] + rest
+        rest = [f"… ({len(value) - MAX_LIST:,} more)"] if len(value) > MAX_LIST else []
+        return [_abridged(item, depth + 1) for item in value[:MAX_LIST]] + rest
     if isinstance(value, dict):
-        rest = [f"({len(value) - LONGEST_LIST:,} more)"] if len(value) > LONGEST_LIST else []
-        kept = {name: _abridged(item, depth + 1) for name, item in islice(value.items(), LONGEST_LIST)}
+        rest = [f"({len(value) - MAX_LIST:,} more)"] if len(value) > MAX_LIST else []
+        kept = {name: _abridged(item, depth + 1) for name, item in islice(value.items(), MAX_LIST)}
         return kept | dict(zip("…", rest, strict=False))
     return value

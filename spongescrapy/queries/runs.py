@@ -13,13 +13,13 @@ from typing import Any
 import orjson
 
 from spongescrapy import layout
-from spongescrapy.crawl.fetch import is_errand
+from spongescrapy.crawl.fetch import is_prerequisite
 from spongescrapy.errors import UsageError
-from spongescrapy.formats.crawllog import ERRAND, parse_line
+from spongescrapy.formats.crawllog import PREREQUISITE, parse_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Verdict
-from spongescrapy.queries.paging import Item, Page, every_item, page_of_lines, page_of_log
+from spongescrapy.queries.paging import Item, ResultPage, every_item, page_of_lines, page_of_log
 from spongescrapy.queries.view import CrawlView
 
 _FAILED_LINE = rb"Z +(?:[45]\d\d|-\d{1,3}) "
@@ -30,7 +30,7 @@ class MissingOutputError(UsageError):
     """This crawl directory does not have that part of the run."""
 
 
-def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: str | None, limit: int) -> Page:
+def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: str | None, limit: int) -> ResultPage:
     """`writers` are those of the job's stored form. An empty `kind` takes all types."""
     whole = (each for each in writers if each["type"] == "jsonl" and each.get("types") is None)
     name = next((str(each.get("path") or "records.jsonl") for each in whole), None)
@@ -38,7 +38,7 @@ def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: s
     return _page(crawl, run, path, lambda entry: entry.records, ("type", kind), after, limit)
 
 
-def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: int) -> Page:
+def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: int) -> ResultPage:
     path = crawl.directory.run_folder(run) / layout.CHANGES
     return _page(
         crawl, run, path, lambda entry: [entry.change] if entry.change else [], ("change", change), after, limit
@@ -59,16 +59,16 @@ def all_changes(crawl: CrawlView, run: int | None = None) -> Iterator[Item]:
 def failures(frontier: Frontier) -> Iterator[Item]:
     """Of the latest run."""
     for visit in frontier.visits([Verdict.FAILED]):
-        if not is_errand(visit.task):
+        if not is_prerequisite(visit.task):
             yield _failure(visit.task.url, visit.status, visit.detail, visit.task.via)
 
 
-def logged_failures(crawl: CrawlView, run: int, after: str | None, limit: int) -> Page:
+def logged_failures(crawl: CrawlView, run: int, after: str | None, limit: int) -> ResultPage:
     """Of an earlier run, whose crawl.log has only statuses."""
 
     def read(text: bytes) -> Item | None:
         line = parse_line(text.decode(errors="replace"))
-        if line is None or 0 <= line.status < 400 or ERRAND in line.annotations:
+        if line is None or 0 <= line.status < 400 or PREREQUISITE in line.annotations:
             return None
         detail = f"HTTP {line.status}" if line.status > 0 else f"no answer (crawl.log status {line.status})"
         return _failure(line.url, line.status, detail, line.via)
@@ -91,7 +91,7 @@ def _page(
     wanted: tuple[str, str],
     after: str | None,
     limit: int,
-) -> Page:
+) -> ResultPage:
     field, value = wanted
 
     def fits(item: Any) -> bool:

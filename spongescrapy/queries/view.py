@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class CrawlView:
+    """A crawl directory and its frontier, opened for queries."""
+
     directory: CrawlDirectory
     frontier: Frontier
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spongescrapy.errors import UsageError
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, Flag, Kind, Verdict, Visit
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.web.identity import UrlKeys
@@ -72,5 +72,5 @@ def _unseen(crawl: CrawlView, key: str) -> str:
     row = crawl.frontier.recall([key]).get(key)
     if row is None or not row.run:
         return detail
-    via = Page.from_row(row).via
+    via = PageHistory.from_row(row).via
     return f"{detail}. Run {row.run} fetched it" + (f", by way of {via}" if via else "")

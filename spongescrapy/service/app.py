@@ -9,9 +9,9 @@ from fastapi.responses import FileResponse
 from starlette.types import ASGIApp
 
 from spongescrapy import __version__
-from spongescrapy.service.answers import explain_errors
-from spongescrapy.service.faults import NotFoundError
-from spongescrapy.service.guard import Guard
+from spongescrapy.service.auth import AuthMiddleware
+from spongescrapy.service.error_responses import explain_errors
+from spongescrapy.service.errors import NotFoundError
 from spongescrapy.service.models import Fault
 from spongescrapy.service.routes import datasponge, jobs, operations, output, queue
 from spongescrapy.service.routes.common import Service
@@ -51,7 +51,7 @@ def make_app(service: Service, token: str, host_names: Collection[str]) -> ASGIA
         app.include_router(module.router)
     for path in ("/", "/{name}"):
         app.add_api_route(path, _ui_file, include_in_schema=False)
-    return Guard(app, token, host_names)
+    return AuthMiddleware(app, token, host_names)
 
 
 def _ui_file(name: str = "index.html") -> Response:

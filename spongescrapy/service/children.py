@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from spongescrapy.service.faults import BusyError
+from spongescrapy.service.errors import BusyError
 
 STDIN = "/dev/stdin"
 """As a job's source, this makes the working folder the job's folder."""
@@ -21,14 +21,23 @@ _TETHER = str(Path(__file__).with_name("tether.py"))
 _TAIL_BYTES = 4000
 
 
-class Setting(NamedTuple):
+class ChildEnvironment(NamedTuple):
+    """The folder and the variables of a child process."""
+
     folder: Path
     environment: Mapping[str, str]
 
 
-class Child:
+class ChildProcess:
+    """A process that does not outlive the service."""
+
     def __init__(
-        self, arguments: Sequence[str], given: Any, setting: Setting, stdout: IO[bytes] | None, stderr: IO[bytes]
+        self,
+        arguments: Sequence[str],
+        given: Any,
+        setting: ChildEnvironment,
+        stdout: IO[bytes] | None,
+        stderr: IO[bytes],
     ) -> None:
         """`arguments` start with a module's name. `given` is its standard input, as JSON."""
         watched, held = os.pipe()
@@ -66,7 +75,9 @@ class Child:
                 os.killpg(self._process.pid, number)
 
 
-class Reply(NamedTuple):
+class ChildResult(NamedTuple):
+    """The exit code and the output of a child process."""
+
     code: int | None
     """None if it took too long."""
     answer: Any
@@ -74,9 +85,9 @@ class Reply(NamedTuple):
     said: str
 
 
-def run_errand(arguments: Sequence[str], given: Any, setting: Setting, seconds: float) -> Reply:
+def run_child(arguments: Sequence[str], given: Any, setting: ChildEnvironment, seconds: float) -> ChildResult:
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        child = Child(arguments, given, setting, stdout, stderr)
+        child = ChildProcess(arguments, given, setting, stdout, stderr)
         if (code := child.wait(seconds)) is None:
             child.send(signal.SIGKILL)
             child.wait()
@@ -85,10 +96,10 @@ def run_errand(arguments: Sequence[str], given: Any, setting: Setting, seconds: 
             answer = json.loads(stdout.read().rstrip().rpartition(b"\n")[2])
         except ValueError:
             answer = None
-        return Reply(code, answer, tail_of(stderr))
+        return ChildResult(code, answer, tail_of(stderr))
 
 
-class Gate:
+class ConcurrencyLimiter:
     """Lets a few slow requests through at a time, and a few more wait, so that they never take all the threads."""
 
     def __init__(self, at_once: int, waiting: int) -> None:

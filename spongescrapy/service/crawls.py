@@ -15,11 +15,11 @@ from spongescrapy.errors import JobError
 from spongescrapy.frontier.backends import SQLITE_FILE, open_backend
 from spongescrapy.frontier.model import Run
 from spongescrapy.queries.view import CrawlView
-from spongescrapy.service.children import STDIN, Setting, run_errand
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import SOURCE
-from spongescrapy.service.root import Root, write_privately
-from spongescrapy.service.trust import TOKEN_VARIABLE, Trust
+from spongescrapy.service.children import STDIN, ChildEnvironment, run_child
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.errors import SOURCE
+from spongescrapy.service.root import ServiceRoot, write_privately
+from spongescrapy.service.trust import TOKEN_VARIABLE, TrustPolicy
 
 if TYPE_CHECKING:
     from spongescrapy.service.ensemble import RedisRegistry
@@ -27,14 +27,18 @@ if TYPE_CHECKING:
 CHECK_SECONDS = 30
 
 
-class Plan(NamedTuple):
+class CrawlPlan(NamedTuple):
+    """A job that is ready to run, and the environment of its process."""
+
     job: dict[str, Any]
-    setting: Setting
+    setting: ChildEnvironment
     is_trusted: bool
 
 
-class Crawls:
-    def __init__(self, root: Root, trust: Trust, ensemble: "RedisRegistry | None") -> None:
+class CrawlManager:
+    """Finds each job's crawl directory, and builds the command that crawls it."""
+
+    def __init__(self, root: ServiceRoot, trust: TrustPolicy, ensemble: "RedisRegistry | None") -> None:
         self.root = root
         self.trust = trust
         self.ensemble = ensemble
@@ -44,7 +48,7 @@ class Crawls:
     def folder(self, job_id: str) -> Path:
         return self.root.jobs / job_id
 
-    def directory(self, entry: Entry) -> CrawlDirectory:
+    def directory(self, entry: JobEntry) -> CrawlDirectory:
         """Made if it is missing. In an ensemble it leads to Redis, also where the job has never run."""
         directory = CrawlDirectory(self.folder(entry.id) / "crawl")
         with self._making:
@@ -57,7 +61,7 @@ class Crawls:
         return directory
 
     @contextmanager
-    def view(self, entry: Entry) -> Iterator[CrawlView | None]:
+    def view(self, entry: JobEntry) -> Iterator[CrawlView | None]:
         """None until a run has been opened."""
         # A look at a job that has just been deleted must not bring its folder back.
         if self.ensemble is None and not CrawlDirectory(self.folder(entry.id) / "crawl").exists():
@@ -71,7 +75,7 @@ class Crawls:
         with closing(open_backend(backend, directory.state)) as frontier:
             yield CrawlView(directory, frontier) if frontier.status().run else None
 
-    def latest_run(self, entry: Entry) -> Run | None:
+    def latest_run(self, entry: JobEntry) -> Run | None:
         with self.view(entry) as crawl:
             return crawl.latest_run() if crawl else None
 
@@ -79,24 +83,24 @@ class Crawls:
         """Trust is kept in the root, so that nothing in a shared Redis can claim it."""
         write_privately(self.folder(job_id) / "trusted.json", json.dumps({"job": raw, "folder": str(folder)}).encode())
 
-    def plan(self, entry: Entry) -> Plan:
+    def plan(self, entry: JobEntry) -> CrawlPlan:
         """An untrusted job must pass `ensure_vetted` before it is run."""
         passwords = self.ensemble.password_variables if self.ensemble else {}
         try:
             vouched = json.loads((self.folder(entry.id) / "trusted.json").read_bytes())
         except FileNotFoundError:
             folder, environment = self.untrusted_setting()
-            return Plan(entry.raw, Setting(folder, {**environment, **passwords}), False)
+            return CrawlPlan(entry.raw, ChildEnvironment(folder, {**environment, **passwords}), False)
         own = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-        return Plan(vouched["job"], Setting(Path(vouched["folder"]), own | passwords), True)
+        return CrawlPlan(vouched["job"], ChildEnvironment(Path(vouched["folder"]), own | passwords), True)
 
-    def untrusted_setting(self) -> Setting:
-        return Setting(self.root.path, self.trust.environment(os.environ))
+    def untrusted_setting(self) -> ChildEnvironment:
+        return ChildEnvironment(self.root.path, self.trust.environment(os.environ))
 
     def check(self, raw: dict[str, Any]) -> dict[str, Any]:
         """Vets and validates a job from the API, and gives its stored form."""
         request = {"job": raw, "trust": asdict(self.trust)}
-        reply = run_errand(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
+        reply = run_child(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
         if reply.code is None:
             raise JobError(SOURCE, [("", f"Checking it took over {CHECK_SECONDS} s. Simplify its patterns.")])
         if reply.answer is None:
@@ -107,12 +111,12 @@ class Crawls:
         self.check_frontier(stored, SOURCE)
         return stored
 
-    def admit(self, job_id: str, raw: dict[str, Any]) -> Entry:
-        entry = Entry(job_id, raw, self.check(raw))
+    def admit(self, job_id: str, raw: dict[str, Any]) -> JobEntry:
+        entry = JobEntry(job_id, raw, self.check(raw))
         self._vetted[job_id] = raw
         return entry
 
-    def ensure_vetted(self, entry: Entry) -> None:
+    def ensure_vetted(self, entry: JobEntry) -> None:
         """The job may be another service's, or from a start with laxer flags."""
         if self._vetted.get(entry.id) != entry.raw:
             self.admit(entry.id, entry.raw)
@@ -121,7 +125,7 @@ class Crawls:
         if self.ensemble and stored["frontier"]:
             raise JobError(source, [("frontier", "cannot be set: this service keeps every job in its own Redis.")])
 
-    def arguments(self, entry: Entry) -> list[str]:
+    def arguments(self, entry: JobEntry) -> list[str]:
         """Of `sponge crawl`, for one run. The service itself repeats a continuous job."""
         name = json.dumps(self._name(entry).replace("${", "$${"))
         own = [f"--dir={self.directory(entry).path}", f"--set=name={name}", "--set=mode=once"]
@@ -136,10 +140,10 @@ class Crawls:
         shutil.rmtree(folder / "crawl", ignore_errors=True)  # First, so that the mark of deletion goes last.
         shutil.rmtree(folder, ignore_errors=True)
 
-    def _name(self, entry: Entry) -> str:
+    def _name(self, entry: JobEntry) -> str:
         """A shared store tells crawls apart by name alone."""
         is_shared = self.ensemble is not None or entry.stored["frontier"]
         return f"{entry.name[:40].replace('$', '')}-{entry.id}".lstrip(". ") if is_shared else entry.name
 
-    def _backend(self, entry: Entry, url: str) -> dict[str, Any]:
+    def _backend(self, entry: JobEntry, url: str) -> dict[str, Any]:
         return {"type": "redis", "name": self._name(entry), "folder": str(self.root.path), "options": {"url": url}}

@@ -12,13 +12,13 @@ from spongescrapy.errors import StoreUnavailableError, UsageError
 from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, RedisOptions, make_client
 from spongescrapy.frontier.redis.store import key_prefix
 from spongescrapy.job.masks import redact_url
-from spongescrapy.service.entries import Change, Entry, Registry
+from spongescrapy.service.entries import Change, JobEntry, JobRegistry
 from spongescrapy.service.root import FORMAT, check_format
 
 _FORMAT, _JOBS, _STAMPS, _REMOVED = (f"sponge-service:{name}" for name in ("format", "jobs", "stamps", "removed"))
 
 
-class RedisRegistry(Registry):
+class RedisRegistry(JobRegistry):
     """Each write gives an entry a new stamp, so a look at all of them fetches only those that changed."""
 
     def __init__(self, url: str) -> None:
@@ -29,7 +29,7 @@ class RedisRegistry(Registry):
         except ValueError:
             raise UsageError("--redis takes a URL such as redis://:password@host:6379/0.") from None
         self._title = f"Redis at {options.address}"
-        self._known: dict[bytes, Entry] = {}
+        self._known: dict[bytes, JobEntry] = {}
         with self._reporting():
             self._redis.set(_FORMAT, FORMAT, nx=True)
             check_format(int(self._redis.get(_FORMAT) or FORMAT), f"The list of jobs in {self._title}")
@@ -44,33 +44,33 @@ class RedisRegistry(Registry):
         password = self._redis.connection_pool.connection_kwargs.get("password")
         return {PASSWORD_VARIABLE: password} if password else {}
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, JobEntry]:
         with self._reporting():
             stamps, earlier = self._redis.hgetall(_STAMPS), self._known
             known = {stamp: earlier[stamp] for stamp in stamps.values() if stamp in earlier}
             if changed := [job_id for job_id, stamp in stamps.items() if stamp not in known]:
                 found = zip(changed, self._redis.hmget(_JOBS, changed), strict=True)
-                known |= {stamps[job_id]: Entry.decode(data) for job_id, data in found if data}
+                known |= {stamps[job_id]: JobEntry.decode(data) for job_id, data in found if data}
         self._known = known
         return {entry.id: entry for entry in known.values()}
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JobEntry) -> None:
         with self._reporting(), self._redis.pipeline() as pipe:
             pipe.hsetnx(_JOBS, entry.id, entry.encode()).hset(_STAMPS, entry.id, uuid.uuid4().hex)
             pipe.srem(_REMOVED, entry.id).execute()
 
-    def update(self, job_id: str, change: Change) -> Entry | None:
-        def attempt(pipe: Any) -> Entry | None:
+    def update(self, job_id: str, change: Change) -> JobEntry | None:
+        def attempt(pipe: Any) -> JobEntry | None:
             if (data := pipe.hget(_JOBS, job_id)) is None:
                 return None
-            before = Entry.decode(data)
+            before = JobEntry.decode(data)
             if (after := change(before)) != before:
                 pipe.multi()
                 pipe.hset(_JOBS, job_id, after.encode()).hset(_STAMPS, job_id, uuid.uuid4().hex)
             return after
 
         with self._reporting():
-            entry: Entry | None = self._redis.transaction(attempt, _JOBS, value_from_callable=True)
+            entry: JobEntry | None = self._redis.transaction(attempt, _JOBS, value_from_callable=True)
         return entry
 
     def remove(self, job_id: str) -> None:

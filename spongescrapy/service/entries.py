@@ -15,7 +15,7 @@ ACTIVE = ("queued", "running")
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     """A request for one run. It is fulfilled once the crawl has ended anew, whoever saw that happen."""
 
     after_run: int = 0
@@ -29,7 +29,7 @@ class Order:
     at: float = field(default_factory=time.time)
 
     @classmethod
-    def after(cls, run: Run | None, *, full: bool = False, carry_on: bool = False) -> "Order":
+    def after(cls, run: Run | None, *, full: bool = False, carry_on: bool = False) -> "RunRequest":
         return cls(run.number if run else 0, _end_of(run), full, carry_on)
 
     def is_fulfilled_by(self, run: Run | None) -> bool:
@@ -48,7 +48,9 @@ def _end_of(run: Run | None) -> float | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class JobEntry:
+    """What the service stores of one job."""
+
     id: str
     raw: dict[str, Any] = field(repr=False)
     """The job as it was written, secrets included."""
@@ -58,9 +60,9 @@ class Entry:
     submitted_at: float = field(default_factory=time.time)
     state: State = "queued"
     message: str | None = None
-    order: Order = field(default_factory=Order)
+    order: RunRequest = field(default_factory=RunRequest)
     due: float | None = None
-    """When a continuous job's next run starts. None while its order is open."""
+    """When a continuous job's next run starts. None while its run request is open."""
     opener: str | None = None
     """The service that last set out to open or resume the run."""
     opener_since: float = 0
@@ -69,34 +71,34 @@ class Entry:
     def name(self) -> str:
         return str(self.stored["name"])
 
-    def ordered(self, order: Order) -> "Entry":
+    def ordered(self, order: RunRequest) -> "JobEntry":
         return replace(self, state="queued", message=None, order=order, due=None, opener=None)
 
     def encode(self) -> bytes:
         return json.dumps(vars(self) | {"order": vars(self.order)}).encode()
 
     @classmethod
-    def decode(cls, data: bytes) -> "Entry":
+    def decode(cls, data: bytes) -> "JobEntry":
         fields = json.loads(data)
-        return cls(**fields | {"order": Order(**fields["order"])})
+        return cls(**fields | {"order": RunRequest(**fields["order"])})
 
 
-Change = Callable[[Entry], Entry]
+Change = Callable[[JobEntry], JobEntry]
 
 
-class Registry(ABC):
-    """The entries. Any thread may call, and faults are `StoreError`s."""
+class JobRegistry(ABC):
+    """The store of the service's jobs. Any thread may call, and faults are `StoreError`s."""
 
     @abstractmethod
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, JobEntry]:
         """By id. The caller must not change it."""
 
     @abstractmethod
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JobEntry) -> None:
         """Does nothing if the id is taken."""
 
     @abstractmethod
-    def update(self, job_id: str, change: Change) -> Entry | None:
+    def update(self, job_id: str, change: Change) -> JobEntry | None:
         """Atomic, so `change` may be called more than once. None if there is no such job."""
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Hands an uploaded list to a crawl, as a process of its own, since the job's patterns are matched against it.
 
-Reads its order from standard input, and prints the counts or `{"refusal"}`.
+Reads its run request from standard input, and prints the counts or `{"refusal"}`.
 """
 
 import json
@@ -10,8 +10,8 @@ from pathlib import Path
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import SpongeError, UsageError
-from spongescrapy.feeding.handing import hand_over
-from spongescrapy.feeding.orders import Action, Order
+from spongescrapy.feeding.requests import ImportAction, ImportRequest
+from spongescrapy.feeding.submit import submit_list
 from spongescrapy.formats import seeds
 from spongescrapy.formats.lines import Lines
 from spongescrapy.terminal import log_to_console
@@ -30,18 +30,18 @@ def _refuse_files(path: Path) -> None:
 
 
 def main() -> None:
-    request = json.load(sys.stdin)
-    path, action = Path(request["path"]), Action(request["action"])
-    order = Order(path, _NAME, uuid.uuid4().hex, action, request["seeds"], request["scoped"], repeatable=True)
+    given = json.load(sys.stdin)
+    path, action = Path(given["path"]), ImportAction(given["action"])
+    request = ImportRequest(path, _NAME, uuid.uuid4().hex, action, given["seeds"], given["scoped"], repeatable=True)
     log_to_console()
     try:
-        if order.seeds and not request["may_read_files"]:
+        if request.seeds and not given["may_read_files"]:
             _refuse_files(path)
-        receipt = hand_over(CrawlDirectory(request["directory"]), order, lambda progress: None)
+        receipt = submit_list(CrawlDirectory(given["directory"]), request, lambda progress: None)
     except SpongeError as error:
         print(json.dumps({"refusal": str(error), "is_own_fault": isinstance(error, UsageError)}))
     else:
-        print(json.dumps({"run": receipt.run, "waiting": receipt.waiting, **vars(receipt.tally)}))
+        print(json.dumps({"run": receipt.run, "waiting": receipt.waiting, **vars(receipt.counts)}))
 
 
 if __name__ == "__main__":

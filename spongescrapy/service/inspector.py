@@ -20,13 +20,13 @@ from spongescrapy.job.schema import Job
 from spongescrapy.job.secrets import stored_form
 from spongescrapy.job.sources import name_after
 from spongescrapy.job.variables import Variables
-from spongescrapy.service.faults import SOURCE
-from spongescrapy.service.trust import Trust
+from spongescrapy.service.errors import SOURCE
+from spongescrapy.service.trust import TrustPolicy
 from spongescrapy.service.vetting import vet
 from spongescrapy.terminal import one_line
 
 
-def build_vetted(raw: dict[str, Any], trust: Trust, folder: Path, environment: Mapping[str, str]) -> Job:
+def build_vetted(raw: dict[str, Any], trust: TrustPolicy, folder: Path, environment: Mapping[str, str]) -> Job:
     """Raises JobError with every refusal and every mistake."""
     raw = {key: value for key, value in raw.items() if key != "$schema"}
     translation = datasponge.translate(raw) if datasponge.is_data_sponge(raw) else datasponge.Translation(raw)
@@ -49,14 +49,14 @@ def build_vetted(raw: dict[str, Any], trust: Trust, folder: Path, environment: M
     raise JobError(SOURCE, [(one_line(redact_key(key)), one_line(redact_urls_in(text))) for key, text in mistakes])
 
 
-def _refused_variables(job: dict[str, Any], trust: Trust) -> list[Mistake]:
+def _refused_variables(job: dict[str, Any], trust: TrustPolicy) -> list[Mistake]:
     """Also those with a default: the crawl's environment has variables that the job must not read."""
     none_allowed = Variables(None)
     none_allowed.expand(job)
     allowed = tuple(f"${{{name}}}" for name in trust.variables)
-    cure = " The service's operator can pass --allow-env NAME."
+    hint = " The service's operator can pass --allow-env NAME."
     found = (mistake for mistake in none_allowed.mistakes if not mistake[1].startswith(allowed))
-    return [(key, message + cure * message.startswith("$")) for key, message in found]
+    return [(key, message + hint * message.startswith("$")) for key, message in found]
 
 
 def _mistakes_in(rest: dict[str, Any], folder: Path) -> list[Mistake]:
@@ -74,7 +74,7 @@ def main() -> None:
     answer: dict[str, Any]
     try:
         with redirect_stdout(sys.stderr):  # A script may print as it is loaded.
-            job = build_vetted(request["job"], Trust(**request["trust"]), Path.cwd(), os.environ)
+            job = build_vetted(request["job"], TrustPolicy(**request["trust"]), Path.cwd(), os.environ)
         answer = {"stored": stored_form(job)}
     except JobError as error:
         answer = {"mistakes": error.mistakes}

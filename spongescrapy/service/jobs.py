@@ -8,39 +8,41 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from spongescrapy.crawl.runs.opening import FIXED_FOR_A_RUN
+from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN
 from spongescrapy.errors import SpongeError
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.secrets import stored_form
-from spongescrapy.job.sources import Source, find_job
+from spongescrapy.job.sources import JobSource, find_job
 from spongescrapy.queries.status import status_of
-from spongescrapy.service.crawls import Crawls
-from spongescrapy.service.entries import ACTIVE, Change, Entry, Order, Registry, State
-from spongescrapy.service.faults import ConflictError, NotFoundError
-from spongescrapy.service.keeper import Keeper
+from spongescrapy.service.crawls import CrawlManager
+from spongescrapy.service.entries import ACTIVE, Change, JobEntry, JobRegistry, RunRequest, State
+from spongescrapy.service.errors import ConflictError, NotFoundError
+from spongescrapy.service.reconciler import Reconciler
 
-MOST_JOBS = 1000
+MAX_JOBS = 1000
 
 
-class Jobs:
-    def __init__(self, crawls: Crawls, registry: Registry, keeper: Keeper) -> None:
+class JobManager:
+    """Submits, steers and deletes the jobs of the service."""
+
+    def __init__(self, crawls: CrawlManager, registry: JobRegistry, reconciler: Reconciler) -> None:
         self.crawls = crawls
-        self.keeper = keeper
+        self.reconciler = reconciler
         self._registry = registry
 
-    def all(self) -> list[Entry]:
+    def all(self) -> list[JobEntry]:
         """The newest first."""
         return sorted(self._registry.entries().values(), key=lambda entry: (entry.submitted_at, entry.id), reverse=True)
 
-    def get(self, job_id: str) -> Entry:
+    def get(self, job_id: str) -> JobEntry:
         return _known(self._registry.entries().get(job_id))
 
-    def submit(self, raw: dict[str, Any]) -> Entry:
-        if len(self._registry.entries()) >= MOST_JOBS:
-            raise ConflictError(f"The service has {MOST_JOBS:,} jobs, which is its limit. Delete some.")
+    def submit(self, raw: dict[str, Any]) -> JobEntry:
+        if len(self._registry.entries()) >= MAX_JOBS:
+            raise ConflictError(f"The service has {MAX_JOBS:,} jobs, which is its limit. Delete some.")
         entry = self.crawls.admit(str(uuid.uuid4()), raw)
         self._registry.add(entry)
-        self.keeper.wake()
+        self.reconciler.wake()
         return entry
 
     def adopt(self, sources: list[str]) -> None:
@@ -51,19 +53,19 @@ class Jobs:
         for found, stored in loaded:
             self._adopt(found, stored)
 
-    def _adopt(self, found: Source, stored: dict[str, Any]) -> None:
+    def _adopt(self, found: JobSource, stored: dict[str, Any]) -> None:
         is_file = os.path.isfile(found.label)
         identity = os.path.abspath(found.label) if is_file else json.dumps([found.name, found.raw])
         job_id = str(uuid.uuid5(uuid.NAMESPACE_URL, identity))
         self.crawls.vouch_for(job_id, found.raw, found.folder)
-        self._registry.add(Entry(job_id, found.raw, stored, from_command_line=True))
+        self._registry.add(JobEntry(job_id, found.raw, stored, from_command_line=True))
         before = self.get(job_id)
         is_of_another_kind = any(before.stored.get(key) != stored[key] for key in FIXED_FOR_A_RUN)
         run = self.crawls.latest_run(before) if is_of_another_kind else None
 
-        def edit(entry: Entry) -> Entry:
+        def edit(entry: JobEntry) -> JobEntry:
             if run and not run.ended:
-                order = replace(Order.after(run, full=entry.order.full), abandons=True)
+                order = replace(RunRequest.after(run, full=entry.order.full), abandons=True)
                 is_held = entry.state in ("paused", "stopped")
                 entry = replace(entry.ordered(order), state=entry.state if is_held else "queued")
             # It keeps its name, which is also that of its keys in Redis.
@@ -72,14 +74,14 @@ class Jobs:
         if self._update(job_id, edit).state in ("finished", "failed") and before.raw != found.raw:
             self.run(job_id, full=False, carry_on=False)
 
-    def pause(self, job_id: str) -> Entry:
+    def pause(self, job_id: str) -> JobEntry:
         return self._halt(job_id, "paused")
 
-    def stop(self, job_id: str) -> Entry:
+    def stop(self, job_id: str) -> JobEntry:
         return self._halt(job_id, "stopped")
 
-    def resume(self, job_id: str) -> Entry:
-        def resume(entry: Entry) -> Entry:
+    def resume(self, job_id: str) -> JobEntry:
+        def resume(entry: JobEntry) -> JobEntry:
             if entry.state in ("finished", "failed"):
                 raise ConflictError(f"The job has {entry.state}, so there is nothing to resume. Run it again.")
             if entry.state not in ("paused", "stopped"):
@@ -88,7 +90,7 @@ class Jobs:
 
         return self._update(job_id, resume)
 
-    def run(self, job_id: str, *, full: bool, carry_on: bool) -> Entry:
+    def run(self, job_id: str, *, full: bool, carry_on: bool) -> JobEntry:
         if full and carry_on:
             raise ConflictError("`continue` carries a run on, and `full` starts another. Give one of them.")
         seen = self.get(job_id)
@@ -97,9 +99,9 @@ class Jobs:
         run = self.crawls.latest_run(seen)
         if carry_on and not (run and run.ended and run.details["summary"]["outcome"] == "limit"):
             raise ConflictError("No limit ended the latest run, so there is nothing to continue.")
-        order = Order.after(run, full=full, carry_on=carry_on)
+        order = RunRequest.after(run, full=full, carry_on=carry_on)
 
-        def start(entry: Entry) -> Entry:
+        def start(entry: JobEntry) -> JobEntry:
             if entry.state in ACTIVE or entry.order != seen.order:
                 raise ConflictError("The job has just been started again.")
             return entry.ordered(order)
@@ -109,14 +111,14 @@ class Jobs:
     def delete(self, job_id: str) -> None:
         self.get(job_id)
         self._registry.remove(job_id)
-        self.keeper.halt(job_id)
-        self.keeper.wake()
+        self.reconciler.halt(job_id)
+        self.reconciler.wake()
 
-    def info(self, entry: Entry) -> dict[str, Any]:
+    def info(self, entry: JobEntry) -> dict[str, Any]:
         state, message, status = entry.state, entry.message, None
-        is_here = self.keeper.is_at_work(entry.id)
+        is_here = self.reconciler.is_at_work(entry.id)
         if state in ACTIVE and not is_here:
-            message = self.keeper.setback_of(entry).message
+            message = self.reconciler.backoff_of(entry).message
         try:
             with self.crawls.view(entry) as crawl:
                 status = status_of(crawl) if crawl else None
@@ -138,23 +140,23 @@ class Jobs:
             "message": message,
         }
 
-    def _halt(self, job_id: str, state: State) -> Entry:
-        def halt(entry: Entry) -> Entry:
+    def _halt(self, job_id: str, state: State) -> JobEntry:
+        def halt(entry: JobEntry) -> JobEntry:
             if entry.state in ("finished", "failed") or (entry.state, state) == ("stopped", "paused"):
                 raise ConflictError(f"The job has {entry.state} already.")
             return replace(entry, state=state)
 
         entry = self._update(job_id, halt)
-        self.keeper.halt(job_id)
+        self.reconciler.halt(job_id)
         return entry
 
-    def _update(self, job_id: str, change: Change) -> Entry:
+    def _update(self, job_id: str, change: Change) -> JobEntry:
         entry = _known(self._registry.update(job_id, change))
-        self.keeper.wake()
+        self.reconciler.wake()
         return entry
 
 
-def _known(entry: Entry | None) -> Entry:
+def _known(entry: JobEntry | None) -> JobEntry:
     if entry is None:
         raise NotFoundError("There is no such job.")
     return entry

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spongescrapy.errors import DirectoryBusyError, StoreError, UsageError
 from spongescrapy.files import replacing
-from spongescrapy.service.entries import Change, Entry, Registry
+from spongescrapy.service.entries import Change, JobEntry, JobRegistry
 
 FORMAT = 1
 
@@ -29,7 +29,9 @@ def check_format(version: int, where: object) -> None:
         raise StoreError(f"{where} has format {version}, and this release reads up to {FORMAT}. Upgrade it.")
 
 
-class Root:
+class ServiceRoot:
+    """The folder that holds the service's jobs and their crawls."""
+
     def __init__(self, path: Path, *, ensemble: bool) -> None:
         """Holds the folder until `close`, or until the process dies."""
         self.path = path.absolute()
@@ -86,25 +88,25 @@ class Root:
         return identity
 
 
-class FolderRegistry(Registry):
+class FolderRegistry(JobRegistry):
     """One file for each job. A job that was deleted leaves a mark until its folder has gone."""
 
-    def __init__(self, root: Root) -> None:
+    def __init__(self, root: ServiceRoot) -> None:
         self._folder = root.jobs
         self._lock = threading.Lock()
         paths = [self._path(job_id) for job_id in root.job_ids() if not self.removed([job_id])]
         self._entries = {entry.id: entry for entry in (_read(path) for path in paths if path.exists())}
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, JobEntry]:
         return self._entries
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JobEntry) -> None:
         with self._lock:
             if entry.id not in self._entries:
                 self._mark(entry.id).unlink(missing_ok=True)
                 self._store(entry)
 
-    def update(self, job_id: str, change: Change) -> Entry | None:
+    def update(self, job_id: str, change: Change) -> JobEntry | None:
         with self._lock:
             if (before := self._entries.get(job_id)) is None:
                 return None
@@ -121,7 +123,7 @@ class FolderRegistry(Registry):
     def removed(self, job_ids: list[str]) -> list[str]:
         return [job_id for job_id in job_ids if self._mark(job_id).exists()]
 
-    def _store(self, entry: Entry) -> None:
+    def _store(self, entry: JobEntry) -> None:
         write_privately(self._path(entry.id), entry.encode())
         self._entries = self._entries | {entry.id: entry}
 
@@ -132,8 +134,8 @@ class FolderRegistry(Registry):
         return self._folder / job_id / "deleted"
 
 
-def _read(path: Path) -> Entry:
+def _read(path: Path) -> JobEntry:
     try:
-        return Entry.decode(path.read_bytes())
+        return JobEntry.decode(path.read_bytes())
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StoreError(f"Cannot read {path} ({error}). Move its folder away to go on without that job.") from error

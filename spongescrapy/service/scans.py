@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator, Hashable
 from contextlib import closing, suppress
 from typing import Any
 
-from spongescrapy.queries.paging import SECONDS, Page, number_in
+from spongescrapy.queries.paging import SECONDS, ResultPage, number_in
 
-MOST_SCANS = 16
+MAX_SCANS = 16
 _IDLE_SECONDS = 120
 _AHEAD = 200
 
@@ -18,13 +18,16 @@ Source = Callable[[], Generator[dict[str, Any] | None, None, None]]
 
 
 class Scans:
-    """A cursor counts the items before it. So it outlives its scan, and any service of an ensemble can take it."""
+    """Pages through a frontier's visits.
+
+    A cursor counts the items before it. So it outlives its scan, and any service of an ensemble can take it.
+    """
 
     def __init__(self) -> None:
         self._parked: dict[tuple[Hashable, int], _Scan] = {}
         self._lock = threading.Lock()
 
-    def page(self, question: Hashable, source: Source, after: str | None, limit: int) -> Page:
+    def page(self, question: Hashable, source: Source, after: str | None, limit: int) -> ResultPage:
         start = number_in(after or "0")
         with self._lock:
             scan = self._parked.pop((question, start), None) if after else None
@@ -32,14 +35,14 @@ class Scans:
             scan = _Scan(source, start)
         items, is_over = scan.take(limit)
         if is_over:
-            return Page(items, None)
+            return ResultPage(items, None)
         with self._lock:
             if twin := self._parked.pop((question, start + len(items)), None):
                 twin.is_closed = True
             self._parked[question, start + len(items)] = scan
-            if len(self._parked) > MOST_SCANS:
+            if len(self._parked) > MAX_SCANS:
                 self._parked.pop(next(iter(self._parked))).is_closed = True
-        return Page(items, str(start + len(items)))
+        return ResultPage(items, str(start + len(items)))
 
 
 class _Scan:

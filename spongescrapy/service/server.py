@@ -12,12 +12,12 @@ import uvicorn
 
 from spongescrapy.errors import UsageError
 from spongescrapy.service.app import make_app
-from spongescrapy.service.crawls import Crawls
-from spongescrapy.service.jobs import Jobs
-from spongescrapy.service.keeper import Keeper
-from spongescrapy.service.root import FolderRegistry, Root
+from spongescrapy.service.crawls import CrawlManager
+from spongescrapy.service.jobs import JobManager
+from spongescrapy.service.reconciler import Reconciler
+from spongescrapy.service.root import FolderRegistry, ServiceRoot
 from spongescrapy.service.routes.common import Service
-from spongescrapy.service.trust import Trust
+from spongescrapy.service.trust import TrustPolicy
 
 logger = logging.getLogger(__name__)
 
@@ -35,18 +35,18 @@ class _Server(uvicorn.Server):
 
 
 def serve(args: argparse.Namespace, given_token: str | None) -> int:
-    trust = Trust(args.allow_code, args.allow_files, args.allow_private, args.allow_env)
+    trust = TrustPolicy(args.allow_code, args.allow_files, args.allow_private, args.allow_env)
     with ExitStack() as cleanup:
         ensemble = None
         if args.redis:
             from spongescrapy.service.ensemble import RedisRegistry
 
             ensemble = RedisRegistry(args.redis)
-        root = cleanup.enter_context(closing(Root(Path(args.root), ensemble=ensemble is not None)))
+        root = cleanup.enter_context(closing(ServiceRoot(Path(args.root), ensemble=ensemble is not None)))
         listener = cleanup.enter_context(_listen(args.host, args.port))
-        registry, crawls = ensemble or FolderRegistry(root), Crawls(root, trust, ensemble)
-        keeper = cleanup.enter_context(closing(Keeper(crawls, registry, args.max_jobs)))
-        service = Service(Jobs(crawls, registry, keeper), round(args.max_upload * (1 << 20)))
+        registry, crawls = ensemble or FolderRegistry(root), CrawlManager(root, trust, ensemble)
+        reconciler = cleanup.enter_context(closing(Reconciler(crawls, registry, args.max_jobs)))
+        service = Service(JobManager(crawls, registry, reconciler), round(args.max_upload * (1 << 20)))
         service.jobs.adopt(args.jobs)
         token = given_token or root.token()
         config = uvicorn.Config(
@@ -61,7 +61,7 @@ def serve(args: argparse.Namespace, given_token: str | None) -> int:
         server = _Server(config, service)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        keeper.start()
+        reconciler.start()
         _announce(listener, None if given_token else token)
         server.run([listener])
     return server.exit_code

@@ -20,7 +20,9 @@ _NO_PASSWORD_FILES = dict.fromkeys(("NETRC", "PGPASSFILE"), devnull)
 
 
 @dataclass(frozen=True)
-class Trust:
+class TrustPolicy:
+    """What the operator allows jobs from the API."""
+
     code: bool = False
     files: bool = False
     private: bool = False

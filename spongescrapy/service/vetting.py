@@ -18,7 +18,7 @@ from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, plugin_class
 from spongescrapy.job.values import with_scheme
 from spongescrapy.net.addresses import is_public
-from spongescrapy.service.trust import Trust
+from spongescrapy.service.trust import TrustPolicy
 from spongescrapy.web.urls import host_of, normalize
 
 _STAND_IN_URL = "http://refused.invalid/"
@@ -41,7 +41,7 @@ class Vetted(NamedTuple):
 
 
 class _Vetter:
-    def __init__(self, trust: Trust) -> None:
+    def __init__(self, trust: TrustPolicy) -> None:
         self.trust = trust
         self.refusals: list[Mistake] = []
 
@@ -55,7 +55,7 @@ Rule = Callable[[_Vetter, str, Any], Any]
 """Gives what may stay of a key's value. None removes the key."""
 
 
-def vet(job: dict[str, Any], trust: Trust) -> Vetted:
+def vet(job: dict[str, Any], trust: TrustPolicy) -> Vetted:
     """`job` is a native one, with its ${NAME}s filled in."""
     vetter = _Vetter(trust)
     return Vetted(vetter.refusals, _object(schema.Job, JOB_RULES)(vetter, "", job))

@@ -8,7 +8,7 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.fetch import Answer
+from spongescrapy.crawl.fetch import FetchedResponse
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.handlers.http import HttpDownloadHandler
 from spongescrapy.job.plugins import import_object
@@ -45,12 +45,12 @@ class JobSpider(Spider):
         return Request(url, callback, meta=meta, errback=callback, dont_filter=True)
 
 
-def answer_in(response: Response) -> Answer:
+def fetched_response(response: Response) -> FetchedResponse:
     meta = response.meta
     headers = {name.decode("latin-1").lower(): _header(name, values) for name, values in dict.items(response.headers)}
     exchange: Exchange = meta.get("exchange") or _exchange_for(response)
     exchange.status = response.status
-    return Answer(exchange, headers, response.body, meta.get("rendered", False), meta.get("loaded", []))
+    return FetchedResponse(exchange, headers, response.body, meta.get("rendered", False), meta.get("loaded", []))
 
 
 def _header(name: bytes, values: list[bytes]) -> str:
@@ -64,7 +64,7 @@ def _header(name: bytes, values: list[bytes]) -> str:
 
 
 def _exchange_for(response: Response) -> Exchange:
-    """For an answer from a user's own handler or middleware."""
+    """For a response from a user's own handler or middleware."""
     lines = [b"HTTP/1.1 %d " % response.status, *response.headers.to_string().splitlines(), b"", b""]
     return Exchange(response.url, time.time(), 0, response.status, b"", b"\r\n".join(lines), response.body)
 

@@ -12,8 +12,8 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from spongescrapy.crawl.invocation import Invocation
-from spongescrapy.crawl.runs.family import Family
-from spongescrapy.crawl.runs.supervisor import Supervisor
+from spongescrapy.crawl.run.processes import WorkerProcesses
+from spongescrapy.crawl.run.supervisor import Supervisor
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
 from spongescrapy.errors import ExitCode, PageError, SpongeError
@@ -21,16 +21,16 @@ from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Record
 from spongescrapy.frontier.model import Flag, Kind, Task
 from spongescrapy.pipelines.batch import PageBatch, current_batch
-from spongescrapy.spiders.base import JobSpider, answer_in, error_in
+from spongescrapy.spiders.base import JobSpider, error_in, fetched_response
 from spongescrapy.web.urls import host_of, normalize
 
 
 class SpongeSpider(JobSpider):
-    """Crawls what a job describes. The `crawl` command holds the directory, and gives it `invocation` and `family`."""
+    """Crawls what a job describes. The `crawl` command gives it `invocation` and `processes`."""
 
     name = "sponge"
     invocation: Invocation
-    family: Family
+    processes: WorkerProcesses
     frontier: Frontier
     exit_code: int = ExitCode.FAILED
 
@@ -50,7 +50,7 @@ class SpongeSpider(JobSpider):
 
     @cached_property
     def _supervisor(self) -> Supervisor:
-        return Supervisor(self.invocation, self.frontier, self, self.family)
+        return Supervisor(self.invocation, self.frontier, self, self.processes)
 
     @property
     def worker(self) -> Worker | None:
@@ -61,7 +61,7 @@ class SpongeSpider(JobSpider):
         """Lasts as long as the crawl. Its requests come from the scheduler."""
         loop, supervisor = asyncio.get_running_loop(), self._supervisor
         if self.invocation.worker_number:
-            loop.add_reader(self.family.stop_descriptor, self._stop_with_parent)
+            loop.add_reader(self.processes.stop_descriptor, self._stop_with_parent)
         else:
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, supervisor.stop, 128 + number)
@@ -73,7 +73,7 @@ class SpongeSpider(JobSpider):
         yield
 
     def _stop_with_parent(self) -> None:
-        asyncio.get_running_loop().remove_reader(self.family.stop_descriptor)
+        asyncio.get_running_loop().remove_reader(self.processes.stop_descriptor)
         self._supervisor.stop(ExitCode.SIGTERM)
 
     def next_request(self) -> Request | None:
@@ -83,7 +83,7 @@ class SpongeSpider(JobSpider):
         task, http = fetch.task, self.job.http_for(fetch.task.host)
         if task.kind == Kind.ROBOTS:
             http = self.http_for_robots(task.url)
-        wants_body = partial(worker.reader.wants_body, task)
+        wants_body = partial(worker.parser.wants_body, task)
         meta = {
             "fetch": fetch,
             "worker": worker,
@@ -96,7 +96,7 @@ class SpongeSpider(JobSpider):
     async def parse(self, response: Response | Failure, **kwargs: Any) -> None:
         meta = cast(Response, response).request.meta  # type: ignore[union-attr]
         if isinstance(response, Response):
-            await meta["worker"].handle(meta["fetch"], answer_in(response))
+            await meta["worker"].handle(meta["fetch"], fetched_response(response))
         else:
             cancelled = isinstance(response.value, DownloadCancelledError)
             await meta["worker"].handle(meta["fetch"], None if cancelled else error_in(response))
@@ -105,8 +105,8 @@ class SpongeSpider(JobSpider):
         worker, address = self.worker, normalize(url)
         if worker is None or address is None:
             return False
-        task = Task(worker.admission.keys.key(address), address, host_of(address), flags=Flag.FED)
-        worker.admission.admit(task, worker.admission.refusal_for(task), force=force)
+        task = Task(worker.link_filter.keys.key(address), address, host_of(address), flags=Flag.FED)
+        worker.link_filter.admit(task, worker.link_filter.refusal_for(task), force=force)
         return True
 
     def cancel_downloads(self) -> None:
@@ -131,7 +131,7 @@ class SpongeSpider(JobSpider):
             await self.worker.pace(url)
 
     def allows(self, url: str) -> bool:
-        return self.worker is not None and self.worker.manners.allows(url)
+        return self.worker is not None and self.worker.preconditions.allows(url)
 
     def covers(self, url: str) -> bool:
-        return self.worker is not None and self.worker.admission.scope.covers(url)
+        return self.worker is not None and self.worker.link_filter.scope.covers(url)

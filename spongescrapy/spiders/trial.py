@@ -8,17 +8,17 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from twisted.python.failure import Failure
 
-from spongescrapy.crawl.fetch import REDIRECTS, Answer
-from spongescrapy.crawl.pacing.failures import status_error
-from spongescrapy.crawl.pages.admission import follow_seed
-from spongescrapy.crawl.pages.reading import FOLDER, is_blocked, timestamp
-from spongescrapy.crawl.pages.redirects import MOST_HOPS, location_of
+from spongescrapy.crawl.fetch import REDIRECTS, FetchedResponse
+from spongescrapy.crawl.politeness.failures import status_error
+from spongescrapy.crawl.processing.link_filter import follow_seed
+from spongescrapy.crawl.processing.parser import FOLDER, is_blocked, timestamp
+from spongescrapy.crawl.processing.redirects import MAX_HOPS, location_of
 from spongescrapy.crawl.summary import count_of
 from spongescrapy.enhancers.chain import EnhancerChain
 from spongescrapy.errors import PageError, SpongeError
-from spongescrapy.extractors.extraction import Extraction
+from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.formats.warc import digest_of
-from spongescrapy.spiders.base import JobSpider, answer_in, error_in
+from spongescrapy.spiders.base import JobSpider, error_in, fetched_response
 from spongescrapy.web import sitemaps
 from spongescrapy.web.document import Document
 from spongescrapy.web.identity import UrlKeys
@@ -83,11 +83,11 @@ class TrialSpider(JobSpider):
         else:
             links = document.links
             self.trial["notes"].append(f"It gives no records: {document.media_type} is not in `accept`.")
-        self.trial["links"] = [self._judge(link, document) for link in dict.fromkeys(links)]
+        self.trial["links"] = [self._processor(link, document) for link in dict.fromkeys(links)]
         self.trial["links"] += [_decision(link, self._rules.for_asset(link, url)) for link in dict.fromkeys(nested)]
 
-    async def _follow_redirects(self, url: str, *, is_page: bool) -> tuple[str, Answer]:
-        for _ in range(MOST_HOPS + 1):
+    async def _follow_redirects(self, url: str, *, is_page: bool) -> tuple[str, FetchedResponse]:
+        for _ in range(MAX_HOPS + 1):
             if is_page and not (await self._robots_of(url)).allows(url):
                 raise PageError("robots", self._robots[origin_of(url)].reason(url))
             answer = await self._download(url, is_page)
@@ -98,7 +98,7 @@ class TrialSpider(JobSpider):
             if is_page:
                 self._note_redirect(url, answer.status, target)
             url = target
-        raise PageError("redirect loop", f"it still redirects after {MOST_HOPS} hops")
+        raise PageError("redirect loop", f"it still redirects after {MAX_HOPS} hops")
 
     def _note_redirect(self, url: str, status: int, target: str) -> None:
         self.trial["notes"].append(f"{url} redirects ({status}) to {target}.")
@@ -121,19 +121,20 @@ class TrialSpider(JobSpider):
             self._robots[origin] = Robots(text, self.job.http_for(host).user_agent)
         return self._robots[origin]
 
-    async def _download(self, url: str, is_page: bool) -> Answer:
+    async def _download(self, url: str, is_page: bool) -> FetchedResponse:
         meta = {"http": self.job.http_for(host_of(url)) if is_page else self.http_for_robots(url), "is_page": is_page}
         try:
-            return answer_in(await self.crawler.engine.download_async(self.request_for(url, NO_CALLBACK, meta)))
+            return fetched_response(await self.crawler.engine.download_async(self.request_for(url, NO_CALLBACK, meta)))
         except Exception:
             raise error_in(Failure()) from None  # type: ignore[no-untyped-call]
 
     async def _extract(self, document: Document) -> list[str]:
         claims: dict[str, Any] = {}
         enhancers = EnhancerChain(
-            self.job, lambda space, values: {key: claims.setdefault(space + key, each) for key, each in values.items()}
+            self.job,
+            lambda namespace, values: {key: claims.setdefault(namespace + key, each) for key, each in values.items()},
         )
-        url, extraction = document.url, Extraction(self.job)
+        url, extraction = document.url, ExtractorChain(self.job)
         try:
             key = UrlKeys(self.job.identity).key(url)
             reading = await extraction.read(
@@ -152,7 +153,7 @@ class TrialSpider(JobSpider):
                 self.trial["records"].append(enhanced)
         return reading.links
 
-    def _judge(self, url: str, document: Document) -> dict[str, str]:
+    def _processor(self, url: str, document: Document) -> dict[str, str]:
         refusal = self._rules.for_page(url, 1, document.url)
         robots = self._robots.get(origin_of(url))
         if refusal is None and document.nofollow and self.job.politeness_for(host_of(document.url)).robots:

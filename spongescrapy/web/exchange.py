@@ -1,4 +1,4 @@
-"""One request and its answer as they crossed the wire, or the reason that there was none."""
+"""One request and its response as they crossed the wire, or the reason that there was none."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from spongescrapy.errors import PageError
 
 @dataclass(slots=True)
 class Exchange:
+    """A request and its response, as they crossed the wire."""
+
     url: str
     started: float
     """When the fetch began, in seconds since the epoch."""
@@ -26,7 +28,7 @@ class Exchange:
 
 
 class FetchError(PageError):
-    """No whole answer came."""
+    """No whole response came."""
 
     def __init__(self, kind: str, detail: str, *, code: int, retry: bool = True, unreachable: bool = False) -> None:
         super().__init__(kind, detail)

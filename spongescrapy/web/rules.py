@@ -16,6 +16,8 @@ _LOGOUT = re.compile(
 
 
 class Refusal(NamedTuple):
+    """Why the job's rules leave a URL out."""
+
     verdict: str
     """`out_of_scope`, `excluded`, `too_deep` or `trap`."""
     detail: str

@@ -49,7 +49,7 @@ class TrapDetector:
         return None
 
 
-class Crowds:
+class UrlPatternBudget:
     """Sends URLs later as more of one shape turn up, so that an endless family cannot starve a site."""
 
     def __init__(self, traps: Traps) -> None:

@@ -9,10 +9,10 @@ from pydantic import Field
 from spongescrapy.errors import WriterError
 from spongescrapy.job.schema import Options
 
-__all__ = ["Place", "ServerOptions", "Writer", "WriterOptions", "WriterUnavailableError"]
+__all__ = ["Place", "ServerOptions", "Writer", "WriterContext", "WriterOptions", "WriterUnavailableError"]
 
 
-class Place(NamedTuple):
+class WriterContext(NamedTuple):
     """Which run a writer serves, and the folders that its paths may be relative to."""
 
     run: int
@@ -20,6 +20,10 @@ class Place(NamedTuple):
     crawl_folder: Path
     job_folder: Path
     job_name: str
+
+
+Place = WriterContext
+"""Its first name, which stays public."""
 
 
 class WriterUnavailableError(WriterError):
@@ -48,9 +52,9 @@ class Writer(ABC):
     mirror: ClassVar[bool] = False
     """Whether it gets `gone` and `removed` records whatever its `types`."""
 
-    def __init__(self, options: Any, place: Place) -> None:
+    def __init__(self, options: Any, place: WriterContext) -> None:
         self.options = options
-        self.place = place
+        self.context = self.place = place
 
     def open(self) -> None:  # noqa: B027
         """Called before the first `write`, also in a run with no records."""

@@ -2,13 +2,15 @@
 
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
-from spongescrapy.writers.base import Place
+from spongescrapy.writers.base import WriterContext
 
 
 class BodyWriters:
-    def __init__(self, job: Job, place: Place) -> None:
+    """Hands each body to the writers that store bodies."""
+
+    def __init__(self, job: Job, context: WriterContext) -> None:
         plugins = [load_plugin("writer", spec, job.folder) for spec in job.writers if spec.type == "files"]
-        self._writers = [cls(options, place, schemes_differ=not job.identity.scheme) for cls, options in plugins]
+        self._writers = [cls(options, context, schemes_differ=not job.identity.scheme) for cls, options in plugins]
 
     def __bool__(self) -> bool:
         return bool(self._writers)

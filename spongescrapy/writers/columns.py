@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from spongescrapy.frontier.history import Record
 from spongescrapy.job.schema import Options
-from spongescrapy.record_types import TOMBSTONES
+from spongescrapy.records import TOMBSTONES
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from spongescrapy.errors import WriterError
 from spongescrapy.files import replacing
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import Place, WriterOptions
+from spongescrapy.writers.base import WriterContext, WriterOptions
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns, as_text
 from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged
 
@@ -70,8 +70,8 @@ class CsvWriter(FileWriter):
 
     Options = CsvOptions
 
-    def __init__(self, options: CsvOptions, place: Place) -> None:
-        super().__init__(options, place)
+    def __init__(self, options: CsvOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
         self.appends = options.append
         self.layout = list(COMMON_FIELDS) if options.fields is None else [column.name for column in options.fields]
         self._unmet = UnmetColumns(options.fields or ())

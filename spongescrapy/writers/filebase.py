@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from spongescrapy import layout
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import Place
+from spongescrapy.writers.base import WriterContext
 
 STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 
@@ -35,15 +35,15 @@ class FileWriter(ABC):
     appends = False
     """Whether the file keeps what earlier runs wrote."""
 
-    def __init__(self, options: Any, place: Place) -> None:
+    def __init__(self, options: Any, context: WriterContext) -> None:
         self.options = options
-        self.place = place
+        self.context = context
         self.layout: Any = None
         """A JSON value that is kept with the file's cursor. It is replaced, never changed in place."""
 
     @property
     def path(self) -> Path:
-        base = self.place.crawl_folder if self.appends else self.place.run_folder
+        base = self.context.crawl_folder if self.appends else self.context.run_folder
         return base / os.path.expanduser(str(self.options.path))
 
     def begin(self) -> bytes:

@@ -11,7 +11,7 @@ from pydantic import Field
 from spongescrapy.errors import WriterError
 from spongescrapy.files import replacing
 from spongescrapy.job.schema import Options
-from spongescrapy.writers.base import Place
+from spongescrapy.writers.base import WriterContext
 
 MAX_NAME = 100
 MAX_FOLDERS = 600
@@ -31,8 +31,8 @@ class FilesWriter:
 
     Options = FilesOptions
 
-    def __init__(self, options: FilesOptions, place: Place, *, schemes_differ: bool = False) -> None:
-        self._folder = place.run_folder / os.path.expanduser(options.path)
+    def __init__(self, options: FilesOptions, context: WriterContext, *, schemes_differ: bool = False) -> None:
+        self._folder = context.run_folder / os.path.expanduser(options.path)
         self._schemes_differ = schemes_differ
         try:
             self._folder.mkdir(parents=True, exist_ok=True)

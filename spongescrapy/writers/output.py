@@ -116,8 +116,8 @@ class _AppendMark:
 
     def __init__(self, writer: FileWriter) -> None:
         name = hashlib.sha256(os.fsencode(writer.options.path)).hexdigest()[:16]
-        self._path = writer.place.crawl_folder / layout.STATE / f"append-{name}.json"
-        self._run = writer.place.run
+        self._path = writer.context.crawl_folder / layout.STATE / f"append-{name}.json"
+        self._run = writer.context.run
 
     def start_of_this_run(self) -> int | None:
         mark = self._load()

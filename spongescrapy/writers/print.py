@@ -7,7 +7,7 @@ from pydantic import Field
 
 from spongescrapy.frontier.history import Record
 from spongescrapy.terminal import one_line, printable
-from spongescrapy.writers.base import Place, Writer, WriterOptions
+from spongescrapy.writers.base import Writer, WriterContext, WriterOptions
 from spongescrapy.writers.columns import COMMON_FIELDS, as_text
 from spongescrapy.writers.filebase import FilePath, FileWriter
 
@@ -25,8 +25,8 @@ class PrintWriter(FileWriter, Writer):
 
     Options = PrintOptions
 
-    def __init__(self, options: PrintOptions, place: Place) -> None:
-        super().__init__(options, place)
+    def __init__(self, options: PrintOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
         self._has_reader = sys.__stdout__ is not None
 
     def render(self, records: list[Record]) -> bytes:

@@ -9,11 +9,11 @@ from redis.retry import Retry
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
+from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.servers import check_url
 
 
-class RedisOptions(ServerOptions):
+class RedisWriterOptions(ServerOptions):
     url: str = Field(description="The server, such as `redis://:password@host:6379/0`. `rediss://` is TLS.")
     stream: str | None = Field(
         default=None, min_length=1, description="The stream's key. By default, the job's name and `:records`."
@@ -28,11 +28,11 @@ class RedisOptions(ServerOptions):
 class RedisWriter(Writer):
     """Adds each record to a Redis stream, as JSON in the field `record`."""
 
-    Options = RedisOptions
+    Options = RedisWriterOptions
 
-    def __init__(self, options: RedisOptions, place: Place) -> None:
-        super().__init__(options, place)
-        self._stream = options.stream or f"{place.job_name}:records"
+    def __init__(self, options: RedisWriterOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
+        self._stream = options.stream or f"{context.job_name}:records"
         self._client = redis.Redis.from_url(
             options.url,
             socket_timeout=options.timeout,

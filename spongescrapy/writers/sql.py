@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 
 from spongescrapy.errors import UsageError, WriterError, install_command
 from spongescrapy.frontier.history import Record
-from spongescrapy.record_types import TOMBSTONES
-from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
+from spongescrapy.records import TOMBSTONES
+from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns
 from spongescrapy.writers.servers import check_installed
 
@@ -98,9 +98,9 @@ class SqlWriter(Writer):
     Options = SqlOptions
     mirror = True
 
-    def __init__(self, options: SqlOptions, place: Place) -> None:
-        super().__init__(options, place)
-        self._engine = make_engine(parse_url(options.url), options.timeout, place.crawl_folder)
+    def __init__(self, options: SqlOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
+        self._engine = make_engine(parse_url(options.url), options.timeout, context.crawl_folder)
         self._converters: dict[str, Callable[[Any], Any]] = {}
         self._misfits: set[str] = set()
         self._unmet = UnmetColumns(options.columns)

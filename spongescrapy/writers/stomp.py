@@ -13,7 +13,7 @@ from pydantic import Field, field_validator
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
+from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.servers import check_installed, check_url
 
 _PORTS = {"stomp": 61613, "stomp+ssl": 61614}
@@ -35,7 +35,7 @@ class StompOptions(ServerOptions):
         return check_url(url, tuple(_PORTS), "stomp://host:61613")
 
 
-class _Answers:
+class _BrokerListener:
     """Hears the broker on stomp.py's thread. Each answer is None for success, or an error."""
 
     def __init__(self) -> None:
@@ -59,8 +59,8 @@ class StompWriter(Writer):
 
     Options = StompOptions
 
-    def __init__(self, options: StompOptions, place: Place) -> None:
-        super().__init__(options, place)
+    def __init__(self, options: StompOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
         # Otherwise the import asks DNS for this host's name, which can take many seconds.
         os.environ.setdefault("STOMP_SKIP_HOSTNAME_SCAN", "1")
         import stomp
@@ -71,10 +71,10 @@ class StompWriter(Writer):
         self._url = urlsplit(options.url)
         self._address = (self._url.hostname, self._url.port or _PORTS[self._url.scheme])
         self._connection: Any = None
-        self._answers = _Answers()
+        self._answers = _BrokerListener()
 
     def open(self) -> None:
-        self._answers = _Answers()
+        self._answers = _BrokerListener()
         self._connection = self._stomp.Connection12(
             [self._address],
             vhost=unquote(self._url.path[1:]) or "/",
@@ -93,7 +93,11 @@ class StompWriter(Writer):
             self._connection.connect(*login)
 
     def write(self, records: list[Record]) -> None:
-        headers = {"persistent": "true", "content-type": "application/json;charset=utf-8", "jobId": self.place.job_name}
+        headers = {
+            "persistent": "true",
+            "content-type": "application/json;charset=utf-8",
+            "jobId": self.context.job_name,
+        }
         # One transaction with one receipt: the broker syncs its disk for each receipt.
         with self._awaiting_answer():
             headers["transaction"] = self._connection.begin()

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from spongescrapy.frontier.history import Record
-from spongescrapy.record_types import LINK_FINDINGS, TOMBSTONES
+from spongescrapy.records import LINK_FINDINGS, TOMBSTONES
 from spongescrapy.terminal import one_line
 from spongescrapy.writers.base import WriterOptions
 from spongescrapy.writers.filebase import FilePath, FileWriter

@@ -11,7 +11,7 @@ from urllib3.util import Retry
 from spongescrapy import __version__
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
-from spongescrapy.writers.base import Place, ServerOptions, Writer, WriterUnavailableError
+from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.servers import check_url
 
 _TRY_LATER = frozenset({408, 425, 429})
@@ -45,8 +45,8 @@ class WebhookWriter(Writer):
 
     Options = WebhookOptions
 
-    def __init__(self, options: WebhookOptions, place: Place) -> None:
-        super().__init__(options, place)
+    def __init__(self, options: WebhookOptions, context: WriterContext) -> None:
+        super().__init__(options, context)
         parts = urlsplit(options.url)
         # The path is left out of messages, since it often is the secret.
         self._server = parts.netloc.rpartition("@")[2]

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 from warcio.archiveiterator import ArchiveIterator
 
-from spongescrapy.archive.recorder import Fetched, Recorder
+from spongescrapy.archive.recorder import FetchedExchange, WarcRecorder
 from spongescrapy.directory import CrawlDirectory
-from spongescrapy.frontier.history import Page
+from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import Batch
 from spongescrapy.job.schema import Job
 from spongescrapy.web.exchange import Exchange
@@ -34,11 +34,11 @@ class Archive:
 
     def recorder(self, worker="w", folder=None, **options):
         job = Job(name="tide tables", writers=[{"type": "warc", **options}])
-        return Recorder.for_job(job, folder or self.folder, self.frontier, worker)
+        return WarcRecorder.for_job(job, folder or self.folder, self.frontier, worker)
 
     def commit(self, recorder, *fetched):
         stored, notes = recorder.record(
-            [each if isinstance(each, Fetched) else Fetched(each, None) for each in fetched]
+            [each if isinstance(each, FetchedExchange) else FetchedExchange(each, None) for each in fetched]
         )
         self.frontier.commit(None, Batch(notes=notes))
         recorder.committed()
@@ -57,7 +57,7 @@ class Archive:
         return read_records(self.folder, *kinds)
 
     def history(self):
-        return {page.url: page for page in map(Page.from_row, self.frontier.history())}
+        return {page.url: page for page in map(PageHistory.from_row, self.frontier.history())}
 
 
 def read_records(folder, *kinds):

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from spongescrapy.archive.recorder import Fetched
+from spongescrapy.archive.recorder import FetchedExchange
 from spongescrapy.cli.main import main
 from spongescrapy.formats.warc import EMPTY_DIGEST, digest_of
 from spongescrapy.frontier.backends import open_backend
-from spongescrapy.frontier.history import Capture, Page, Version
+from spongescrapy.frontier.history import Capture, PageHistory, Version
 from spongescrapy.frontier.model import Batch, Run
 from tests.archive.support import ORIGIN, exchange
 from tests.support.programs import need
@@ -25,7 +25,9 @@ URL = f"{ORIGIN}/a"
 def read_page(path="/a", **version):
     version = {"fetched_at": "2026-03-02T08:00:00Z", "digest": ONE, "fingerprint": "f", "etag": '"1"'} | version
     records = [{"id": "r", "type": "page", "url": ORIGIN + path, "title": "Mar\xe9e\u2028"}]
-    return Page(f"port.example{path}", ORIGIN + path, 3, True, version=Version(records=records, **version), ids=["r"])
+    return PageHistory(
+        f"port.example{path}", ORIGIN + path, 3, True, version=Version(records=records, **version), ids=["r"]
+    )
 
 
 def remember(archive, *pages, identity=None):
@@ -113,7 +115,7 @@ def test_an_imported_warc_gives_validators_and_targets_that_verify_only_mentions
     page, version = history[URL], history[URL].version
     assert (page.live, page.run, version.fingerprint) == (False, 0, "")
     assert (version.digest, version.etag, version.last_modified) == (ONE, 'W/"1"', "yesterday")
-    [stored] = archive.run(Fetched(exchange("/a", packed, headers=headers), page.capture))
+    [stored] = archive.run(FetchedExchange(exchange("/a", packed, headers=headers), page.capture))
     assert stored == (first.capture, "duplicate:digest")
     assert "in another archive: 1." in sponge("verify", archive.path)
     assert "another archive" not in sponge("verify", archive.path, old.path)

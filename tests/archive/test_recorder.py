@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from spongescrapy.archive.recorder import Fetched, Recorder
+from spongescrapy.archive.recorder import FetchedExchange, WarcRecorder
 from spongescrapy.errors import WriterError
 from spongescrapy.job.schema import Job
 from spongescrapy.writers.warc import WarcWriter
@@ -17,7 +17,7 @@ def kinds(archive):
 
 
 def test_only_a_job_with_the_writer_has_a_recorder(archive):
-    assert Recorder.for_job(Job(), archive.folder, archive.frontier, "w") is None
+    assert WarcRecorder.for_job(Job(), archive.folder, archive.frontier, "w") is None
 
 
 def test_an_exchange_is_stored_byte_for_byte(archive):
@@ -64,7 +64,7 @@ def test_an_equal_payload_is_a_revisit_in_one_commit_and_across_workers(archive)
 
 def test_a_304_is_an_empty_revisit_of_the_original(archive):
     _, copy = archive.run(exchange("/a", b"same"), exchange("/b", b"same"))
-    [again] = archive.run(Fetched(exchange("/b", status=304), copy.capture))
+    [again] = archive.run(FetchedExchange(exchange("/b", status=304), copy.capture))
     revisit = archive.records("revisit")[-1]
     assert again.capture == copy.capture
     assert revisit.warc["WARC-Profile"].endswith("server-not-modified")
@@ -91,7 +91,7 @@ def test_empty_bodies_and_redirects_are_never_revisits(archive):
 
 def test_an_error_page_does_not_become_the_capture_of_the_page(archive):
     [page] = archive.run(exchange("/a", b"page"))
-    [outage] = archive.run(Fetched(exchange("/a", b"busy", 503), page.capture))
+    [outage] = archive.run(FetchedExchange(exchange("/a", b"busy", 503), page.capture))
     assert outage.capture == page.capture
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from spongescrapy.archive import files
-from spongescrapy.archive.recorder import Fetched, recover
+from spongescrapy.archive.recorder import FetchedExchange, recover
 from spongescrapy.frontier.model import Batch
 from tests.archive.support import ORIGIN, Archive, exchange, read_records
 
@@ -23,7 +23,7 @@ def crawl(path):
     recorder = archive.recorder(max_size=2500)
     for number in range(len(archive.frontier.notes("done")) // 2, 3):
         paths = [f"/{number}a", f"/{number}b"]
-        _, notes = recorder.record([Fetched(exchange(path, b"%d" % (number % 2)), None) for path in paths])
+        _, notes = recorder.record([FetchedExchange(exchange(path, b"%d" % (number % 2)), None) for path in paths])
         archive.frontier.commit(None, Batch(notes=notes | {"done": dict.fromkeys(paths, True)}))
         recorder.committed()
     recorder.close()
@@ -75,7 +75,7 @@ def test_a_kill_at_any_line_of_recovery_loses_and_repeats_nothing(tmp_path, spon
     recorder = archive.recorder()
     archive.commit(recorder, exchange("/0a", b"0"), exchange("/0b", b"0"))
     archive.frontier.commit(None, Batch(notes={"done": {"/0a": True, "/0b": True}}))
-    recorder.record([Fetched(exchange("/1a", b"1"), None)])
+    recorder.record([FetchedExchange(exchange("/1a", b"1"), None)])
     recorder.close()
     archive.frontier.close()
     for step in itertools.count():
@@ -93,7 +93,12 @@ def torn(archive):
     """An open file with one committed page, one that is not, and half of a third."""
     recorder = archive.recorder(worker="w-1")
     archive.commit(recorder, exchange("/kept", b"kept"))
-    recorder.record([Fetched(exchange("/whole", b"whole"), None), Fetched(exchange("/torn", os.urandom(4000)), None)])
+    recorder.record(
+        [
+            FetchedExchange(exchange("/whole", b"whole"), None),
+            FetchedExchange(exchange("/torn", os.urandom(4000)), None),
+        ]
+    )
     recorder.close()
     [path] = archive.folder.iterdir()
     os.truncate(path, path.stat().st_size - 2000)
@@ -123,7 +128,7 @@ def test_a_file_of_a_lost_store_keeps_its_whole_records(archives, archive, torn,
 def test_a_file_that_lost_committed_bytes_is_sealed_whole_with_a_warning(archive, sponge, caplog):
     recorder = archive.recorder()
     archive.commit(recorder, exchange("/a", b"a"), exchange("/b", os.urandom(4000)))
-    recorder.record([Fetched(exchange("/c", b"c"), None)])
+    recorder.record([FetchedExchange(exchange("/c", b"c"), None)])
     recorder.close()
     os.truncate(next(archive.folder.iterdir()), 3000)
     recover(archive.folder, archive.frontier)
@@ -146,7 +151,7 @@ def test_a_power_cut_right_after_a_commit_costs_no_record_of_it(archive, sponge,
     with monkeypatch.context() as disk:
         disk.setattr(os, "fsync", sync)
         archive.commit(recorder, exchange("/a", b"a"))
-        _, notes = recorder.record([Fetched(exchange(path, path.encode()), None) for path in ("/b", "/c")])
+        _, notes = recorder.record([FetchedExchange(exchange(path, path.encode()), None) for path in ("/b", "/c")])
         archive.frontier.commit(None, Batch(notes=notes))
         recorder.close()
     for path in list(archive.folder.iterdir()):
@@ -172,7 +177,7 @@ def test_the_file_of_a_live_worker_is_left_alone(archive):
 @pytest.mark.parametrize("took_effect", [True, False])
 def test_after_a_commit_in_doubt_the_store_decides(archive, took_effect):
     recorder = archive.recorder()
-    _, notes = recorder.record([Fetched(exchange("/doubt", b"a"), None)])
+    _, notes = recorder.record([FetchedExchange(exchange("/doubt", b"a"), None)])
     if took_effect:
         archive.frontier.commit(None, Batch(notes=notes))
     archive.commit(recorder, exchange("/next", b"b"))

@@ -11,7 +11,7 @@ from scrapy.settings import Settings
 
 from spongescrapy.engine.redis_scheduler import RedisScheduler, backend_options
 from spongescrapy.errors import StoreUnavailableError
-from spongescrapy.frontier.model import Batch, Demand, Run, Task, Verdict
+from spongescrapy.frontier.model import Batch, LeaseRequest, Run, Task, Verdict
 from spongescrapy.frontier.redis import RedisFrontier
 from spongescrapy.frontier.redis.start_urls import StartUrlFeed
 from spongescrapy.job.schema import Identity, Job
@@ -41,7 +41,7 @@ def frontier(redis_server, tmp_path):
 
 def feed_for(frontier):
     token = frontier.join("one", may_lead=True)
-    frontier.lease(token, Demand())
+    frontier.lease(token, LeaseRequest())
     return token, StartUrlFeed(frontier, UrlKeys(Identity()), lambda: token)
 
 
@@ -61,7 +61,7 @@ def test_pushed_urls_keep_the_run_open_until_they_are_queued(frontier, server, k
     odd = ['{"url": "http://b.test/", "meta": {}}', "\ufeffc.test/x\r\n", "word", "{", b"\xff", '{"url": 1}']
     PUSHES[kind](server, [*urls, *odd, '{"url": "http://d.test/", "method": "POST"}'])
     token, feed = feed_for(frontier)
-    assert not frontier.lease(token, Demand()).drained
+    assert not frontier.lease(token, LeaseRequest()).drained
     while feed.move_some():
         pass
     assert {visit.task.url for visit in frontier.visits()} == {*urls, "http://b.test/", "http://c.test/x"}
@@ -86,7 +86,7 @@ def test_a_key_of_another_type_is_reported_and_holds_nothing_up(frontier, server
     token, feed = feed_for(frontier)
     assert not feed.move_some()
     assert "Use RPUSH" in caplog.text
-    assert frontier.lease(token, Demand()).drained
+    assert frontier.lease(token, LeaseRequest()).drained
 
 
 def test_the_scheduler_filters_counts_and_flushes_by_the_frontier(frontier):

@@ -1,6 +1,6 @@
 """How a change is put into words."""
 
-from spongescrapy.crawl.pages.diff import MOST_LINES, describe_change
+from spongescrapy.crawl.processing.diff import MAX_LINES, describe_change
 from spongescrapy.frontier.history import Version
 
 
@@ -16,4 +16,4 @@ def test_an_edit_late_in_a_long_paragraph_shows():
 def test_one_line_among_very_many_is_found_and_very_many_are_cut():
     many = [f"line {number}" for number in range(50_000)]
     assert describe_change(version(links=many), version(links=[*many, "more"])) == "+ links: more"
-    assert describe_change(version(links=many), version(links=[])).splitlines()[MOST_LINES:] == ["..."]
+    assert describe_change(version(links=many), version(links=[])).splitlines()[MAX_LINES:] == ["..."]

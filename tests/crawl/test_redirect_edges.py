@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from spongescrapy.crawl.pacing.health import retry_after
+from spongescrapy.crawl.politeness.health import retry_after
 from tests.support.site import Answer, html, moved
 
 

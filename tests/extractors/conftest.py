@@ -3,7 +3,7 @@ import asyncio
 import orjson
 import pytest
 
-from spongescrapy.extractors.extraction import Extraction
+from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.job.loading import build_job
 from spongescrapy.web.document import Document
 
@@ -15,7 +15,7 @@ class Reader:
 
     def __init__(self, folder, extractors, **job):
         raw = {"start_urls": [URL], "extractors": list(extractors), **job}
-        self.extraction = Extraction(build_job(raw, source="job.json", folder=folder, environment={}))
+        self.extraction = ExtractorChain(build_job(raw, source="job.json", folder=folder, environment={}))
 
     async def reading(self, body, content_type="text/html", url=URL, headers=None, **how):
         body = body.encode() if isinstance(body, str) else body

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from spongescrapy.errors import JobError, PageError, UsageError
-from spongescrapy.extractors.ids import record_id
+from spongescrapy.records import record_id
 
 from .conftest import URL
 
@@ -130,9 +130,9 @@ def test_a_class_that_is_no_extractor(reader):
 def test_the_default_extractor_imports_nothing_heavy():
     program = """
 import asyncio, sys
-from spongescrapy.extractors.extraction import Document, Extraction, Job
+from spongescrapy.extractors.extraction import Document, ExtractorChain, Job
 document = Document("http://a.example/", b"<a href=b>", {})
-asyncio.run(Extraction(Job()).read(document, key="k", url="u", digest="d", depth=0, via=None))
+asyncio.run(ExtractorChain(Job()).read(document, key="k", url="u", digest="d", depth=0, via=None))
 print(*{"lxml", "pdfminer", "feedparser", "parsel", "scrapy"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"

@@ -54,7 +54,7 @@ def test_an_edited_seeds_file_is_read_again(bench):
 
 @only_on_linux
 def test_a_seeds_file_that_stays_open_is_read_up_to_its_last_whole_line(bench, monkeypatch):
-    monkeypatch.setattr("spongescrapy.feeding.feeder.LONGEST_WAIT_FOR_SEEDS", 0.2)
+    monkeypatch.setattr("spongescrapy.feeding.feeder.MAX_WAIT_FOR_SEEDS", 0.2)
     path = bench.write("seeds.txt")
     bench.open_run(seeds_file="seeds.txt")
     feeder = bench.feed()

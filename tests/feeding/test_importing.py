@@ -6,8 +6,8 @@ import pytest
 
 from spongescrapy.errors import StoreError
 from spongescrapy.feeding import importing, sorting
-from spongescrapy.feeding.importing import Import
-from spongescrapy.feeding.orders import Action, Order
+from spongescrapy.feeding.importing import ListImport
+from spongescrapy.feeding.requests import ImportAction, ImportRequest
 from tests.frontier.workers import Crawler
 
 
@@ -41,8 +41,8 @@ def run_import(bench, ticks=10**6):
         if len(told) > ticks:
             raise CutOffError
 
-    order = Order(bench.folder / "list.txt", "list.txt", "1", Action.FORCE)
-    return Import(bench.job, bench.directory, order, marks=False).run(bench.frontier, on_progress), told
+    request = ImportRequest(bench.folder / "list.txt", "list.txt", "1", ImportAction.FORCE)
+    return ListImport(bench.job, bench.directory, request, marks=False).run(bench.frontier, on_progress), told
 
 
 @pytest.mark.parametrize("ticks", [0, 2, 4, 9, 17, 24, 30, 50])
@@ -53,9 +53,9 @@ def test_each_url_goes_in_once_wherever_the_import_is_cut(bench, listed, ticks):
     worker.finish(early := worker.take(urls=1000))
     report, _ = run_import(bench)
     assert sorted([task.url for task in early] + bench.urls()) == sorted(listed)
-    assert (report.tally.earlier, report.tally.queued, report.tally.unreadable) == (len(early), 990 - len(early), 10)
-    complaints = (bench.directory.path / "bad-lines" / "list.txt.txt").read_text()
-    assert complaints == "".join(f"line {number}: not a URL: oops\n" for number in range(1, 1000, 100))
+    assert (report.counts.earlier, report.counts.queued, report.counts.unreadable) == (len(early), 990 - len(early), 10)
+    rejected = (bench.directory.path / "bad-lines" / "list.txt.txt").read_text()
+    assert rejected == "".join(f"line {number}: not a URL: oops\n" for number in range(1, 1000, 100))
     assert not list(bench.directory.state.glob("sorting/*"))
     assert run_import(bench)[0].was_done
 

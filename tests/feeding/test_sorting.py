@@ -9,7 +9,7 @@ from spongescrapy.feeding import sorting
 def test_every_line_comes_back_in_order(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
     monkeypatch.setattr(sorting, "_BLOCK_BYTES", chance.choice([1, 300, 5000]))
-    sorter, lines = sorting.Sorter(tmp_path / "runs", "version", "a list"), []
+    sorter, lines = sorting.ExternalSorter(tmp_path / "runs", "version", "a list"), []
     for _ in range(chance.randrange(1, 8)):
         # Runs that are empty, overlap, lie apart or repeat one line.
         low, width = chance.randrange(1000), chance.choice([1, 10, 1000])

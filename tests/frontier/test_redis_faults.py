@@ -6,9 +6,9 @@ import pytest
 import redis
 
 from spongescrapy.errors import EvictedError, StoreError, StoreUnavailableError
-from spongescrapy.frontier.model import Batch, Demand, Flag, HistoryRow, Limits, Run, Task
+from spongescrapy.frontier.model import Batch, Flag, HistoryRow, LeaseRequest, Limits, Run, Task
 from spongescrapy.frontier.redis import RedisFrontier
-from spongescrapy.frontier.redis.store import IDENTITY_FILE, Store, key_prefix
+from spongescrapy.frontier.redis.store import IDENTITY_FILE, RedisStore, key_prefix
 from tests.support.programs import Redis, unused_port, wait_for
 
 
@@ -59,11 +59,11 @@ def test_a_restart_is_reported_even_between_calls_and_loses_nothing(tmp_path):
         server.kill()
         server.start()
         with pytest.raises(StoreUnavailableError):
-            frontier.lease(token, Demand())
+            frontier.lease(token, LeaseRequest())
         with pytest.raises(EvictedError):
-            when_available(lambda: frontier.lease(token, Demand()))
+            when_available(lambda: frontier.lease(token, LeaseRequest()))
         token = frontier.join("one")
-        assert len(frontier.lease(token, Demand(new_hosts=1, urls_each=9)).grants[0].leases) == 3
+        assert len(frontier.lease(token, LeaseRequest(new_hosts=1, urls_each=9)).grants[0].leases) == 3
         assert frontier.read(0, 9) == [(1, b"entry")]
 
 
@@ -140,7 +140,7 @@ def test_a_redis_that_comes_back_empty_fails_this_crawl_and_the_next(redis_serve
 def test_a_missing_key_is_an_error_and_never_a_drained_run(redis_server, tmp_path, key):
     frontier, token = begin(redis_server.url, tmp_path)
     assert redis.Redis.from_url(redis_server.url).delete(key_prefix("job") + key)
-    fails_for_good(lambda: (frontier.lease(token, Demand(new_hosts=1)), frontier.notes("job")), "missing keys")
+    fails_for_good(lambda: (frontier.lease(token, LeaseRequest(new_hosts=1)), frontier.notes("job")), "missing keys")
 
 
 def test_a_newer_format_is_refused(redis_server, tmp_path):
@@ -161,7 +161,7 @@ def test_a_long_queue_is_turned_over_in_steps_that_any_client_finishes(redis_ser
     frontier, _ = begin(redis_server.url, tmp_path)
     frontier.commit(None, Batch(found=tasks(3000) + tasks(700, "fed.test", flags=Flag.FED)))
     with monkeypatch.context() as opener_dies:
-        opener_dies.setattr("spongescrapy.frontier.redis.store.Store.turn_over", lambda store: None)
+        opener_dies.setattr("spongescrapy.frontier.redis.store.RedisStore.turn_over", lambda store: None)
         assert frontier.open_run(Run(2, False, {}), keep_queue=False)
     other = connect(redis_server.url, tmp_path / "other")
     assert other.status(5).hosts == [("fed.test", 700)]
@@ -171,10 +171,10 @@ def test_a_long_queue_is_turned_over_in_steps_that_any_client_finishes(redis_ser
 def test_a_new_limit_reaches_more_hosts_than_one_call_takes(redis_server, tmp_path):
     frontier, token = begin(redis_server.url, tmp_path)
     frontier.commit(None, Batch(found=[task for n in range(1500) for task in tasks(1, f"h{n}.test")]))
-    offers = [frontier.lease(token, Demand(new_hosts=5, limits=Limits(per_host=0))) for _ in range(6)]
+    offers = [frontier.lease(token, LeaseRequest(new_hosts=5, limits=Limits(per_host=0))) for _ in range(6)]
     assert [offer.grants for offer in offers] == [[]] * 6
     assert (offers[0].drained, offers[-1].drained) == (False, True)
-    assert not frontier.lease(token, Demand(limits=Limits(per_host=1))).drained
+    assert not frontier.lease(token, LeaseRequest(limits=Limits(per_host=1))).drained
 
 
 def restart(server):
@@ -191,7 +191,7 @@ def test_a_restart_in_the_middle_of_a_turnover_loses_no_url(tmp_path, monkeypatc
         frontier, _ = begin(server.url, tmp_path)
         frontier.commit(None, Batch(found=tasks(2000) + tasks(700, "fed.test", flags=Flag.FED)))
         with monkeypatch.context() as opener_dies:
-            opener_dies.setattr(Store, "turn_over", lambda store: [store.call("turn_over", {}) for _ in range(2)])
+            opener_dies.setattr(RedisStore, "turn_over", lambda store: [store.call("turn_over", {}) for _ in range(2)])
             assert frontier.open_run(Run(2, False, {}), keep_queue=keep_queue)
         restart(server)
         other = connect(server.url, tmp_path)
@@ -202,7 +202,7 @@ def test_a_restart_while_a_new_limit_spreads_leaves_no_host_out(tmp_path):
     with Redis(tmp_path, "--appendonly", "yes") as server:
         frontier, token = begin(server.url, tmp_path)
         frontier.commit(None, Batch(found=[task for n in range(1500) for task in tasks(1, f"h{n}.test")]))
-        demand = Demand(limits=Limits(per_host=0))
+        demand = LeaseRequest(limits=Limits(per_host=0))
         frontier.lease(token, demand)
         restart(server)
         other = connect(server.url, tmp_path)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from spongescrapy.frontier.model import (
-    Ask,
     Batch,
-    Demand,
     Flag,
     HistoryRow,
+    HostRequest,
     Kind,
+    LeaseRequest,
     Limits,
     Outcome,
     Release,
@@ -73,8 +73,8 @@ class Twins:
 
     def lease(self):
         name, number = self.random.choice("xy"), self.random.randint
-        asks = [Ask(host, number(0, 3), number(1, 3), number(1, 4), 0) for host in self.held[name]]
-        demand = Demand(asks, self.random.choice([0, 9]), number(1, 3), limits=self.limits)
+        asks = [HostRequest(host, number(0, 3), number(1, 3), number(1, 4), 0) for host in self.held[name]]
+        demand = LeaseRequest(asks, self.random.choice([0, 9]), number(1, 3), limits=self.limits)
 
         def call(frontier, side):
             offer = frontier.lease(self.tokens[name][side], demand)

@@ -1,6 +1,6 @@
 """Short ways to drive a frontier."""
 
-from spongescrapy.frontier.model import Ask, Batch, Demand, Limits, Outcome, Release, Task, Verdict, Visit
+from spongescrapy.frontier.model import Batch, HostRequest, LeaseRequest, Limits, Outcome, Release, Task, Verdict, Visit
 
 
 def task(key, origin="http://", **fields):
@@ -33,8 +33,8 @@ class Crawler:
         self.frontier, self.token, self.hosts = frontier, frontier.join(name, **roles), []
 
     def offer(self, urls=100, new_hosts=100, slots=1, capacity=1, delay=0, overdue=0, **limits):
-        asks = [Ask(host, urls, slots, capacity, delay) for host in self.hosts]
-        offer = self.frontier.lease(self.token, Demand(asks, new_hosts, urls, overdue, Limits(**limits)))
+        asks = [HostRequest(host, urls, slots, capacity, delay) for host in self.hosts]
+        offer = self.frontier.lease(self.token, LeaseRequest(asks, new_hosts, urls, overdue, Limits(**limits)))
         self.hosts = [grant.host for grant in offer.grants]
         return offer
 

@@ -9,7 +9,7 @@ from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.model import Run
 from spongescrapy.net import cookies
 from spongescrapy.net.cookie_file import parse_cookie_lines
-from spongescrapy.net.cookies import Jar, parse_set_cookie
+from spongescrapy.net.cookies import CookieJar, parse_set_cookie
 from spongescrapy.net.messages import split_url
 from tests.net.rig import Rig
 from tests.support.site import html
@@ -52,12 +52,12 @@ def sent(jar, url):
     ids=lambda value: value[:40],
 )
 def test_rfc_6265(header, url, expected):
-    put(jar := Jar(), header)
+    put(jar := CookieJar(), header)
     assert sent(jar, url) == expected
 
 
 def test_longer_paths_go_first_and_a_cookie_can_be_replaced_and_deleted():
-    jar = Jar()
+    jar = CookieJar()
     for header in ("a=1; Path=/", "b=2; Path=/", "c=3; Path=/a", "a=4; Path=/", "b=; Path=/; Max-Age=0"):
         put(jar, header)
     assert sent(jar, "https://www.shop.co.uk/a") == "c=3; a=4"
@@ -65,7 +65,7 @@ def test_longer_paths_go_first_and_a_cookie_can_be_replaced_and_deleted():
 
 def test_a_flood_is_bounded_and_spares_the_session(monkeypatch):
     monkeypatch.setattr(cookies, "MAX_DOMAINS", 20)
-    jar = Jar(pinned={"www.shop.co.uk"})
+    jar = CookieJar(pinned={"www.shop.co.uk"})
     put(jar, "session=1; HttpOnly")
     for number in range(300):
         put(jar, f"n{number}={'x' * number * 3}")
@@ -82,7 +82,7 @@ def test_no_header_and_no_file_gives_a_cookie_that_breaks_a_request(seed):
     chance = random.Random(seed)
     words = [*"=;\t\t\t\r\n ./-é²", "Domain", "Path", "Max-Age", "Expires", "TRUE", "0", "99", "jan", "1:2:3", "uk"]
     for _ in range(1000):
-        jar, text = Jar(), "".join(chance.choices(words, k=chance.randint(0, 25)))
+        jar, text = CookieJar(), "".join(chance.choices(words, k=chance.randint(0, 25)))
         put(jar, text)
         for cookie in parse_cookie_lines(f"www.shop.co.uk\tTRUE\t/\tTRUE\t0\t{text}", 0)[0]:
             jar.put(cookie._replace(imported=False))

@@ -7,7 +7,7 @@ import zlib
 import brotli
 import pytest
 
-from spongescrapy.net.reader import MAX_HEAD, AnswerReader
+from spongescrapy.net.reader import MAX_HEAD, ResponseReader
 from spongescrapy.web.exchange import FetchError
 from tests.net.rig import OK, sized
 
@@ -21,7 +21,7 @@ CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 def read(wire, step=None, limit=1 << 20, method="GET"):
-    reader = AnswerReader(method, limit)
+    reader = ResponseReader(method, limit)
     step = step or len(wire) or 1
     try:
         if not any(reader.feed(wire[at : at + step]) for at in range(0, len(wire), step)):
@@ -186,7 +186,7 @@ def test_a_bomb_is_refused_before_it_is_unpacked(name, pack):
 
 
 def test_a_bomb_that_never_ends_is_refused_while_it_arrives():
-    reader, member = AnswerReader("GET", 10 << 20), gzip.compress(bytes(1 << 20))
+    reader, member = ResponseReader("GET", 10 << 20), gzip.compress(bytes(1 << 20))
     reader.feed(OK + b"Content-Encoding: gzip\r\n\r\n")
     with pytest.raises(FetchError, match="too large"):
         any(reader.feed(member) for _ in range(200))

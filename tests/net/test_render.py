@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from spongescrapy.job.schema import Http
-from spongescrapy.net.messages import Call
+from spongescrapy.net.messages import HttpRequest
 from spongescrapy.net.render.chromium import RenderSetupError
 from spongescrapy.net.render.loading import AssetCache, Loader
 from spongescrapy.net.render.shells import needs_browser
@@ -83,7 +83,7 @@ def test_a_redirect_changes_a_scripts_method_as_a_browser_would(method, status, 
 
     rig = Rig()
     with RawServer(script) as server:
-        loader = Loader(rig.session, Call(server.url, rig.job.http, {}), AssetCache(), lambda step: None)
+        loader = Loader(rig.session, HttpRequest(server.url, rig.job.http, {}), AssetCache(), lambda step: None)
         rig.run(loader.load(server.url, method, {b"Content-Type": [b"text/plain"]}, b"", asker="", static=False))
     assert server.requests[1].startswith(f"{then} /next ".encode())
     assert (b"Content-Type" in server.requests[1]) == (then == method)

@@ -7,7 +7,7 @@ import pytest
 
 from spongescrapy.errors import UsageError
 from spongescrapy.job.schema import Http
-from spongescrapy.net.messages import Call, split_url
+from spongescrapy.net.messages import HttpRequest, split_url
 from spongescrapy.net.proxies import Proxies
 from spongescrapy.web.exchange import FetchError
 from tests.net.rig import RawServer, Rig, always, sized
@@ -181,7 +181,7 @@ def test_a_middleware_may_choose_the_proxy():
 def test_the_usual_environment_variables(url, port):
     environment = {"http_proxy": "p.test:1", "HTTPS_PROXY": "http://p.test:2/"}
     proxies = Proxies(environment | {"NO_PROXY": ".inside.test, one.test:81,10.0.0.0/8,::1"})
-    proxy = proxies.choose(Call(url, Http(), {}), split_url(url)[0])
+    proxy = proxies.choose(HttpRequest(url, Http(), {}), split_url(url)[0])
     assert (proxy and proxy.origin.port) == port
 
 

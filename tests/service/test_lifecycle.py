@@ -14,10 +14,10 @@ import pytest
 import requests
 
 from spongescrapy.errors import DirectoryBusyError, StoreError, UsageError
-from spongescrapy.service.crawls import Crawls
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.root import Root
-from spongescrapy.service.trust import Trust
+from spongescrapy.service.crawls import CrawlManager
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.root import ServiceRoot
+from spongescrapy.service.trust import TrustPolicy
 from tests.service.serving import Served
 from tests.support.programs import wait_for
 from tests.support.site import html, pyramid
@@ -156,8 +156,8 @@ def test_by_default_no_private_address_is_reached_and_old_jobs_are_vetted_anew(s
 
 
 def test_a_late_look_at_a_deleted_job_leaves_no_folder(tmp_path):
-    with closing(Root(tmp_path, ensemble=False)) as root:
-        assert Crawls(root, Trust(), None).latest_run(Entry(str(uuid.uuid4()), {}, {})) is None
+    with closing(ServiceRoot(tmp_path, ensemble=False)) as root:
+        assert CrawlManager(root, TrustPolicy(), None).latest_run(JobEntry(str(uuid.uuid4()), {}, {})) is None
         assert root.job_ids() == []
 
 
@@ -176,10 +176,10 @@ def test_a_token_is_made_once_and_printed_in_a_link(tmp_path):
 
 
 def test_a_root_of_a_newer_format_or_another_kind_is_refused(tmp_path):
-    Root(tmp_path, ensemble=False).close()
+    ServiceRoot(tmp_path, ensemble=False).close()
     (tmp_path / "jobs" / "00000000-0000-0000-0000-000000000000").mkdir()
     with pytest.raises(UsageError, match="served without --redis"):
-        Root(tmp_path, ensemble=True)
+        ServiceRoot(tmp_path, ensemble=True)
     (tmp_path / "service.json").write_text('{"format": 2}')
     with pytest.raises(StoreError, match="has format 2"):
-        Root(tmp_path, ensemble=False)
+        ServiceRoot(tmp_path, ensemble=False)

@@ -7,8 +7,8 @@ import pytest
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from spongescrapy.queries import files, paging
-from spongescrapy.service.children import Gate, Setting, run_errand
-from spongescrapy.service.faults import BusyError
+from spongescrapy.service.children import ChildEnvironment, ConcurrencyLimiter, run_child
+from spongescrapy.service.errors import BusyError
 from spongescrapy.service.scans import Scans
 
 
@@ -72,11 +72,11 @@ def test_a_slow_scan_gives_an_empty_page_and_then_its_fault():
 
 def test_an_errand_that_hangs_in_a_pattern_is_killed(tmp_path):
     arguments = ["timeit", "-s", "import re", "re.match('(a*)*b', 'a' * 60)"]
-    assert run_errand(arguments, None, Setting(tmp_path, {}), 0.3).code is None
+    assert run_child(arguments, None, ChildEnvironment(tmp_path, {}), 0.3).code is None
 
 
 def test_a_full_gate_refuses_at_once():
-    gate = Gate(1, 0)
+    gate = ConcurrencyLimiter(1, 0)
     with gate.passage(), pytest.raises(BusyError), gate.passage():
         pass
     with gate.passage():

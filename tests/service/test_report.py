@@ -77,7 +77,7 @@ def test_an_earlier_run_shows_what_it_found(crawled):
     assert site.url("/mended") in [row["url"] for row in tables["links"]["items"]]
     assert site.url("/mended") in [row["url"] for row in tables["errors"]["items"]]
     (text,) = [row["text"] for row in tables["records"]["items"] if row["type"] == "text"]
-    assert text.startswith("é" * report.LONGEST_TEXT + "… (3,0")
+    assert text.startswith("é" * report.MAX_TEXT_LENGTH + "… (3,0")
 
 
 def test_an_earlier_runs_errors_are_those_that_it_showed_when_it_was_the_latest(site, project):
@@ -91,7 +91,7 @@ def test_an_earlier_runs_errors_are_those_that_it_showed_when_it_was_the_latest(
     assert web.counts()["/map.xml"]
 
 
-@pytest.mark.parametrize(("limit", "value", "rows"), [("MOST_ROWS", 7, 7), ("TABLE_BYTES", 1, 1)])
+@pytest.mark.parametrize(("limit", "value", "rows"), [("MAX_ROWS", 7, 7), ("TABLE_BYTES", 1, 1)])
 def test_a_cut_table_says_so(crawled, browser, monkeypatch, limit, value, rows):
     project, _ = crawled
     monkeypatch.setattr(report, limit, value)

@@ -6,16 +6,16 @@ from spongescrapy.errors import JobError
 from spongescrapy.job import schema
 from spongescrapy.job.plugins import built_in_plugins
 from spongescrapy.service import vetting
-from spongescrapy.service.answers import line_of
+from spongescrapy.service.error_responses import line_of
 from spongescrapy.service.inspector import build_vetted
-from spongescrapy.service.trust import Trust
+from spongescrapy.service.trust import TrustPolicy
 
 SEED = {"start_urls": ["https://site.example/"]}
 
 
 def mistakes(job, folder, environment=None, **trust):
     with pytest.raises(JobError) as caught:
-        build_vetted(job, Trust(**trust), folder, environment or {})
+        build_vetted(job, TrustPolicy(**trust), folder, environment or {})
     return dict(caught.value.mistakes)
 
 
@@ -66,8 +66,8 @@ def writer(kind, **options):
 def test_each_guard_refuses_until_its_flag_lifts_it(part, key, right, tmp_path):
     assert f"--allow-{right}." in mistakes(SEED | part, tmp_path)[key]
     others = {name: name != right for name in ("code", "files", "private")}
-    assert [key for key, _ in vetting.vet(SEED | part, Trust(**others)).refusals] == [key]
-    assert vetting.vet(SEED | part, Trust(**{right: True})).refusals == []
+    assert [key for key, _ in vetting.vet(SEED | part, TrustPolicy(**others)).refusals] == [key]
+    assert vetting.vet(SEED | part, TrustPolicy(**{right: True})).refusals == []
 
 
 def test_a_job_that_stays_inside_passes(tmp_path):
@@ -77,7 +77,7 @@ def test_a_job_that_stays_inside_passes(tmp_path):
         {"type": "files", "path": "a/b"},
         "warc",
     ]
-    job = build_vetted(SEED | {"writers": writers, "handlers": {}, "seeds_file": None}, Trust(), tmp_path, {})
+    job = build_vetted(SEED | {"writers": writers, "handlers": {}, "seeds_file": None}, TrustPolicy(), tmp_path, {})
     assert (job.name, len(job.writers)) == ("site.example", 4)
 
 
@@ -120,7 +120,7 @@ def test_only_the_named_variables_can_be_read(text, variables, tmp_path):
 
 
 def test_what_a_variable_gives_is_vetted(tmp_path):
-    trust, environment = Trust(variables=["KEY", "UNSET"]), {"KEY": "agent"}
+    trust, environment = TrustPolicy(variables=["KEY", "UNSET"]), {"KEY": "agent"}
     assert (
         build_vetted(SEED | {"http": {"user_agent": "${KEY}"}}, trust, tmp_path, environment).http.user_agent == "agent"
     )
@@ -130,12 +130,12 @@ def test_what_a_variable_gives_is_vetted(tmp_path):
 
 def test_an_untrusted_process_gets_none_of_the_operator_s_variables():
     own = {"PATH": "/bin", "SPONGE_TOKEN": "a", "AWS_SECRET_ACCESS_KEY": "b", "PGPASSWORD": "c", "KEY": "d"}
-    environment = Trust(variables=["KEY"]).environment(own)
+    environment = TrustPolicy(variables=["KEY"]).environment(own)
     assert environment.keys() & own.keys() == {"PATH", "KEY"}
     assert environment["SPONGE_PUBLIC_ONLY"] == "1"
-    assert "SPONGE_PUBLIC_ONLY" not in Trust(private=True).environment(own)
-    assert Trust(private=True).environment(own)["SPONGE_NO_FILES"] == "1"
-    assert "SPONGE_NO_FILES" not in Trust(files=True).environment(own)
+    assert "SPONGE_PUBLIC_ONLY" not in TrustPolicy(private=True).environment(own)
+    assert TrustPolicy(private=True).environment(own)["SPONGE_NO_FILES"] == "1"
+    assert "SPONGE_NO_FILES" not in TrustPolicy(files=True).environment(own)
 
 
 def every_key(model):
@@ -149,7 +149,7 @@ def every_key(model):
 
 def test_every_key_and_option_has_a_rule():
     job = every_key(schema.Job) | {"hosts": {"a.example": every_key(schema.HostOverrides)}}
-    assert [key for key, message in vetting.vet(job, Trust()).refusals if "not known to be safe" in message] == []
+    assert [key for key, message in vetting.vet(job, TrustPolicy()).refusals if "not known to be safe" in message] == []
     options = {
         (kind, name): set(cls.Options.model_fields) for kind, name, cls in built_in_plugins() if kind != "frontier"
     }

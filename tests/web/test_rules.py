@@ -5,7 +5,7 @@ import pytest
 from spongescrapy.job.schema import Job, Traps
 from spongescrapy.web.rules import Rules
 from spongescrapy.web.scope import Scope, same_domain
-from spongescrapy.web.traps import MAX_SHAPES, Crowds
+from spongescrapy.web.traps import MAX_SHAPES, UrlPatternBudget
 from spongescrapy.web.urls import seed_url
 
 SITE = "http://port.example"
@@ -178,15 +178,15 @@ def test_ordinary_links_are_no_traps(via, path):
 
 
 def test_crowds_go_later_and_leave_the_rest_alone():
-    crowds = Crowds(Traps(crowd=10))
+    crowds = UrlPatternBudget(Traps(crowd=10))
     ranks = [crowds.rank(f"{SITE}/day/{n}") for n in range(41)]
     assert ranks == [0] * 10 + [1] * 10 + [2] * 20 + [3]
     assert crowds.rank(f"{SITE}/about") == crowds.rank("http://other.example/day/1") == 0
-    assert Crowds(Traps(crowd=0)).rank(f"{SITE}/day/1") == 0
+    assert UrlPatternBudget(Traps(crowd=0)).rank(f"{SITE}/day/1") == 0
 
 
 def test_a_crowd_is_remembered_among_many_shapes():
-    crowds = Crowds(Traps(crowd=2))
+    crowds = UrlPatternBudget(Traps(crowd=2))
     for n in range(4):
         crowds.rank(f"{SITE}/s?colour=red&f{n}=1")
     for n in range(MAX_SHAPES + 1):

@@ -4,12 +4,12 @@ import csv
 import json
 from contextlib import contextmanager
 
-from spongescrapy.crawl.runs.delivery import Delivery
+from spongescrapy.crawl.run.delivery import Delivery
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.history import LogEntry
-from spongescrapy.frontier.model import Batch, Demand, Run
+from spongescrapy.frontier.model import Batch, LeaseRequest, Run
 from spongescrapy.job.schema import Job
-from spongescrapy.writers.base import Place
+from spongescrapy.writers.base import WriterContext
 from tests.support.programs import wait_for
 
 
@@ -61,8 +61,8 @@ class Bench:
     def lead(self, host="a"):
         """Makes a host the coordinator, and gives its delivery."""
         token = self.frontier.join("worker", may_lead=True)
-        offer = self.frontier.lease(token, Demand())
-        place = Place(self.run, self.output("", host), self.folder / host, self.folder, "test")
+        offer = self.frontier.lease(token, LeaseRequest())
+        place = WriterContext(self.run, self.output("", host), self.folder / host, self.folder, "test")
         job = Job.model_validate({"writers": self.writers})
         job._folder = self.folder
         delivery = Delivery(job, place, self.frontier, token, host)

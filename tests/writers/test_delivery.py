@@ -112,7 +112,7 @@ def test_an_evicted_coordinator_leaves_the_files_alone(bench):
 
 
 def test_a_coordinator_that_slept_into_the_next_run_writes_none_of_it(bench, monkeypatch):
-    monkeypatch.setattr("spongescrapy.crawl.runs.delivery.TRUST_SECONDS", 0)
+    monkeypatch.setattr("spongescrapy.crawl.run.delivery.TRUST_SECONDS", 0)
     run = bench(JSONL)
     path = run.output("records.jsonl")
     with run.delivering() as delivery:
@@ -167,7 +167,7 @@ def test_a_hanging_writer_holds_up_no_file_and_no_close_and_hoards_nothing(bench
     with run.delivering() as delivery:
         wait_for(lambda: run.frontier.notes("run:cursors").get("writers.1.path", {}).get("entry") == 40)
         assert (delivery.lag, delivery.idle) == (40, False)
-        assert delivery._outlets["writers.0"].offered < 15
+        assert delivery._sinks["writers.0"].offered < 15
     assert delivery.error is None
     (run.folder / "hang").unlink()
     run.deliver()

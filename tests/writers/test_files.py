@@ -7,7 +7,7 @@ import pytest
 from spongescrapy.errors import WriterError
 from spongescrapy.job.schema import Job
 from spongescrapy.web.urls import normalize
-from spongescrapy.writers.base import Place
+from spongescrapy.writers.base import WriterContext
 from spongescrapy.writers.bodies import BodyWriters
 from spongescrapy.writers.files import path_for
 
@@ -19,7 +19,7 @@ SEGMENTS = [
 
 
 def writers(folder, **job):
-    return BodyWriters(Job.model_validate(job), Place(1, folder, folder, folder, "test"))
+    return BodyWriters(Job.model_validate(job), WriterContext(1, folder, folder, folder, "test"))
 
 
 @pytest.mark.parametrize(

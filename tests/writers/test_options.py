@@ -3,7 +3,7 @@ import pytest
 from spongescrapy.errors import JobError
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import PluginSpec
-from spongescrapy.writers.faults import describe
+from spongescrapy.writers.errors import describe
 from spongescrapy.writers.servers import check_installed
 
 

@@ -1,12 +1,12 @@
-"""A page's text or Markdown, with or without its frame."""
+"""A page's text or Markdown, with or without its boilerplate."""
 
 import re
 from typing import TYPE_CHECKING
 
 from selectolax.lexbor import LexborNode
 
+from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.destinations import Destinations
-from spongescrapy.extractors.conversion.frame import Frame
 from spongescrapy.extractors.conversion.markdown import MarkdownWalker
 from spongescrapy.extractors.conversion.walker import TextWalker
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spongescrapy.web.document import Document
 
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_SHORTEST_MAIN = 10
+_MIN_MAIN_LENGTH = 10
 """A `main` with fewer characters is a placeholder, such as "Loading"."""
 
 
@@ -27,7 +27,7 @@ def convert_page(document: "Document", *, markdown: bool, main: bool, title: str
     hidden, mains = _hidden_and_main(body)
     if main and (text := _content(body, mains, hidden, links, (document.title or "") if title is None else title)):
         return text
-    # Rather the frame, or what a script would reveal, than nothing.
+    # Rather the boilerplate, or what a script would reveal, than nothing.
     return _walker(links, None, hidden).convert(body) or _walker(links).convert(body)
 
 
@@ -39,10 +39,10 @@ def convert_element(element: LexborNode, links: Destinations | None = None, skip
 def _content(
     body: LexborNode, mains: list[LexborNode], hidden: frozenset[int], links: Destinations | None, title: str
 ) -> str:
-    texts = [_walker(links, Frame(root, is_main=True), hidden).convert(root) for root in mains]
+    texts = [_walker(links, Boilerplate(root, is_main=True), hidden).convert(root) for root in mains]
     text = "\n\n".join(filter(None, texts))
-    if len(text) < _SHORTEST_MAIN:
-        return _walker(links, Frame(body, is_main=False), hidden).convert(body)
+    if len(text) < _MIN_MAIN_LENGTH:
+        return _walker(links, Boilerplate(body, is_main=False), hidden).convert(body)
     # The page's own heading may stand in a banner above its main part.
     if mains[0].css_first("h1") is None and (heading := body.css_first("h1")) is not None:
         words = " ".join(convert_element(heading).split())
@@ -51,8 +51,10 @@ def _content(
     return text
 
 
-def _walker(links: Destinations | None, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> TextWalker:
-    return TextWalker(frame, hidden) if links is None else MarkdownWalker(links, frame, hidden)
+def _walker(
+    links: Destinations | None, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset()
+) -> TextWalker:
+    return TextWalker(boilerplate, hidden) if links is None else MarkdownWalker(links, boilerplate, hidden)
 
 
 def _hidden_and_main(body: LexborNode) -> tuple[frozenset[int], list[LexborNode]]:

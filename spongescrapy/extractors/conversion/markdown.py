@@ -6,6 +6,7 @@ from typing import ClassVar
 from selectolax.lexbor import LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.code import fenced
 from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.escaping import (
@@ -14,7 +15,6 @@ from spongescrapy.extractors.conversion.escaping import (
     escape_text,
     may_be_markup,
 )
-from spongescrapy.extractors.conversion.frame import Frame
 from spongescrapy.extractors.conversion.walker import (
     BREAK,
     MAX_NESTING,
@@ -33,12 +33,14 @@ _LINE_TO_INDENT = re.compile(r"\n(?!\n)")
 
 
 class MarkdownWalker(TextWalker):
+    """Turns a tree into Markdown."""
+
     escapes = True
 
     def __init__(
-        self, destinations: Destinations, frame: Frame | None = None, hidden: frozenset[int] = frozenset()
+        self, destinations: Destinations, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset()
     ) -> None:
-        super().__init__(frame, hidden)
+        super().__init__(boilerplate, hidden)
         self._destinations = destinations
         self._open: dict[str, tuple[int, str]] = {}
         """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""

@@ -6,8 +6,8 @@ from selectolax.lexbor import LexborNode
 
 Rows = list[list[LexborNode]]
 
-_LONGEST_REPEATED = 100
-_LONGEST_UNHEADED_CELL = 600
+_MAX_REPEATED = 100
+_MAX_UNHEADED_CELL = 600
 
 
 def rows_of(table: LexborNode) -> Rows:
@@ -30,7 +30,7 @@ def is_layout(table: LexborNode, rows: Rows) -> bool:
         return False
     if len(table.css("table, h1, h2, h3, h4, pre, ul, ol, nav, form")) > 1:
         return True
-    is_long = any(len(cell.text(strip=True)) > _LONGEST_UNHEADED_CELL for row in rows for cell in row)
+    is_long = any(len(cell.text(strip=True)) > _MAX_UNHEADED_CELL for row in rows for cell in row)
     return len(rows) == 1 or (len(rows) <= 3 and is_long)
 
 
@@ -53,7 +53,7 @@ def grid_of(rows: Rows, text_of: Callable[[LexborNode], str]) -> list[list[str]]
             spare -= width * height - 1
             for down in range(1, height):
                 for across in range(width):
-                    is_repeated = across == 0 and len(text) <= _LONGEST_REPEATED
+                    is_repeated = across == 0 and len(text) <= _MAX_REPEATED
                     above[number + down, len(line) + across] = text if is_repeated else ""
             line += [text, *[""] * (width - 1)]
         grid.append(line)

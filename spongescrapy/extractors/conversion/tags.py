@@ -10,7 +10,7 @@ LISTS = _names("ul ol menu dir")
 CODE = _names("code kbd samp tt")
 PREFORMATTED = _names("pre xmp listing plaintext")
 CONTAINERS = _names("div section nav aside header footer form dialog center")
-"""Blocks that may be a part of the page's frame."""
+"""Blocks that may be a part of the page's boilerplate."""
 PLAIN_BLOCKS = _names(
     "p body main article address search figure figcaption fieldset legend details summary hgroup hr "
     "li dl dd tr td th thead tbody tfoot caption option"

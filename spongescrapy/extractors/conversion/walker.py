@@ -1,7 +1,7 @@
 """Walks a tree once and gathers its plain text, block by block. `markdown.py` adds the markup.
 
 It reads the tree that the crawl has already parsed. Converters in Rust, which must parse the page again and
-cannot leave out its frame, took longer.
+cannot leave out its boilerplate, took longer.
 """
 
 import re
@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.code import code_of, is_line_numbers
 from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
-from spongescrapy.extractors.conversion.frame import Frame
 
 BREAK = "\0"
 """Stands for `<br>` while white space is folded. The parser lets no NUL into the text."""
@@ -41,11 +41,13 @@ _BLOCKS = frozenset(by_tag_id((tags.BREAKING, _declined)))
 
 
 class TextWalker:
+    """Turns a tree into plain text."""
+
     escapes = False
 
-    def __init__(self, frame: Frame | None = None, hidden: frozenset[int] = frozenset()) -> None:
-        """Leaves out what `frame` knows, and the nodes whose `mem_id` is in `hidden`."""
-        self._frame, self._hidden = frame, hidden
+    def __init__(self, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset()) -> None:
+        """Leaves out what `boilerplate` knows, and the nodes whose `mem_id` is in `hidden`."""
+        self._boilerplate, self._hidden = boilerplate, hidden
         self._parts: list[str] = []
         self._blocks: list[str] = []
         self._nesting = 0
@@ -135,7 +137,7 @@ class TextWalker:
         return True
 
     def _container(self, node: LexborNode) -> bool:
-        if self._frame is None or (remains := self._frame.remains_of(node)) is None:
+        if self._boilerplate is None or (remains := self._boilerplate.remains_of(node)) is None:
             return False
         self._end_block()
         for part in remains:
@@ -157,13 +159,13 @@ class TextWalker:
 
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
-        if self._frame is not None and not self._in_one_line and "aria-expanded" not in node.attributes:
+        if self._boilerplate is not None and not self._in_one_line and "aria-expanded" not in node.attributes:
             return True
         self._parts.append(" ")
         return False
 
     def _noscript(self, node: LexborNode) -> bool:
-        return self._frame is not None
+        return self._boilerplate is not None
 
     def _superscript(self, node: LexborNode) -> bool:
         """Or 2 to the 32nd would read 232."""

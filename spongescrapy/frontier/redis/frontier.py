@@ -12,21 +12,21 @@ from spongescrapy.frontier import contract
 from spongescrapy.frontier.model import (
     Added,
     Batch,
-    Demand,
-    Grant,
     HistoryRow,
+    HostLease,
     Lease,
-    Offer,
+    LeaseRequest,
+    LeaseResponse,
     Run,
     Status,
     Verdict,
     Visit,
-    Worker,
+    WorkerStatus,
 )
+from spongescrapy.frontier.redis.connection import RedisConnection
 from spongescrapy.frontier.redis.entries import pack_row, pack_task, pack_visit, unpack_row, unpack_task, unpack_visit
-from spongescrapy.frontier.redis.link import Link
 from spongescrapy.frontier.redis.options import RedisOptions
-from spongescrapy.frontier.redis.store import Store
+from spongescrapy.frontier.redis.store import RedisStore
 
 
 class RedisFrontier(contract.Frontier):
@@ -35,12 +35,12 @@ class RedisFrontier(contract.Frontier):
     Options = RedisOptions
 
     def __init__(self, options: RedisOptions, *, name: str, state: Path) -> None:
-        self._store = Store(options, name, state)
+        self._store = RedisStore(options, name, state)
         self.start_urls_key = options.start_urls_key.replace("%(name)s", name)
         """No run is drained while this key has URLs, unless its pages are used up."""
 
     @property
-    def link(self) -> Link:
+    def link(self) -> RedisConnection:
         return self._store.link
 
     def open_run(self, run: Run, *, keep_queue: bool) -> bool:
@@ -62,7 +62,7 @@ class RedisFrontier(contract.Frontier):
     def leave(self, token: str) -> None:
         self._store.call("leave", {"token": token})
 
-    def lease(self, token: str, demand: Demand) -> Offer:
+    def lease(self, token: str, demand: LeaseRequest) -> LeaseResponse:
         limits = demand.limits
         has_host_limits = limits.per_host is not None or limits.hosts
         args = {
@@ -81,11 +81,11 @@ class RedisFrontier(contract.Frontier):
         text, *blobs = self._store.call("lease", args)
         offer, parts = orjson.loads(text), iter(blobs)
         offer["grants"] = [
-            Grant(host, slots, wait, orjson.loads(memo), [_lease(key, next(parts), next(parts)) for key in keys])
+            HostLease(host, slots, wait, orjson.loads(memo), [_lease(key, next(parts), next(parts)) for key in keys])
             for host, slots, wait, memo, keys in offer["grants"]
         ]
         offer.update(run=_run(offer["run"]), counters=_counts(offer["counters"]), next_due=offer.get("next_due"))
-        return Offer(**offer)
+        return LeaseResponse(**offer)
 
     def commit(self, token: str | None, batch: Batch) -> Added:
         if token is None and (batch.outcomes or batch.releases):
@@ -123,7 +123,7 @@ class RedisFrontier(contract.Frontier):
         status.update(
             run=_run(status["run"]) if status["run"] else None,
             counters=_counts(status["counters"]),
-            workers=sorted((Worker(**worker) for worker in status["workers"]), key=lambda worker: worker.name),
+            workers=sorted((WorkerStatus(**worker) for worker in status["workers"]), key=lambda worker: worker.name),
             shares=_counts(status["shares"]),
             hosts=sorted(_counts(status["hosts"]).items(), key=lambda item: (-item[1], item[0])),
         )

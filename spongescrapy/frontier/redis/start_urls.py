@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH = 500
 _POLL_SECONDS = 0.2
-_MOST_WARNINGS = 20
+_MAX_WARNINGS = 20
 
 
 class StartUrlFeed:
@@ -92,6 +92,6 @@ class StartUrlFeed:
         return url
 
     def _warn(self, message: str) -> None:
-        if message not in self._warned and len(self._warned) < _MOST_WARNINGS:
+        if message not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(message)
             logger.warning("The Redis key %s: %s", self._frontier.start_urls_key, message)

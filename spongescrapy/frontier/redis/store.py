@@ -12,7 +12,7 @@ import orjson
 
 from spongescrapy.errors import EvictedError, StoreError
 from spongescrapy.files import replacing
-from spongescrapy.frontier.redis.link import Link, LoadingError, ScriptRefusalError
+from spongescrapy.frontier.redis.connection import LoadingError, RedisConnection, ScriptRefusalError
 from spongescrapy.frontier.redis.options import RedisOptions
 from spongescrapy.frontier.redis.scripts import script_for
 
@@ -28,11 +28,13 @@ def key_prefix(name: str) -> str:
     return f"sponge:{{{quote(name, safe='')}}}:"
 
 
-class Store:
+class RedisStore:
+    """Calls the Lua scripts on one job's keys, and checks that they are this crawl's."""
+
     def __init__(self, options: RedisOptions, name: str, state: Path) -> None:
         self._options, self._name, self._identity_file = options, name, state / IDENTITY_FILE
         self._header = key_prefix(name) + "header"
-        self.link = Link(options)
+        self.link = RedisConnection(options)
         self._id = self._read_identity()
         try:
             self._attach()
@@ -42,7 +44,7 @@ class Store:
 
     def clone(self) -> Self:
         twin = copy.copy(self)
-        twin.link = Link(self._options)
+        twin.link = RedisConnection(self._options)
         return twin
 
     def call(self, name: str, args: dict[str, Any], blobs: Sequence[bytes] = ()) -> Any:

@@ -46,6 +46,8 @@ def from_json(text: str) -> Any:
 
 
 class Database:
+    """One SQLite connection, which waits for other processes and explains its errors."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:

@@ -9,42 +9,42 @@ from spongescrapy.frontier.sqlite.database import Row, from_json, to_json
 TABLES = ("queue", "leases", "visits")
 
 # `place` is the lane, the rank and the depth, and `traits` the flags and the kind.
-LANE_SHIFT = 43
+STATE_SHIFT = 43
 FLAG_SHIFT = 3
 _RANK_SHIFT = 32
 _DEPTH_MASK = (1 << _RANK_SHIFT) - 1
-_RANK_MASK = (1 << LANE_SHIFT - _RANK_SHIFT) - 1
+_RANK_MASK = (1 << STATE_SHIFT - _RANK_SHIFT) - 1
 _KINDS = tuple(Kind)
 
 
-class Finding(NamedTuple):
+class Discovery(NamedTuple):
     task: Task
     forced: bool
     replay: bool
 
 
 @dataclass(slots=True)
-class Entry:
-    """Queued, leased if it has a token, or else done if it has a visit."""
+class UrlEntry:
+    """One URL of the run: queued, leased if it has a token, or else done if it has a visit."""
 
     task: Task
-    lane: int = 0
+    state: int = 0
     arrival: int = 0
     token: str | None = None
     visit: Visit | None = None
-    later: tuple[Finding, ...] = field(default=())
+    later: tuple[Discovery, ...] = field(default=())
     """What found it while it was leased."""
 
     def as_visit(self) -> Visit:
         return self.visit or Visit(self.task, Verdict.QUEUED)
 
 
-def task_row(task: Task, lane: int = 0, arrival: int = 0) -> Row:
+def task_row(task: Task, state: int = 0, arrival: int = 0) -> Row:
     # Only plain strings and numbers: Python looks for an adapter for anything else, None included.
     return (
         task.key,
         task.host,
-        lane << LANE_SHIFT | task.rank << _RANK_SHIFT | task.depth,
+        state << STATE_SHIFT | task.rank << _RANK_SHIFT | task.depth,
         arrival,
         task.flags << FLAG_SHIFT | task.kind,
         task.url,
@@ -54,9 +54,9 @@ def task_row(task: Task, lane: int = 0, arrival: int = 0) -> Row:
     )
 
 
-def lease_row(entry: Entry) -> Row:
+def lease_row(entry: UrlEntry) -> Row:
     later = to_json([(task_row(task), *how) for task, *how in entry.later]) if entry.later else ""
-    return (*task_row(entry.task, entry.lane, entry.arrival), entry.token, later)
+    return (*task_row(entry.task, entry.state, entry.arrival), entry.token, later)
 
 
 def visit_row(visit: Visit) -> Row:
@@ -68,15 +68,15 @@ def read_visit(row: Row | list[Any]) -> Visit:
     return Visit(_read_task(row), Verdict(row[9]), *(from_json(row[10]) if row[10] else ()))
 
 
-def read_entry(table: str, row: Row) -> Entry:
+def read_entry(table: str, row: Row) -> UrlEntry:
     if table == "visits":
         visit = read_visit(row)
-        return Entry(visit.task, visit=visit)
-    entry = Entry(_read_task(row), row[2] >> LANE_SHIFT, row[3])
+        return UrlEntry(visit.task, visit=visit)
+    entry = UrlEntry(_read_task(row), row[2] >> STATE_SHIFT, row[3])
     if table == "leases":
         entry.token = row[9]
         if row[10]:
-            entry.later = tuple(Finding(_read_task(task), *how) for task, *how in from_json(row[10]))
+            entry.later = tuple(Discovery(_read_task(task), *how) for task, *how in from_json(row[10]))
     return entry
 
 

@@ -7,12 +7,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spongescrapy.frontier.contract import RUN_SPACE, Frontier
-from spongescrapy.frontier.model import Added, Batch, Demand, HistoryRow, Offer, Run, Status, Verdict, Visit, Worker
-from spongescrapy.frontier.sqlite import ledger as ledgers
+from spongescrapy.frontier.model import (
+    Added,
+    Batch,
+    HistoryRow,
+    LeaseRequest,
+    LeaseResponse,
+    Run,
+    Status,
+    Verdict,
+    Visit,
+    WorkerStatus,
+)
+from spongescrapy.frontier.sqlite import header as headers
 from spongescrapy.frontier.sqlite.database import Database, Row, from_json, to_json
 from spongescrapy.frontier.sqlite.entries import TABLES, read_entry
+from spongescrapy.frontier.sqlite.header import Member, QueueState
 from spongescrapy.frontier.sqlite.leasing import Leasing, recall
-from spongescrapy.frontier.sqlite.ledger import Lane, Member
 from spongescrapy.frontier.sqlite.transaction import Transaction
 
 T = TypeVar("T")
@@ -34,13 +45,13 @@ class SqliteFrontier(Frontier):
         self, details: dict[str, Any], *, ended: bool | None = None, renew: bool = False, token: str | None = None
     ) -> None:
         def update(transaction: Transaction) -> None:
-            ledger = transaction.ledger
+            header = transaction.header
             if token is not None:
-                ledger.hear_from_coordinator(token)
-            ledger.require_run()
-            ledger.details |= details
+                header.hear_from_coordinator(token)
+            header.require_run()
+            header.details |= details
             if ended is not None:
-                ledger.ended = ended
+                header.ended = ended
             if renew:
                 transaction.hosts.renew()
 
@@ -48,20 +59,20 @@ class SqliteFrontier(Frontier):
 
     def join(self, name: str, *, may_lead: bool = False, feeding: bool = False) -> str:
         def enter(transaction: Transaction) -> str:
-            ledger = transaction.ledger
-            ledger.require_run()
-            for namesake in [token for token, worker in ledger.workers.items() if worker.name == name]:
+            header = transaction.header
+            header.require_run()
+            for namesake in [token for token, worker in header.workers.items() if worker.name == name]:
                 transaction.evict(namesake)
             token = uuid.uuid4().hex
-            ledger.workers[token] = Member(name, may_lead, feeding, ledger.now, pages=ledger.shares.get(name, 0))
+            header.workers[token] = Member(name, may_lead, feeding, header.now, pages=header.shares.get(name, 0))
             return token
 
         return self._write(enter)
 
     def leave(self, token: str) -> None:
-        self._write(lambda transaction: transaction.evict(token) if token in transaction.ledger.workers else None)
+        self._write(lambda transaction: transaction.evict(token) if token in transaction.header.workers else None)
 
-    def lease(self, token: str, demand: Demand) -> Offer:
+    def lease(self, token: str, demand: LeaseRequest) -> LeaseResponse:
         return self._write(lambda transaction: Leasing(transaction, token, demand).offer(), may_be_idle=True)
 
     def commit(self, token: str | None, batch: Batch) -> Added:
@@ -72,35 +83,35 @@ class SqliteFrontier(Frontier):
 
     def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
         def store(transaction: Transaction) -> None:
-            transaction.ledger.hear_from_coordinator(token)
+            transaction.header.hear_from_coordinator(token)
             transaction.write_notes({f"{RUN_SPACE}cursors": cursors})
 
         self._write(store)
 
     def status(self, top_hosts: int = 0) -> Status:
         def read() -> Status:
-            ledger = ledgers.load(self._database).ledger
+            header = headers.load(self._database).header
             longest = "SELECT name, size FROM hosts WHERE size > 0 ORDER BY size DESC, name LIMIT ?"
             return Status(
-                run=ledger.run() if ledger.number else None,
-                counters=ledger.counters,
-                pages=ledger.pages,
-                queued=sum(ledger.lanes),
-                leased=sum(ledger.lanes[Lane.LEASED :]),
-                written=ledger.written,
+                run=header.run() if header.number else None,
+                counters=header.counters,
+                pages=header.pages,
+                queued=sum(header.lanes),
+                leased=sum(header.lanes[QueueState.LEASED :]),
+                written=header.written,
                 workers=[
-                    Worker(
+                    WorkerStatus(
                         token=token,
                         name=worker.name,
                         feeding=worker.feeding,
-                        coordinator=token == ledger.coordinator,
+                        coordinator=token == header.coordinator,
                         pages=worker.pages,
                         leased=worker.leased,
-                        silent_for=ledger.now - worker.heard_at,
+                        silent_for=header.now - worker.heard_at,
                     )
-                    for token, worker in ledger.workers.items()
+                    for token, worker in header.workers.items()
                 ],
-                shares=ledger.shares,
+                shares=header.shares,
                 hosts=self._database.rows(longest, top_hosts) if top_hosts > 0 else [],
             )
 
@@ -131,7 +142,7 @@ class SqliteFrontier(Frontier):
             transaction.urls.load(keys, ["queue"])
             entries = list(transaction.urls.known.values())
             for entry in entries:
-                transaction.admission.drop(entry)
+                transaction.transitions.drop(entry)
             return len(entries)
 
         return self._write(drop_queued)

@@ -6,22 +6,24 @@ from operator import attrgetter
 
 from spongescrapy.frontier.model import Kind, Task, Visit
 from spongescrapy.frontier.sqlite.database import Database, Row
-from spongescrapy.frontier.sqlite.entries import TABLES, Entry, lease_row, read_entry, task_row, visit_row
-from spongescrapy.frontier.sqlite.hosts import Hosts
-from spongescrapy.frontier.sqlite.ledger import Lane, Ledger
+from spongescrapy.frontier.sqlite.entries import TABLES, UrlEntry, lease_row, read_entry, task_row, visit_row
+from spongescrapy.frontier.sqlite.header import QueueState, RunHeader
+from spongescrapy.frontier.sqlite.hosts import HostTable
 
 _FIRST_LIMITED_KIND = int(Kind.PAGE)
 _WORTH_A_RANGE_CHECK = 100
 
 
-class Urls:
-    def __init__(self, database: Database, ledger: Ledger, hosts: Hosts) -> None:
+class UrlTable:
+    """The URL rows that one transaction touches, with their changes."""
+
+    def __init__(self, database: Database, header: RunHeader, hosts: HostTable) -> None:
         self._database = database
-        self._ledger = ledger
+        self._header = header
         self._hosts = hosts
-        self.known: dict[str, Entry] = {}
+        self.known: dict[str, UrlEntry] = {}
         self._stored_in: dict[str, str] = {}
-        self._changed: dict[str, Entry] = {}
+        self._changed: dict[str, UrlEntry] = {}
 
     def load(self, keys: Iterable[str], tables: Iterable[str] = TABLES) -> None:
         missing = [key for key in keys if key not in self.known]
@@ -42,57 +44,57 @@ class Urls:
         stored = {key for (key,) in rows}
         return [key for key in keys if key in stored] if stored else []
 
-    def select(self, table: str, clauses: str, *arguments: object) -> list[Entry]:
+    def select(self, table: str, clauses: str, *arguments: object) -> list[UrlEntry]:
         """The entries of these rows, but for those that this transaction has changed."""
         rows = self._database.rows(f"SELECT * FROM {table} {clauses}", *arguments)
         return [self._adopt(table, row) for row in rows if row[0] not in self._changed]
 
     def queue(self, task: Task, retry_in: float = 0) -> None:
         """Puts a URL at the end of its queue."""
-        self._ledger.arrivals += 1
-        self.place(task, Lane.WAITING if retry_in > 0 else Lane.READY, self._ledger.arrivals)
+        self._header.arrivals += 1
+        self.place(task, QueueState.WAITING if retry_in > 0 else QueueState.READY, self._header.arrivals)
         if retry_in > 0:
-            self._database.put("retries", [(task.key, self._ledger.now + retry_in)])
+            self._database.put("retries", [(task.key, self._header.now + retry_in)])
 
     def queue_if_all_new(self, tasks: list[Task]) -> bool:
         """An import's way in, with no entry for each URL. It follows `load`, and nothing else may touch them."""
         if self.known or len({task.key for task in tasks}) < len(tasks):
             return False
-        ledger, rows = self._ledger, []
+        header, rows = self._header, []
         for (name, kind), group in groupby(tasks, attrgetter("host", "kind")):
-            lane, first = Lane.READY + (kind >= _FIRST_LIMITED_KIND), ledger.arrivals + 1
-            rows += [task_row(task, lane, arrival) for arrival, task in enumerate(group, first)]
-            count = rows[-1][3] - ledger.arrivals
-            ledger.arrivals += count
-            self._count_in(name, lane, first, count)
+            state, first = QueueState.READY + (kind >= _FIRST_LIMITED_KIND), header.arrivals + 1
+            rows += [task_row(task, state, arrival) for arrival, task in enumerate(group, first)]
+            count = rows[-1][3] - header.arrivals
+            header.arrivals += count
+            self._count_in(name, state, first, count)
         self._database.put("queue", rows)
         return True
 
-    def place(self, task: Task, lane: int, arrival: int, token: str | None = None) -> None:
-        """Puts a URL into `Lane.READY`, `WAITING` or `LEASED`."""
-        stays_waiting = lane == Lane.WAITING
-        lane += task.kind >= _FIRST_LIMITED_KIND
-        self._count_in(task.host, lane, arrival, 1)
+    def place(self, task: Task, state: int, arrival: int, token: str | None = None) -> None:
+        """Puts a URL into `QueueState.READY`, `WAITING` or `LEASED`."""
+        stays_waiting = state == QueueState.WAITING
+        state += task.kind >= _FIRST_LIMITED_KIND
+        self._count_in(task.host, state, arrival, 1)
         if task.key in self.known:
             self._take_out(self.known[task.key], stays_waiting=stays_waiting)
         if token:
-            self._ledger.workers[token].leased += 1
-        self.known[task.key] = self._changed[task.key] = Entry(task, lane, arrival, token)
+            self._header.workers[token].leased += 1
+        self.known[task.key] = self._changed[task.key] = UrlEntry(task, state, arrival, token)
 
-    def _count_in(self, name: str, lane: int, arrival: int, count: int) -> None:
-        ledger, host = self._ledger, self._hosts[name]
-        if lane < Lane.WAITING and not (host.lanes[0] or host.lanes[1]) and host.due <= ledger.now:
-            host.due, host.turn = ledger.now, arrival  # A host has not been waiting while it had nothing to offer.
-        host.lanes[lane] += count
-        ledger.lanes[lane] += count
+    def _count_in(self, name: str, state: int, arrival: int, count: int) -> None:
+        header, host = self._header, self._hosts[name]
+        if state < QueueState.WAITING and not (host.lanes[0] or host.lanes[1]) and host.due <= header.now:
+            host.due, host.turn = header.now, arrival  # A host has not been waiting while it had nothing to offer.
+        host.lanes[state] += count
+        header.lanes[state] += count
 
     def settle(self, visit: Visit) -> None:
         key = visit.task.key
         if key in self.known:
             self._take_out(self.known[key], stays_waiting=False)
-        self.known[key] = self._changed[key] = Entry(visit.task, visit=visit)
+        self.known[key] = self._changed[key] = UrlEntry(visit.task, visit=visit)
 
-    def touch(self, entry: Entry) -> None:
+    def touch(self, entry: UrlEntry) -> None:
         self._changed[entry.task.key] = entry
 
     def flush(self) -> None:
@@ -107,25 +109,25 @@ class Urls:
             elif entry.token:
                 leased.append(lease_row(entry))
             else:
-                queued.append(task_row(entry.task, entry.lane, entry.arrival))
+                queued.append(task_row(entry.task, entry.state, entry.arrival))
         for table, rows in zip(TABLES, (queued, leased, done), strict=True):
             self._database.among(f"DELETE FROM {table} WHERE key IN", stale[table])
             self._database.put(table, rows)
         for cache in (self.known, self._stored_in, self._changed):
             cache.clear()
 
-    def _adopt(self, table: str, row: Row) -> Entry:
+    def _adopt(self, table: str, row: Row) -> UrlEntry:
         if row[0] not in self.known:
             self.known[row[0]] = read_entry(table, row)
             self._stored_in[row[0]] = table
         return self.known[row[0]]
 
-    def _take_out(self, entry: Entry, *, stays_waiting: bool) -> None:
+    def _take_out(self, entry: UrlEntry, *, stays_waiting: bool) -> None:
         if entry.visit:
             return
-        self._hosts[entry.task.host].lanes[entry.lane] -= 1
-        self._ledger.lanes[entry.lane] -= 1
+        self._hosts[entry.task.host].lanes[entry.state] -= 1
+        self._header.lanes[entry.state] -= 1
         if entry.token:
-            self._ledger.workers[entry.token].leased -= 1
-        elif entry.lane >= Lane.WAITING and not stays_waiting:
+            self._header.workers[entry.token].leased -= 1
+        elif entry.state >= QueueState.WAITING and not stays_waiting:
             self._database.execute("DELETE FROM retries WHERE key = ?", (entry.task.key,))

@@ -56,6 +56,8 @@ def find_browser(setting: str | None, folder: Path) -> str:
 
 
 class Chromium:
+    """The browser process, started when it is first needed and again after a crash."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._playwright: Playwright | None = None

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from spongescrapy.net import faults
-from spongescrapy.net.messages import Answer, Call, Fields, split_url
+from spongescrapy.net import errors
+from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
 from spongescrapy.net.session import Session
 from spongescrapy.web.exchange import Exchange
 from spongescrapy.web.urls import host_of, normalize
@@ -18,7 +18,7 @@ CACHE_SECONDS = 300
 
 @dataclass(slots=True)
 class Loaded:
-    answer: Answer
+    response: HttpResponse
     exchanges: list[Exchange]
     """With its redirects. Emptied once a rendered page has handed them on."""
     expires: float = 0
@@ -36,8 +36,8 @@ class AssetCache:
         return entry if entry is not None and entry.expires > time.monotonic() else None
 
     def put(self, url: str, loaded: Loaded) -> None:
-        control = b",".join(loaded.answer.headers.get(b"Cache-Control", ())).lower()
-        if loaded.answer.exchange.status != 200 or b"no-store" in control:
+        control = b",".join(loaded.response.headers.get(b"Cache-Control", ())).lower()
+        if loaded.response.exchange.status != 200 or b"no-store" in control:
             return
         self._drop(url)
         loaded.expires = time.monotonic() + CACHE_SECONDS
@@ -52,19 +52,23 @@ class AssetCache:
 
     @staticmethod
     def _weight(loaded: Loaded) -> int:
-        return len(loaded.answer.body) + 4096
+        return len(loaded.response.body) + 4096
 
 
 class Loader:
     """The requests of one page. Together they may bring no more than the page's `max_bytes`."""
 
-    def __init__(self, session: Session, page: Call, cache: AssetCache, on_pacing: Callable[[int], None]) -> None:
+    def __init__(
+        self, session: Session, page: HttpRequest, cache: AssetCache, on_pacing: Callable[[int], None]
+    ) -> None:
         self._session, self._page, self._cache, self._on_pacing = session, page, cache, on_pacing
         self._used: list[Loaded] = []
         self._requests = 0
         self._bytes_left = page.http.max_bytes
 
-    async def load(self, url: str, method: str, headers: Fields, body: bytes, *, asker: str, static: bool) -> Answer:
+    async def load(
+        self, url: str, method: str, headers: Fields, body: bytes, *, asker: str, static: bool
+    ) -> HttpResponse:
         """`asker` is the URL of the frame that asks. Raises `FetchError`."""
         trusted = self._has_secrets(self._page.url) and (not asker.startswith("http") or self._has_secrets(asker))
         cacheable = static and method == "GET"
@@ -72,12 +76,12 @@ class Loader:
         loaded = self._cache.get(key) if cacheable else None
         if loaded is None:
             loaded = await self._follow(
-                Call(url, self._page.http, headers, method, body, None, self._page.proxy), trusted
+                HttpRequest(url, self._page.http, headers, method, body, None, self._page.proxy), trusted
             )
             if cacheable:
                 self._cache.put(key, loaded)
         self._used.append(loaded)
-        return loaded.answer
+        return loaded.response
 
     def hand_over(self) -> list[Exchange]:
         exchanges = []
@@ -86,45 +90,45 @@ class Loader:
             loaded.exchanges = []
         return exchanges
 
-    async def _follow(self, call: Call, trusted: bool) -> Loaded:
+    async def _follow(self, request: HttpRequest, trusted: bool) -> Loaded:
         """Playwright shows us no request that follows a redirect, so they are followed here."""
         exchanges = []
         for _ in range(MAX_REDIRECTS):
-            answer = await self._fetch(call, trusted)
-            exchanges.append(answer.exchange)
-            target = answer.location and normalize(answer.location, call.url)
+            response = await self._fetch(request, trusted)
+            exchanges.append(response.exchange)
+            target = response.location and normalize(response.location, request.url)
             if not target:
-                return Loaded(answer, exchanges)
-            headers = call.headers
-            if split_url(target)[0] != split_url(call.url)[0]:
+                return Loaded(response, exchanges)
+            headers = request.headers
+            if split_url(target)[0] != split_url(request.url)[0]:
                 headers = {name: values for name, values in headers.items() if name != b"Authorization"}
-            call = replace(call, url=target, headers=headers)
-            if _turns_into_get(call.method, answer.exchange.status):
+            request = replace(request, url=target, headers=headers)
+            if _turns_into_get(request.method, response.exchange.status):
                 headers = {name: values for name, values in headers.items() if not name.startswith(b"Content-")}
-                call = replace(call, method="GET", headers=headers, body=b"")
-        raise faults.not_loaded("it redirects in a loop")
+                request = replace(request, method="GET", headers=headers, body=b"")
+        raise errors.not_loaded("it redirects in a loop")
 
-    async def _fetch(self, call: Call, trusted: bool) -> Answer:
+    async def _fetch(self, request: HttpRequest, trusted: bool) -> HttpResponse:
         crawl = self._session.crawl
         self._requests += 1
         if self._requests > MAX_REQUESTS or self._bytes_left <= 0:
-            raise faults.not_loaded("the page has loaded too much")
-        if not crawl.allows(call.url):
-            raise faults.not_loaded("robots.txt or exclude forbids it")
+            raise errors.not_loaded("the page has loaded too much")
+        if not crawl.allows(request.url):
+            raise errors.not_loaded("robots.txt or exclude forbids it")
         self._on_pacing(+1)
         try:
-            await crawl.pace(call.url)
+            await crawl.pace(request.url)
         finally:
             self._on_pacing(-1)
-        http = crawl.job.http_for(host_of(call.url))
-        call = replace(call, http=http.model_copy(update={"max_bytes": min(http.max_bytes, self._bytes_left)}))
+        http = crawl.job.http_for(host_of(request.url))
+        request = replace(request, http=http.model_copy(update={"max_bytes": min(http.max_bytes, self._bytes_left)}))
         # A stranger's page must not act on a private site in the user's name.
-        answer = await self._session.fetch(call, anonymous=not trusted and self._has_secrets(call.url))
-        self._bytes_left -= len(answer.body)
-        return answer
+        response = await self._session.fetch(request, anonymous=not trusted and self._has_secrets(request.url))
+        self._bytes_left -= len(response.body)
+        return response
 
     def _has_secrets(self, url: str) -> bool:
-        return self._session.access.credentials.grant_for(split_url(url)[0]) is not None
+        return self._session.access.credentials.for_origin(split_url(url)[0]) is not None
 
 
 def _turns_into_get(method: str, status: int) -> bool:

@@ -3,9 +3,8 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from spongescrapy.net import faults
-from spongescrapy.net.agent import user_agent
-from spongescrapy.net.messages import Answer, Call
+from spongescrapy.net import errors
+from spongescrapy.net.messages import HttpRequest, HttpResponse, user_agent
 from spongescrapy.net.render.chromium import Chromium
 from spongescrapy.net.render.loading import AssetCache
 from spongescrapy.net.render.shells import needs_browser
@@ -23,28 +22,30 @@ _BROWSER_SECONDS = 30
 
 
 class Renderer:
+    """Renders pages in a browser."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._chromium = Chromium(session.crawl.job.folder)
         self._cache = AssetCache()
         self._tabs = asyncio.Semaphore(MAX_TABS)
 
-    async def render(self, call: Call, answer: Answer) -> "Rendered | None":
-        """None for an answer that needs no browser. Raises `FetchError` and `RenderSetupError`."""
-        if answer.exchange.body_skipped or not needs_browser(call.http, document := answer.document()):
+    async def render(self, request: HttpRequest, response: HttpResponse) -> "Rendered | None":
+        """None for a response that needs no browser. Raises `FetchError` and `RenderSetupError`."""
+        if response.exchange.body_skipped or not needs_browser(request.http, document := response.document()):
             return None
         async with self._tabs:
             # A crash takes the other tabs with it, so each has a second try.
             for _ in range(2):
-                browser = await self._chromium.browser(call.http.browser)
-                if (rendered := await self._render_in(browser, call, document)) is not None:
+                browser = await self._chromium.browser(request.http.browser)
+                if (rendered := await self._render_in(browser, request, document)) is not None:
                     return rendered
-        raise faults.render_crash("the browser crashed on this page")
+        raise errors.render_crash("the browser crashed on this page")
 
     async def close(self) -> None:
         await self._chromium.close()
 
-    async def _render_in(self, browser: "Browser", call: Call, document: Document) -> "Rendered | None":
+    async def _render_in(self, browser: "Browser", request: HttpRequest, document: Document) -> "Rendered | None":
         """None if the browser is lost."""
         from playwright.async_api import Error
 
@@ -53,17 +54,17 @@ class Renderer:
         try:
             async with asyncio.timeout(_BROWSER_SECONDS):
                 context = await browser.new_context(
-                    user_agent=user_agent(call.http), service_workers="block", accept_downloads=False
+                    user_agent=user_agent(request.http), service_workers="block", accept_downloads=False
                 )
         except (Error, TimeoutError):
             await self._chromium.discard(browser)
             return None
         try:
-            return await Tab(context, self._session, call, self._cache).render(document)
+            return await Tab(context, self._session, request, self._cache).render(document)
         except TimeoutError:
-            fault = faults.render_timeout(call.http.timeout)
+            failure = errors.render_timeout(request.http.timeout)
         except Error as error:
-            fault = faults.render_crash(f"the browser failed on this page: {error.message.splitlines()[0][:200]}")
+            failure = errors.render_crash(f"the browser failed on this page: {error.message.splitlines()[0][:200]}")
         finally:
             # On a stop, `close` ends the whole browser at once.
             if not (task := asyncio.current_task()) or not task.cancelling():
@@ -72,5 +73,5 @@ class Renderer:
                 except (Error, TimeoutError):
                     await self._chromium.discard(browser)
         if browser.is_connected():
-            raise fault
+            raise failure
         return None

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Route
 
-from spongescrapy.net import faults
-from spongescrapy.net.messages import Call
+from spongescrapy.net import errors
+from spongescrapy.net.messages import HttpRequest
 from spongescrapy.net.render.loading import AssetCache, Loader
 from spongescrapy.net.render.page_cookies import PageCookies
 from spongescrapy.net.session import Session
@@ -61,15 +61,19 @@ _MIN_TEXT = 30
 
 
 class Rendered(NamedTuple):
+    """A rendered page, and the exchanges of what it loaded."""
+
     html: bytes
     loaded: list[Exchange]
 
 
 class Tab:
-    def __init__(self, context: BrowserContext, session: Session, call: Call, cache: AssetCache) -> None:
-        self._context, self._call = context, call
-        self._loader = Loader(session, call, cache, self._count_pacing)
-        self._cookies = PageCookies(context, session.access, call.url, call.http)
+    """Renders one page."""
+
+    def __init__(self, context: BrowserContext, session: Session, request: HttpRequest, cache: AssetCache) -> None:
+        self._context, self._call = context, request
+        self._loader = Loader(session, request, cache, self._count_pacing)
+        self._cookies = PageCookies(context, session.access, request.url, request.http)
         self._skipped = _NEVER if session.access.archives else _NEVER + _DECORATION
         self._markup: bytes | None = None
         self._navigations: dict[str, None] = {}
@@ -101,9 +105,9 @@ class Tab:
         if self._failure is not None:
             raise self._failure
         if markup is None:
-            raise faults.too_large(http.max_bytes)
+            raise errors.too_large(http.max_bytes)
         if text_size < _MIN_TEXT and (self._missing or self._awaited):
-            raise faults.incomplete(self._missing or "what it asked for did not arrive in time")
+            raise errors.incomplete(self._missing or "what it asked for did not arrive in time")
         links = "".join(f'<a href="{html.escape(url)}"></a>' for url in self._navigations)
         before, end, after = str(markup).rpartition("</body>")
         whole = before + links + end + after if end else after + links
@@ -168,15 +172,15 @@ class Tab:
             if kind not in _STATIC:
                 await self._cookies.collect()
             asker = request.frame.url
-            answer = await self._loader.load(url, request.method, headers, body, asker=asker, static=kind in _STATIC)
-            status = answer.exchange.status
+            response = await self._loader.load(url, request.method, headers, body, asker=asker, static=kind in _STATIC)
+            status = response.exchange.status
             problem = f"status {status}" if status >= 500 or status == 429 else None
-            if b"Set-Cookie" in answer.headers:
+            if b"Set-Cookie" in response.headers:
                 await self._cookies.show()
-            shown = {name: value for name, value in answer.text_headers().items() if name not in _SPENT}
-            await route.fulfill(status=status, headers=shown, body=answer.body)
-        except FetchError as fault:
-            problem = None if fault.code == faults.BLOCKED else fault.detail
+            shown = {name: value for name, value in response.text_headers().items() if name not in _SPENT}
+            await route.fulfill(status=status, headers=shown, body=response.body)
+        except FetchError as failure:
+            problem = None if failure.code == errors.BLOCKED else failure.detail
             await route.abort()
         finally:
             self._awaited -= awaited

@@ -13,28 +13,28 @@ from spongescrapy.errors import JobError
 from spongescrapy.job.loading import parse_job_text
 from spongescrapy.job.text import decode_text
 from spongescrapy.queries.view import CrawlView
-from spongescrapy.service.children import Gate
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import SOURCE, ConflictError, TooLargeError
-from spongescrapy.service.jobs import Jobs
+from spongescrapy.service.children import ConcurrencyLimiter
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.errors import SOURCE, ConflictError, TooLargeError
+from spongescrapy.service.jobs import JobManager
 from spongescrapy.service.scans import Scans
 
-MOST_JOB_BYTES = 1 << 20
+MAX_JOB_BYTES = 1 << 20
 _BARE_URL = re.compile(r'[^\s{}\["#/][^\s"]*')
 
 
 @dataclass
 class Service:
-    jobs: Jobs
+    jobs: JobManager
     most_upload_bytes: int
     scans: Scans = field(default_factory=Scans)
-    checks: Gate = field(default_factory=lambda: Gate(4, 14))
-    trials: Gate = field(default_factory=lambda: Gate(2, 4))
-    feeds: Gate = field(default_factory=lambda: Gate(2, 4))
+    checks: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(4, 14))
+    trials: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(2, 4))
+    feeds: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(2, 4))
     closing: threading.Event = field(default_factory=threading.Event)
 
     @contextmanager
-    def crawl(self, entry: Entry) -> Iterator[CrawlView]:
+    def crawl(self, entry: JobEntry) -> Iterator[CrawlView]:
         with self.jobs.crawls.view(entry) as crawl:
             if crawl is None:
                 raise ConflictError("The job has had no run yet.")
@@ -49,7 +49,7 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
-def _entry(service: TheService, id: str) -> Entry:
+def _entry(service: TheService, id: str) -> JobEntry:
     return service.jobs.get(id)
 
 
@@ -65,7 +65,7 @@ async def chunks_of(request: Request, most: int, what: str) -> AsyncIterator[byt
 
 
 async def _job_text(request: Request) -> str:
-    text = decode_text(b"".join([chunk async for chunk in chunks_of(request, MOST_JOB_BYTES, "A job")]))
+    text = decode_text(b"".join([chunk async for chunk in chunks_of(request, MAX_JOB_BYTES, "A job")]))
     request.state.job_text = text
     return text
 
@@ -78,7 +78,7 @@ def _job_as_written(text: Annotated[str, Depends(_job_text)]) -> dict[str, Any]:
     return parse_job_text(text, SOURCE)
 
 
-TheJob = Annotated[Entry, Depends(_entry)]
+TheJob = Annotated[JobEntry, Depends(_entry)]
 JobAsWritten = Annotated[dict[str, Any], Depends(_job_as_written)]
 After = Annotated[str | None, Query(max_length=8192, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]

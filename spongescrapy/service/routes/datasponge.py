@@ -8,8 +8,8 @@ from fastapi.responses import PlainTextResponse
 
 from spongescrapy.job.datasponge import KEYS, is_data_sponge
 from spongescrapy.job.masks import MASK, is_secret_name, redact_url, redact_urls_in
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import ConflictError
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.errors import ConflictError
 from spongescrapy.service.routes.common import JOB_BODY, JobAsWritten, Service, TheJob, TheService
 
 router = APIRouter(prefix="/job", tags=["Data Sponge"])
@@ -44,7 +44,7 @@ def abort_job(service: TheService, entry: TheJob) -> bool:
     return True
 
 
-def _in_old_keys(service: Service, entry: Entry) -> dict[str, Any]:
+def _in_old_keys(service: Service, entry: JobEntry) -> dict[str, Any]:
     job = entry.stored
     written = {key: entry.raw.get(key) for key in KEYS} if is_data_sponge(entry.raw) else {"jobName": entry.name}
     return {

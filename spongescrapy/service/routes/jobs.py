@@ -11,9 +11,9 @@ from fastapi.responses import StreamingResponse
 
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.queries.paging import number_in
-from spongescrapy.service.children import STDIN, run_errand
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import ForbiddenError, NotFoundError
+from spongescrapy.service.children import STDIN, run_child
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.errors import ForbiddenError, NotFoundError
 from spongescrapy.service.models import JobInfo, JobItems, Validation
 from spongescrapy.service.routes.common import JOB_BODY, After, JobAsWritten, Limit, Service, TheJob, TheService
 from spongescrapy.service.vetting import vet
@@ -45,7 +45,7 @@ def try_page(
         arguments.append(page)
     with service.trials.passage():
         crawls.check(job)
-        reply = run_errand(arguments, job, crawls.untrusted_setting(), TRY_SECONDS)
+        reply = run_child(arguments, job, crawls.untrusted_setting(), TRY_SECONDS)
     if not isinstance(reply.answer, dict):
         raise UsageError(f"The page took over {TRY_SECONDS} s." if reply.code is None else reply.said)
     return reply.answer
@@ -70,7 +70,7 @@ def list_jobs(service: TheService, after: After = None, limit: Limit = 100) -> A
     return {"items": [service.jobs.info(entry) for entry in entries[:limit]], "next": cursor}
 
 
-def _position(entry: Entry) -> int:
+def _position(entry: JobEntry) -> int:
     return round(entry.submitted_at * 1e6)
 
 

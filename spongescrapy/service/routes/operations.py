@@ -52,8 +52,8 @@ def metrics(service: TheService) -> PlainTextResponse:
     workers: list[Sample] = [(labels, sum(each["present"] for each in status["workers"])) for labels, status in runs]
     lines = [
         *_gauge("jobs", "Jobs in each state.", [({"state": state}, states[state]) for state in get_args(State)]),
-        *_gauge("slots", "Jobs that this service runs at once, at most.", [({}, service.jobs.keeper.most_at_once)]),
-        *_gauge("slots_used", "Jobs that this service runs.", [({}, service.jobs.keeper.processes)]),
+        *_gauge("slots", "Jobs that this service runs at once, at most.", [({}, service.jobs.reconciler.most_at_once)]),
+        *_gauge("slots_used", "Jobs that this service runs.", [({}, service.jobs.reconciler.processes)]),
         *_gauge("job_workers", "Processes that crawl the job.", workers),
         *_gauge("job_responses", "Answers in the job's latest run, by status.", spread("statuses", "status")),
         *_gauge("job_changes", "URLs in the job's latest run, by change.", spread("changes", "change")),

@@ -16,8 +16,8 @@ from spongescrapy.queries.report import gather
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service import report
-from spongescrapy.service.attempt import SUMMARIES
-from spongescrapy.service.faults import NotFoundError
+from spongescrapy.service.errors import NotFoundError
+from spongescrapy.service.job_runner import SUMMARIES
 from spongescrapy.service.models import Items
 from spongescrapy.service.routes.common import After, Limit, TheJob, TheService
 

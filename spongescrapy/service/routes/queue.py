@@ -10,12 +10,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from spongescrapy.errors import SpongeError, StoreError, UsageError
-from spongescrapy.feeding.orders import Action
+from spongescrapy.feeding.requests import ImportAction
 from spongescrapy.queries.queue import Selection
 from spongescrapy.queries.why import explain
-from spongescrapy.service.children import run_errand
-from spongescrapy.service.entries import Entry
-from spongescrapy.service.faults import ConflictError, ForbiddenError, TooLargeError
+from spongescrapy.service.children import run_child
+from spongescrapy.service.entries import JobEntry
+from spongescrapy.service.errors import ConflictError, ForbiddenError, TooLargeError
 from spongescrapy.service.models import Dropped, Items
 from spongescrapy.service.routes.common import After, Limit, Service, TheJob, TheService, chunks_of
 
@@ -103,28 +103,28 @@ async def feed(
     """Hands URLs to the open run, or else to the next, and answers with the counts of `sponge feed --json`."""
     if (done and (force or seeds or scoped)) or (seeds and scoped):
         raise UsageError("`done` goes with no other flag, and `seeds` does not go with `scoped`.")
-    action = Action.DONE if done else Action.FORCE if force else Action.AUTO
+    action = ImportAction.DONE if done else ImportAction.FORCE if force else ImportAction.AUTO
     with tempfile.NamedTemporaryFile(dir=service.jobs.crawls.root.uploads, suffix=".upload") as file:
         async for chunk in chunks_of(request, service.most_upload_bytes, "A list"):
             file.write(chunk)
         file.flush()
-        order = {"path": file.name, "action": action, "seeds": seeds, "scoped": scoped}
-        return await run_in_threadpool(_hand_over, service, entry, order)
+        arguments = {"path": file.name, "action": action, "seeds": seeds, "scoped": scoped}
+        return await run_in_threadpool(_submit, service, entry, arguments)
 
 
-def _hand_over(service: Service, entry: Entry, order: dict[str, Any]) -> dict[str, Any]:
+def _submit(service: Service, entry: JobEntry, arguments: dict[str, Any]) -> dict[str, Any]:
     crawls = service.jobs.crawls
-    if entry.from_command_line and not crawls.trust.private and order["action"] != Action.DONE:
+    if entry.from_command_line and not crawls.trust.private and arguments["action"] != ImportAction.DONE:
         # Its process may reach private addresses, so the API must not lead it out of the scope it was given.
-        if order["seeds"]:
+        if arguments["seeds"]:
             raise ForbiddenError("A job from the command line takes seeds only if the operator passes --allow-private.")
-        order["scoped"] = True
+        arguments["scoped"] = True
     if crawls.ensemble and ((run := crawls.latest_run(entry)) is None or run.ended):
         raise ConflictError("In an ensemble only an open run can be fed. Run the job first.")
     may_read_files = crawls.trust.files and crawls.trust.private  # Without both, the crawl would pass them over.
-    order |= {"directory": str(crawls.directory(entry).path), "may_read_files": may_read_files}
+    arguments |= {"directory": str(crawls.directory(entry).path), "may_read_files": may_read_files}
     with service.feeds.passage():
-        reply = run_errand(["spongescrapy.service.feeding"], order, crawls.plan(entry).setting, FEED_SECONDS)
+        reply = run_child(["spongescrapy.service.feeding"], arguments, crawls.plan(entry).setting, FEED_SECONDS)
     if reply.code is None:
         raise TooLargeError(f"Feeding the list took over {FEED_SECONDS} s, and was given up part of the way. Split it.")
     if reply.answer is None:

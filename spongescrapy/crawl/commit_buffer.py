@@ -1,0 +1,168 @@
+"""Gathers results, and commits them together: links, history, records and WARC bytes."""
+
+import time
+from typing import TYPE_CHECKING
+
+from spongescrapy.crawl.fetch import FetchResult, is_prerequisite
+from spongescrapy.crawl.summary import EXAMPLES
+from spongescrapy.errors import PageError
+from spongescrapy.formats.crawllog import PREREQUISITE, format_line
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
+from spongescrapy.records import TOMBSTONES
+from spongescrapy.terminal import one_line
+
+if TYPE_CHECKING:
+    from spongescrapy.archive.recorder import WarcRecorder
+
+_ANSWERED = frozenset({Verdict.FETCHED, Verdict.NOT_ACCEPTED})
+
+
+class CommitBuffer:
+    def __init__(
+        self, frontier: Frontier, token: str, recorder: "WarcRecorder | None", worker_number: int, *, replay: bool
+    ) -> None:
+        self._frontier = frontier
+        self._token = token
+        self._recorder = recorder
+        self._worker_number = worker_number
+        self._replay = replay
+        self.batch = Batch(replay=replay)
+        self._results: list[FetchResult] = []
+        self._error_kinds: set[str] = set()
+
+    @property
+    def has_news(self) -> bool:
+        """A commit might let more URLs be leased."""
+        return bool(self._results or self.batch.found or self.batch.forced)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        self.batch.counters[counter] = self.batch.counters.get(counter, 0) + amount
+
+    def queue(self, task: Task, *, force: bool = False) -> None:
+        (self.batch.forced if force else self.batch.found).append(task)
+
+    def refuse(self, visit: Visit) -> None:
+        self.batch.refused.append(visit)
+        if visit.verdict == Verdict.TRAP:
+            self.count("traps")
+
+    def add(self, result: FetchResult) -> None:
+        if self._recorder is None and result.response is not None:
+            result.response.body = b""
+        self._results.append(result)
+
+    def commit(self) -> None:
+        results, self._results = self._results, []
+        if self._recorder is not None:
+            self._archive(self._recorder, results)
+        for result in results:
+            self._enter(result)
+        batch, self.batch = self.batch, Batch(replay=self._replay)
+        if batch != self.batch:
+            self._frontier.commit(self._token, batch)
+        if self._recorder is not None:
+            self._recorder.committed()
+
+    def _archive(self, recorder: "WarcRecorder", results: list[FetchResult]) -> None:
+        from spongescrapy.archive.recorder import FetchedExchange
+
+        fetched: list[FetchedExchange] = []
+        owners: list[FetchResult | None] = []
+        for result in results:
+            if (response := result.response) is not None and (fetch := result.fetch) is not None:
+                digest = fetch.digest if response.body is response.exchange.payload else None
+                fetched.append(
+                    FetchedExchange(
+                        response.exchange, fetch.previous.capture if fetch.previous else None, digest or None
+                    )
+                )
+                fetched.extend(FetchedExchange(exchange, None) for exchange in response.loaded)
+                owners += [result, *[None] * len(response.loaded)]
+        if not fetched:
+            return
+        stored, notes = recorder.record(fetched)
+        self.note(notes)
+        for owner, (capture, annotation) in zip(owners, stored, strict=True):
+            if owner is None:
+                continue
+            if annotation and annotation not in owner.annotations:
+                owner.annotations.append(annotation)
+            if owner.page is not None and owner.page.held is not None:
+                owner.page.held_capture = capture
+            elif owner.page is not None:
+                owner.page.capture = capture
+
+    def note(self, notes: dict[str, dict[str, object]]) -> None:
+        for namespace, values in notes.items():
+            self.batch.notes.setdefault(namespace, {}).update(values)
+
+    def _enter(self, result: FetchResult) -> None:
+        batch, task = self.batch, result.task
+        if result.outcome is not None:
+            batch.outcomes.append(result.outcome)
+            self._count_outcome(result, result.outcome.visit)
+        if result.page is not None:
+            batch.history.append(result.page.to_row())
+        if result.forget:
+            batch.forgotten.append(task.key)
+        if result.notes:
+            self.note(result.notes)
+        if result.response is not None:
+            self.count("bytes", len(result.response.exchange.payload))
+        entry = LogEntry(self._line(result) if result.status else "", result.records or [])
+        if result.change is not None:
+            self.count(f"change:{result.change}")
+            if result.change in ("new", "changed", "gone"):
+                entry.change = {"url": result.page.url if result.page else task.url, "change": result.change}
+                if result.diff:
+                    entry.change["diff"] = result.diff
+        if entry.records:
+            self.count("records", len(entry.records))
+            if deleted := sum(len(each.get("ids", ())) for each in entry.records if each.get("type") in TOMBSTONES):
+                self.count("deleted", deleted)
+        if entry.line or entry.records or entry.change:
+            batch.log.append(entry.encode())
+
+    def _count_outcome(self, result: FetchResult, visit: Visit) -> None:
+        task, error = result.task, result.error
+        if is_prerequisite(task):
+            return
+        if result.response is not None:
+            self.count(f"status:{result.response.status}")
+        if task.flags & Flag.SEED and not task.flags & Flag.REPLAY:
+            if visit.verdict in _ANSWERED or (result.outcome and result.outcome.is_page):
+                self.count("seeds:fetched")
+            elif error is not None or visit.verdict == Verdict.ROBOTS:
+                self.count("seeds:failed")
+                self._keep_example("seed", task.url, visit.detail)
+        if error is not None:
+            self.count_error(task.url, error)
+
+    def count_error(self, url: str, error: PageError) -> None:
+        self.count(f"error:{error.kind}")
+        self._keep_example(f"error:{error.kind}", url, error.detail)
+
+    def _keep_example(self, name: str, url: str, detail: str) -> None:
+        if name not in self._error_kinds:
+            self._error_kinds.add(name)
+            self.note({EXAMPLES: {name: {"url": url, "detail": one_line(detail)[:500]}}})
+
+    def _line(self, result: FetchResult) -> str:
+        task, exchange = result.task, result.response.exchange if result.response else None
+        annotations = [PREREQUISITE, *result.annotations] if is_prerequisite(task) else result.annotations
+        return format_line(
+            at=time.time(),
+            status=result.status,
+            size=len(exchange.payload) if exchange else None,
+            url=task.url,
+            hops=task.hops,
+            via=task.via,
+            media_type=result.media_type,
+            worker=self._worker_number,
+            started=exchange.started if exchange else None,
+            seconds=exchange.seconds if exchange else None,
+            digest=(result.fetch.digest or None) if result.fetch else None,
+            annotations=[*annotations, f"{task.tries + 1}t"] if task.tries else annotations,
+        )

@@ -1,1 +1,0 @@
-"""What an answer comes to: links, records, history and a change."""

@@ -1,0 +1,128 @@
+"""One host's share of a worker: its leased URLs, its slots and its pace."""
+
+import heapq
+import itertools
+import math
+from typing import Any
+
+from spongescrapy.crawl.fetch import Fetch
+from spongescrapy.crawl.politeness.health import HostHealth
+from spongescrapy.frontier.model import CROWD_RANK, HostRequest, Kind, Task
+from spongescrapy.job.schema import Politeness
+
+LEVEL_WAIT = 2.0
+"""Seconds for which a download keeps back URLs two levels deeper, to which it might show a shorter path."""
+LONG_REST = 1.0
+"""A host that rests for longer goes back to the frontier, so that its URLs do not tie up the allowance."""
+SHORT_REST = 0.25
+"""A host that rests for longer needs one URL in hand. More would only draw its turn out."""
+MAX_LEASES = 256
+
+
+class HostQueue:
+    def __init__(
+        self, name: str, politeness: Politeness, memo: dict[str, Any], now: float, *, limited: bool = False
+    ) -> None:
+        """`limited`: its pages count against an allowance."""
+        self._limited = limited
+        self.name = name
+        self.politeness = politeness
+        self.health = HostHealth(**memo)
+        self.slots = 1
+        self.in_flight: dict[Fetch, None] = {}
+        """Downloads, oldest first."""
+        self.leases = 0
+        """URLs that have no outcome yet."""
+        self.prerequisite: Fetch | None = None
+        """A robots.txt that all else waits for."""
+        self.robots_known = False
+        self.last_start = -math.inf
+        self.backoff_began = -math.inf
+        self.backoff_until = -math.inf
+        self.turn_started = now
+        self.dry = False
+        """The frontier had nothing more when it was last asked."""
+        self.told_delay: float | None = None
+        self.listed = False
+        self._waiting: list[tuple[bool, int, int, int, Fetch]] = []
+        self._arrivals = itertools.count()
+        self._taken = 0
+        self._pace = 0.0
+        self._share = 1
+        self._shallowest_completed = math.inf
+
+    @property
+    def fixed_delay(self) -> float:
+        return max(self.politeness.delay, self.health.crawl_delay)
+
+    @property
+    def delay(self) -> float:
+        return max(self.fixed_delay, self.health.extra_delay if self.politeness.adaptive else 0)
+
+    @property
+    def due(self) -> float:
+        return max(self.last_start + self.delay, self.backoff_until)
+
+    @property
+    def can_send(self) -> bool:
+        """It has a request to make and a slot to make it in, now or when it is due."""
+        if self.prerequisite is not None:
+            return self.prerequisite not in self.in_flight and len(self.in_flight) < self.slots
+        return bool(self._waiting) and len(self.in_flight) < self.slots
+
+    @property
+    def starved(self) -> bool:
+        return not self._waiting and len(self.in_flight) < self.slots
+
+    def push(self, fetch: Fetch) -> None:
+        task = fetch.task
+        heapq.heappush(self._waiting, (task.kind >= Kind.PAGE, task.rank, task.depth, next(self._arrivals), fetch))
+        self.leases += 1
+
+    def peek(self) -> Fetch:
+        return self._waiting[0][-1]
+
+    def pop(self) -> Fetch:
+        self._taken += 1
+        return heapq.heappop(self._waiting)[-1]
+
+    def pop_all(self) -> list[Fetch]:
+        waiting, self._waiting = self._waiting, []
+        return [entry[-1] for entry in waiting]
+
+    def is_early(self, fetch: Fetch, now: float) -> bool:
+        """A page two levels up is under way, or its links are not committed yet."""
+        limit = self._level(fetch.task) - 2
+        if limit < 0 or fetch.task.kind < Kind.PAGE:
+            return False
+        if self._shallowest_completed <= limit:
+            return True
+        return any(self._level(other.task) <= limit and now - other.started < LEVEL_WAIT for other in self.in_flight)
+
+    def _level(self, task: Task) -> int:
+        """A crowd lies below all other pages, or it would use the allowance up before their links are known."""
+        return task.depth + (1_000_000 if self._limited and task.rank >= CROWD_RANK else 0)
+
+    def complete(self, fetch: Fetch) -> None:
+        del self.in_flight[fetch]
+        self._shallowest_completed = min(self._shallowest_completed, self._level(fetch.task))
+
+    def ask(self, now: float, workers: int, wants_more: bool) -> HostRequest:
+        """What to ask of the frontier, once all that has landed is committed."""
+        # However many wait here, what has landed may link to a URL that goes before them.
+        least = int(self._shallowest_completed < math.inf)
+        self._shallowest_completed = math.inf
+        self._pace = max(self._taken, 0.7 * self._pace)
+        self._taken = 0
+        capacity = self.politeness.per_host
+        # Only a holder of every slot can space all of a host's requests.
+        shareable = self.robots_known and not self.fixed_delay
+        share = self._share = math.ceil(capacity / workers) if shareable else capacity
+        self.slots = min(self.slots, share)
+        delay, rest = self.delay, self.due - now
+        window = 1 if rest > SHORT_REST else min(round(2 * self._pace) + (1 if delay else share), MAX_LEASES + share)
+        urls = max(window - len(self._waiting), least) if wants_more and rest < LONG_REST else 0
+        return HostRequest(self.name, urls, max(share, len(self.in_flight)), capacity, delay)
+
+    def grant(self, slots: int) -> None:
+        self.slots = min(slots, self._share)

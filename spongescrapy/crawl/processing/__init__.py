@@ -1,0 +1,1 @@
+"""What a response comes to: links, records, history and a change."""

@@ -1,0 +1,150 @@
+"""What one worker does for all: the seeds, the imports, the writers, the clock and the end of the run."""
+
+import asyncio
+import time
+from typing import Any
+
+from spongescrapy import layout
+from spongescrapy.crawl.processing.link_filter import task_of
+from spongescrapy.crawl.run.delivery import Delivery
+from spongescrapy.crawl.run.finalizer import RunFinalizer
+from spongescrapy.crawl.run.opening import EPOCH, prune
+from spongescrapy.crawl.scanning import in_steps
+from spongescrapy.crawl.summary import summarize, write_summary
+from spongescrapy.crawl.worker import Worker
+from spongescrapy.directory import CrawlDirectory
+from spongescrapy.errors import EvictedError
+from spongescrapy.feeding.feeder import Feeder
+from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import Flag, LeaseResponse, Task
+from spongescrapy.web.urls import host_of, normalize
+
+MAX_LAG = 5000
+"""Log entries by which the writers may fall behind before leasing waits."""
+
+
+class Coordinator:
+    def __init__(self, worker: Worker, directory: CrawlDirectory) -> None:
+        self._worker = worker
+        self._directory = directory
+        self._frontier = worker.frontier
+        worker.context.run_folder.mkdir(parents=True, exist_ok=True)
+        self._summary_file = worker.context.run_folder / layout.SUMMARY
+        self._summary_file.unlink(missing_ok=True)
+        self._delivery = Delivery(worker.job, worker.context, self._frontier, worker.token, directory.id)
+        self.feeder = Feeder(worker.job, directory, self._frontier)
+        self._clock = time.monotonic()
+        self._quiet = False
+        self._closed = False
+        self._offer: LeaseResponse | None = None
+        self._offered = asyncio.Event()
+        self._delivery.start()
+        self.task = asyncio.create_task(self._lead())
+        self.task.add_done_callback(lambda _: worker.sync_now())
+
+    def apply(self, offer: LeaseResponse) -> None:
+        """Takes the result of each sync. Raises what has gone wrong since the last."""
+        if error := self._delivery.error or self.feeder.error:
+            raise error
+        self._delivery.notify(offer.written)
+        details, now = offer.run.details, time.monotonic()
+        if now - self._clock > 0.2 or offer.drained:
+            if not details.get("paused"):
+                self._worker.buffer.count("milliseconds", round(1000 * (now - self._clock)))
+            self._clock = now
+        lagging = self._delivery.lag > MAX_LAG / (2 if details.get("lagging") else 1)
+        if lagging != bool(details.get("lagging")):
+            self._update({"lagging": lagging})
+        self._offer = offer
+        self._offered.set()
+
+    def _update(self, details: dict[str, Any], *, ended: bool | None = None) -> None:
+        self._frontier.update_run(details, ended=ended, token=self._worker.token)
+
+    async def _next_offer(self, *, sync_now: bool = False) -> LeaseResponse:
+        """The first that comes after all that is in the commit buffer now was committed."""
+        self._offered.clear()
+        if sync_now:
+            self._worker.sync_now()
+        await self._offered.wait()
+        assert self._offer is not None
+        return self._offer
+
+    async def _lead(self) -> None:
+        await self._begin()
+        finalizer = RunFinalizer(self._worker)
+        while True:
+            offer = await self._next_offer()
+            if not self._is_over(offer):
+                continue
+            if not offer.run.details.get("abort") and await finalizer.queue_more(offer):
+                self._worker.sync_now()
+                continue
+            outcome, reason = await finalizer.settle(offer)
+            offer = await self._next_offer(sync_now=True)
+            while not self._delivery.idle and not self._delivery.error:
+                await asyncio.sleep(0.005)
+            if self._is_over(last := await self._next_offer(sync_now=True)) and last.written == offer.written:
+                return self._end(last.written, outcome, reason, await finalizer.traps(last))
+
+    async def _begin(self) -> None:
+        worker = self._worker
+        if worker.run.details["rotate"]:
+            await self._queue_history()
+        self.feeder.start()
+        while not self.feeder.ready:
+            await asyncio.sleep(0.005)
+        for url in filter(None, map(normalize, worker.job.start_urls)):
+            worker.buffer.queue(Task(worker.link_filter.keys.key(url), url, host_of(url), flags=Flag.SEED))
+        if worker.run.details["rotate"]:  # Nobody leases until the queue is in order and its seeds are marked.
+            await self._next_offer(sync_now=True)
+            self._update({"rotate": False})
+        worker.sync_now()
+
+    async def _queue_history(self) -> None:
+        """After a run that a limit ended, the pages that have waited longest go first."""
+        number = self._worker.run.number
+        first = (number // EPOCH - 1) * EPOCH
+        async for rows in in_steps(self._frontier.history(live_before=number), 2000):
+            for row in rows:
+                self._worker.buffer.queue(task_of(PageHistory.from_row(row), rank=max(row.run - first, 1)))
+
+    def _is_over(self, offer: LeaseResponse) -> bool:
+        details = offer.run.details
+        if self._worker.out_of_time or details.get("abort"):
+            status = self._frontier.status()
+            feeding = self.feeder.busy or any(worker.feeding for worker in status.workers)
+            return not status.leased and (bool(details.get("abort")) or not feeding)
+        if not offer.drained or self.feeder.busy or details.get("paused"):
+            self._quiet = False
+            return False
+        # An import may have ended between that offer and now, so the next one decides.
+        was_quiet, self._quiet = self._quiet, True
+        self._worker.sync_now()
+        return was_quiet
+
+    def _end(self, written: int, outcome: str, reason: str | None, traps: list[dict[str, Any]]) -> None:
+        self.close(written, 10)
+        if self._delivery.error:
+            raise self._delivery.error
+        self._worker.buffer.commit()
+        job, run = self._worker.job, self._worker.run.number
+        summary = summarize(self._frontier, job, outcome, reason) | {"traps": traps}
+        self._worker.seal_archive()
+        # The summary goes first: after a kill between the two, the same command ends this run and not the next.
+        write_summary(self._directory, summary)
+        try:
+            self._update({"summary": summary, "ended_at": time.time()}, ended=True)
+        except EvictedError:
+            self._summary_file.unlink()  # This worker was frozen, and another one's directory has the output.
+            raise
+        if job.keep_runs is not None:
+            prune(self._directory, self._frontier, run, job.keep_runs)
+
+    def close(self, written: int, seconds: float) -> None:
+        """Gives the writers that long for the log up to `written`."""
+        if not self._closed:
+            self._closed = True
+            self.feeder.close()
+            self._delivery.notify(written)
+            self._delivery.close(seconds)

@@ -1,0 +1,172 @@
+"""The end of a run decides what became of the live pages that it could not read as they were."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, FetchResult
+from spongescrapy.crawl.processing.diff import describe_change, is_emptied
+from spongescrapy.crawl.processing.link_filter import redirect_page, task_of
+from spongescrapy.crawl.processing.redirects import MAX_HOPS
+from spongescrapy.crawl.scanning import in_steps
+from spongescrapy.crawl.worker import Worker
+from spongescrapy.errors import PageError
+from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
+from spongescrapy.records import GONE
+from spongescrapy.web.media import accepts
+from spongescrapy.web.urls import host_of, origin_of
+
+MIN_GUARDED = 20
+
+
+class PageOutcome(NamedTuple):
+    change: str
+    """`gone`, `unknown`, or `held` for a reading that looked like an outage."""
+    reason: str = ""
+    status: int | None = None
+    moved_to: str | None = None
+
+
+def is_orphan(visit: Visit | None) -> bool:
+    return visit is None or visit.verdict in REFUSALS or visit.task.kind < Kind.PAGE
+
+
+async def unvisited(worker: Worker) -> AsyncIterator[tuple[PageHistory, Visit | None]]:
+    frontier = worker.frontier
+    async for rows in in_steps(frontier.history(live_before=worker.run.number)):
+        visits = frontier.lookup([row.key for row in rows])
+        for row in rows:
+            yield PageHistory.from_row(row), visits.get(row.key)
+
+
+class DeletionDetector:
+    def __init__(self, worker: Worker, outcome: str, *, whole: bool) -> None:
+        """`whole`: no seed led elsewhere and no URL was passed over, so what was not reached is not linked."""
+        self._worker = worker
+        self._recrawl = worker.job.recrawl
+        self._failed = outcome == "failed"
+        self._whole = whole and outcome == "finished"
+        self._origins_down: set[str] = set()
+
+    async def find_outages(self) -> None:
+        """The origins that failed and gave nothing. Their sitemaps were not read, so they have no orphans."""
+        if not self._whole or self._recrawl.orphans != "gone":
+            return
+        answering: set[str] = set()
+        async for visits in in_steps(self._worker.frontier.visits((Verdict.FETCHED, Verdict.FAILED, Verdict.ROBOTS))):
+            for visit in visits:
+                if visit.verdict == Verdict.FETCHED:
+                    answering.add(origin_of(visit.task.url))
+                elif visit.status not in self._recrawl.gone_statuses:
+                    self._origins_down.add(origin_of(visit.task.url))
+        self._origins_down -= answering
+
+    async def guarded_hosts(self) -> dict[str, int]:
+        """The hosts on which too many pages would go, lose their records or turn into one page, with how many."""
+        going: Counter[str] = Counter()
+        alike: Counter[tuple[str, str]] = Counter()
+        async for page, visit in unvisited(self._worker):
+            outcome = self._outcome(page, visit)
+            if outcome and outcome.change == "gone":
+                going[host_of(page.url)] += 1
+            elif outcome and page.held and outcome.change == "held":
+                if is_emptied(page.version, page.held):
+                    going[host_of(page.url)] += 1
+                else:
+                    alike[host_of(page.url), page.held.content_digest] += 1
+        most_alike: Counter[str] = Counter()
+        for (host, _), count in alike.items():
+            most_alike[host] = max(most_alike[host], count if count > 1 else 0)
+        suspects = {host: count for host, count in (going + most_alike).items() if count >= MIN_GUARDED}
+        live = await self._live_before(suspects) if suspects else {}
+        return {host: count for host, count in suspects.items() if count > self._recrawl.max_gone * live[host]}
+
+    async def _live_before(self, hosts: dict[str, int]) -> Counter[str]:
+        live: Counter[str] = Counter()
+        async for rows in in_steps(self._worker.frontier.history()):
+            pages = (PageHistory.from_row(row) for row in rows if row.live)
+            live.update(
+                host for page in pages if page.since < self._worker.run.number and (host := host_of(page.url)) in hosts
+            )
+        return live
+
+    async def settle(self, guarded: dict[str, int]) -> None:
+        async for page, visit in unvisited(self._worker):
+            outcome = self._outcome(page, visit)
+            if outcome is None:
+                continue
+            if self._failed or host_of(page.url) in guarded:
+                outcome = PageOutcome("unknown")
+            result = await (
+                self._emit_tombstone(page, outcome) if outcome.change == "gone" else self._keep(page, visit, outcome)
+            )
+            self._worker.buffer.add(result)
+
+    def _outcome(self, page: PageHistory, visit: Visit | None) -> PageOutcome | None:
+        """None leaves the page as it is."""
+        if page.held is not None and page.held_in == self._worker.run.number:
+            return PageOutcome("held")
+        if visit is None or is_orphan(visit):
+            return self._outcome_of_orphan(page)
+        if visit.verdict in (Verdict.QUEUED, Verdict.MARKED_DONE, Verdict.DROPPED):
+            return None
+        if visit.verdict == Verdict.FAILED and visit.status in self._recrawl.gone_statuses:
+            # A block page may come with any status.
+            return (
+                PageOutcome("unknown")
+                if "http.blocked" in visit.detail
+                else PageOutcome("gone", "status", visit.status)
+            )
+        if visit.verdict == Verdict.REDIRECTED and visit.status in PERMANENT_REDIRECTS and self._arrives(visit):
+            return PageOutcome("gone", "moved", visit.status, visit.target)
+        # Only an edit of `accept` rules a page out. An error page in place of a PDF does not.
+        if visit.verdict == Verdict.NOT_ACCEPTED and not accepts(self._worker.job.accept, page.version.media_type):
+            return PageOutcome("gone", str(visit.verdict), visit.status)
+        return PageOutcome("unknown")
+
+    def _arrives(self, visit: Visit) -> bool:
+        """Whether its redirects come to an end. A loop is a fault of the server's, and no move."""
+        step: Visit | None = visit
+        for _ in range(4 * MAX_HOPS):
+            if step is None or step.target is None:
+                return step is None or step.status not in REDIRECTS
+            key = self._worker.link_filter.keys.key(step.target)
+            step = self._worker.frontier.lookup([key]).get(key)
+        return False
+
+    def _outcome_of_orphan(self, page: PageHistory) -> PageOutcome | None:
+        refusal = self._worker.link_filter.refusal_for(task_of(page))
+        if refusal is not None and (self._whole or refusal.verdict != Verdict.OUT_OF_SCOPE):
+            return PageOutcome("gone", refusal.verdict)
+        if not self._whole or self._recrawl.orphans != "gone":
+            return None
+        return PageOutcome("unknown") if origin_of(page.url) in self._origins_down else PageOutcome("gone", "orphan")
+
+    async def _emit_tombstone(self, page: PageHistory, outcome: PageOutcome) -> FetchResult:
+        records = await self._worker.emitter.tombstone(
+            page, GONE, "gone", reason=outcome.reason, status=outcome.status, moved_to=outcome.moved_to, ids=page.ids
+        )
+        result = FetchResult(task_of(page), forget=True, change="gone", records=records)
+        if outcome.status and outcome.moved_to:
+            result.forget, result.page = (
+                False,
+                redirect_page(result.task, self._worker.run.number, outcome.status, outcome.moved_to),
+            )
+        return result
+
+    async def _keep(self, page: PageHistory, visit: Visit | None, outcome: PageOutcome) -> FetchResult:
+        settled = replace(page, run=self._worker.run.number, held=None, held_in=0, held_capture=None)
+        if visit is not None and not is_orphan(visit):
+            settled.depth, settled.hops, settled.via = visit.task.depth, visit.task.hops, visit.task.via
+        result = FetchResult(task_of(page), page=settled, change="unknown")
+        if outcome.change == "held" and page.held is not None:
+            result.page = replace(settled, version=page.held, capture=page.held_capture)
+            result.change, result.diff = "changed", describe_change(page.version, page.held)
+        try:
+            await self._worker.emitter.emit(result)
+        except PageError as error:
+            self._worker.buffer.count_error(page.url, error)
+            return FetchResult(task_of(page), page=settled, change="unknown")
+        return result

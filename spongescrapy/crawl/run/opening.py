@@ -1,0 +1,186 @@
+"""Whether a command opens a run, resumes one, joins one or has nothing to do."""
+
+import hashlib
+import json
+import logging
+import shutil
+from typing import Any
+
+from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.directory import CrawlDirectory
+from spongescrapy.errors import UsageError
+from spongescrapy.frontier import contract
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.history import LogEntry, log_entries
+from spongescrapy.frontier.model import Batch, Run, Status
+from spongescrapy.job.schema import Job
+from spongescrapy.job.secrets import from_stored, stored_form
+from spongescrapy.records import TOMBSTONES
+from spongescrapy.web.urls import host_of, normalize
+
+logger = logging.getLogger(__name__)
+
+FIXED_FOR_A_RUN = ("accept", "assets", "check_links", "identity", "recrawl", "extractors", "enhancers", "writers")
+"""A run's output would be of two kinds if these changed under it."""
+EPOCH = 400
+"""Ranks count the runs since a multiple of this, so a queue that is carried over starts afresh there."""
+_RUN_KEYS = "run keys"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha1(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def job_details(job: Job) -> dict[str, Any]:
+    """Defaults are left out, so that a release that adds a key still knows an earlier release's run for its own."""
+    given = from_stored(stored_form(job)).model_dump(mode="json", exclude_defaults=True)
+    return {"job": _hash(given), "fixed": {key: _hash(given.get(key)) for key in FIXED_FOR_A_RUN}}
+
+
+def has_limits(job: Job) -> bool:
+    limits = (job.max_pages, job.max_pages_per_host, job.max_seconds, *(own.max_pages for own in job.hosts.values()))
+    return any(limit is not None for limit in limits)
+
+
+def has_output(frontier: Frontier) -> bool:
+    """Whether the run has a response or a record. Until then, its writers may be edited."""
+    status = frontier.status()
+    if status.pages or any(name.startswith("status:") for name in status.counters):
+        return True
+    return any(entry.records for entry in log_entries(frontier))
+
+
+class RunOpener:
+    def __init__(self, invocation: Invocation, frontier: Frontier) -> None:
+        self._invocation = invocation
+        self._frontier = frontier
+        self._details = job_details(invocation.job)
+
+    def enter(self) -> Run | None:
+        """The run that this command works on, or None if it has nothing to do."""
+        invocation, frontier = self._invocation, self._frontier
+        status = frontier.status()
+        run, key = status.run, invocation.run_key
+        if key is not None and self.key_has_ended(run):
+            logger.info("The run with the key %s has ended, so there is nothing to crawl.", key)
+            return None
+        self._warn_of_another_site()
+        goes_on = run is not None and (invocation.carry_on or not (run.ended or invocation.new_run))
+        if key is not None:  # Before the run can end, or a late host would open another.
+            frontier.claim(_RUN_KEYS, {key: (run.number if run else 0) + (not goes_on)})
+        if run is not None and not run.ended and not invocation.new_run:
+            self._resume(run, status)
+        elif run is not None and invocation.carry_on:
+            if run.details["summary"]["outcome"] != "limit":
+                logger.info("No limit ended run %d, so there is nothing to continue.", run.number)
+                return None
+            self._carry_on(run, status)
+        else:
+            self.open_after(run, full=invocation.full)
+        run = frontier.status().run
+        assert run is not None
+        self.check_same_job(run)
+        return run
+
+    def _warn_of_another_site(self) -> None:
+        before, now = (
+            {host_of(url).removeprefix("www.") for url in map(normalize, urls) if url}
+            for urls in (
+                self._frontier.notes("job").get("job", {}).get("start_urls", ()),
+                self._invocation.job.start_urls,
+            )
+        )
+        if before and now and before.isdisjoint(now):
+            logger.warning(
+                "This crawl has the history of another site (%s), whose pages will count as gone. "
+                "To keep the two apart, stop now and use another --dir or name.",
+                min(before) or "a folder",
+            )
+
+    def key_has_ended(self, run: Run | None) -> bool:
+        key = self._invocation.run_key
+        number = self._frontier.notes(_RUN_KEYS, [key]).get(key) if key is not None else None
+        if run is None or number is None:
+            return False
+        return bool(number < run.number or (number == run.number and run.ended and not self._invocation.carry_on))
+
+    def check_same_job(self, run: Run) -> None:
+        if run.details["job"] == self._details["job"]:
+            return
+        theirs, ours = self._frontier.notes("job").get("job", {}), stored_form(self._invocation.job)
+        keys = ", ".join(key for key in ours | theirs if ours.get(key) != theirs.get(key))
+        raise UsageError(
+            f"Other workers run a different job under the name {self._invocation.job.name!r} (it differs in {keys}). "
+            "Give every host the same job, or give this one another name."
+        )
+
+    def open_after(self, last: Run | None, *, full: bool = False) -> None:
+        """Does nothing if another host opens it first."""
+        job, number = self._invocation.job, last.number + 1 if last else 1
+        abandoned = last is not None and not last.ended
+        limited = last is not None and last.ended and last.details["summary"]["outcome"] == "limit"
+        rotate = limited and has_limits(job)
+        # What an abandoned run put into the history may never have reached a writer.
+        tombstones = self._tombstones() if abandoned else []
+        details = self._details | {
+            "full": full,
+            "emit_all": full or abandoned,
+            "rotate": rotate,
+        }
+        details["relinked"] = [0, self._details["job"]]
+        if self._frontier.open_run(Run(number, False, details), keep_queue=rotate and number % EPOCH != 0):
+            self._frontier.commit(None, Batch(log=tombstones, notes={"job": {"job": stored_form(job)}}))
+
+    def _tombstones(self) -> list[bytes]:
+        kept = []
+        for entry in log_entries(self._frontier):
+            if records := [each for each in entry.records if each.get("type") in TOMBSTONES]:
+                kept.append(LogEntry(records=records).encode())
+        return kept
+
+    def _resume(self, run: Run, status: Status) -> None:
+        own = f"{self._invocation.directory.id}-"
+        for worker in status.workers:
+            if worker.name.startswith(own):  # This process holds the directory, so they are dead.
+                self._frontier.leave(worker.token)
+        others = [worker for worker in status.workers if not worker.name.startswith(own) and not worker.feeding]
+        if self._invocation.backend and any(worker.silent_for < contract.WORKER_TIMEOUT for worker in others):
+            logger.info("Joining run %d.", run.number)
+            return
+        if self._invocation.full and not run.details["full"]:
+            raise UsageError(f"Run {run.number} is unfinished and not a full one. Finish it first, or add --new-run.")
+        self._take_edits(run, {})
+        logger.info("Resuming run %d: %d pages are done and %d URLs queued.", run.number, status.pages, status.queued)
+
+    def _carry_on(self, run: Run, status: Status) -> None:
+        spent = status.counters.get("milliseconds", 0)
+        self._take_edits(run, {"allowance_from": spent, "guarded": None}, renew=True)
+        logger.info("Continuing run %d with a fresh allowance: %d URLs are queued.", run.number, status.queued)
+
+    def _take_edits(self, run: Run, details: dict[str, Any], *, renew: bool = False) -> None:
+        edited = [key for key, value in self._details["fixed"].items() if run.details["fixed"].get(key) != value]
+        if edited == ["writers"] and not has_output(self._frontier):
+            # A cursor goes by its writer's position, which may now be another's.
+            namespace = f"{contract.RUN_SPACE}cursors"
+            stale = [name for name in self._frontier.notes(namespace) if name.startswith("writers.")]
+            self._frontier.commit(None, Batch(notes={namespace: dict.fromkeys(stale)}))
+        elif edited:
+            raise UsageError(
+                f"Run {run.number} is not finished, and the job's {', '.join(edited)} changed since it began. "
+                "Undo that to carry on, or add --new-run to start again."
+            )
+        self._frontier.commit(None, Batch(notes={"job": {"job": stored_form(self._invocation.job)}}))
+        self._frontier.update_run(
+            self._details | details | {"paused": False, "lagging": False}, ended=False if renew else None, renew=renew
+        )
+
+
+def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: int) -> None:
+    """Deletes older runs' folders, and the history of what is no page and has not been met since."""
+    oldest = run - keep_runs + 1
+    for number in directory.run_numbers():
+        if number < oldest:
+            shutil.rmtree(directory.run_folder(number), ignore_errors=True)
+    stale = [row.key for row in frontier.history() if not row.live and 0 < row.run < oldest]
+    for start in range(0, len(stale), 5000):
+        frontier.commit(None, Batch(forgotten=stale[start : start + 5000]))

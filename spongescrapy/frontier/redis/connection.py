@@ -1,0 +1,136 @@
+"""One connection to Redis, whose faults are `StoreError`s that name their cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from redis import exceptions
+
+from spongescrapy.errors import StoreError, StoreUnavailableError
+from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, URL_VARIABLE, RedisOptions, make_client
+from spongescrapy.frontier.redis.scripts import Script
+
+_OLDEST_REDIS = 7
+_PASSING_REFUSALS = ("BUSY", "LOADING", "MASTERDOWN", "NOREPLICAS", "READONLY")
+
+
+class LoadingError(StoreUnavailableError):
+    """Redis is reading its data from disk."""
+
+
+class ScriptRefusalError(StoreError):
+    """A script declined the call. Its text is the script's reason."""
+
+
+class RedisConnection:
+    """One connection to Redis, which sends each command once.
+
+    A pooled client would send it again, or reconnect to a Redis that has lost writes.
+    """
+
+    def __init__(self, options: RedisOptions) -> None:
+        self.title = f"Redis at {options.address}"
+        try:
+            self._client = make_client(options)
+            self._connection: Any = self._client.connection_pool.make_connection()
+        except (ValueError, TypeError, ImportError, AttributeError, exceptions.RedisError) as error:
+            # The parser's own words may quote a part of the password.
+            cause = "Its URL does not parse: percent-encode a password's / ? # and @" if _blames_url(error) else error
+            raise StoreError(f"Cannot use {self.title}. {cause}.") from None
+        self._server_id: str | None = None
+
+    def run(self, script: Script, key: str, *args: str | bytes) -> Any:
+        try:
+            return self.send("EVALSHA", script.sha, 1, key, *args)
+        except exceptions.NoScriptError:
+            return self.send("EVAL", script.source, 1, key, *args)
+
+    def send(self, *command: str | bytes | int) -> Any:
+        with self._connected():
+            return self._exchange(*command)
+
+    def server_id(self) -> str:
+        """Differs after a restart or a failover."""
+        with self._connected():
+            return self._server_id or ""
+
+    def close(self) -> None:
+        self._connection.disconnect()
+        self._server_id = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            if not self._is_connected():
+                self._connect()
+            yield
+        except exceptions.NoScriptError:
+            raise
+        except (exceptions.RedisError, OSError) as error:
+            fault = self._explain(error)
+            if isinstance(fault, StoreUnavailableError):
+                self.close()
+            raise fault from error
+
+    def _is_connected(self) -> bool:
+        try:
+            return self._server_id is not None and not self._connection.can_read()
+        except (exceptions.RedisError, OSError):
+            return False
+
+    def _connect(self) -> None:
+        earlier = self._server_id
+        self.close()
+        self._connection.connect()
+        lines = self._exchange("INFO").decode(errors="replace").splitlines()
+        info = dict(line.split(":", 1) for line in lines if ":" in line)
+        self._check_fitness(info)
+        self._server_id = info.get("run_id", "")
+        if earlier not in (None, self._server_id):
+            # Its last writes may be lost, so the caller must not build on what it believes to be committed.
+            raise StoreUnavailableError(f"{self.title} was restarted or replaced.")
+
+    def _exchange(self, *command: str | bytes | int) -> Any:
+        self._connection.send_command(*command, check_health=False)
+        return self._connection.read_response(disable_decoding=True)
+
+    def _check_fitness(self, info: dict[str, str]) -> None:
+        version, policy = info.get("redis_version", str(_OLDEST_REDIS)), info.get("maxmemory_policy", "")
+        if int(version.partition(".")[0]) < _OLDEST_REDIS:
+            raise StoreError(f"{self.title} has version {version}. A crawl needs {_OLDEST_REDIS}.0 or later.")
+        if info.get("cluster_enabled") == "1":
+            raise StoreError(f"{self.title} is part of a Redis Cluster. A crawl needs one server, or Sentinel.")
+        if policy.startswith("allkeys"):
+            raise StoreError(
+                f"{self.title} has the maxmemory-policy {policy}, so it may evict the crawl's keys. "
+                "Set maxmemory-policy to noeviction."
+            )
+
+    def _explain(self, error: Exception) -> StoreError:
+        text = str(error).partition(" script: ")[0].rstrip(".")
+        if text.startswith("SPONGE "):
+            return ScriptRefusalError(text.removeprefix("SPONGE "))
+        if isinstance(error, exceptions.AuthenticationError) or "AuthenticationError" in text:
+            return StoreError(
+                f"{self.title} refused the authentication: the password is wrong or missing. A crawl directory stores "
+                f"none, so give it in the URL, or set {URL_VARIABLE} or {PASSWORD_VARIABLE}."
+            )
+        if isinstance(error, exceptions.OutOfMemoryError):
+            return StoreError(
+                f"{self.title} is full: its memory has reached maxmemory. Raise that, then run the same command again."
+            )
+        if text.startswith("MISCONF"):
+            return StoreError(f"{self.title} takes no writes, since it cannot save to its disk: {text}.")
+        if isinstance(error, exceptions.BusyLoadingError):
+            return LoadingError(f"{self.title} is still loading its data.")
+        if isinstance(error, exceptions.ReadOnlyError | exceptions.MasterDownError) or text.startswith(
+            _PASSING_REFUSALS
+        ):
+            return StoreUnavailableError(f"{self.title} takes no writes just now: {text}.")
+        if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError | OSError):
+            return StoreUnavailableError(f"Cannot reach {self.title}: {text}.")
+        return StoreError(f"{self.title} refused a command: {text}.")
+
+
+def _blames_url(error: Exception) -> bool:
+    return isinstance(error, ValueError) and not str(error).startswith("Sentinel")

@@ -1,0 +1,39 @@
+"""What a valid job asks for in vain. Its crawl would end well, and give less than its author expects."""
+
+import re
+from collections.abc import Iterator
+
+from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
+from spongescrapy.job.plugins import BUILT_IN, load_plugin
+from spongescrapy.job.schema import Job
+from spongescrapy.records import LINK_FINDINGS, TOMBSTONES
+
+_NEEDS_CHECK = 'Add "check_links": true.'
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
+
+
+def job_warnings(job: Job) -> Iterator[Mistake]:
+    if "broken_links" in job.fail_on and job.check_links is None:
+        yield "fail_on", f"no link is checked, so none can be found broken. {_NEEDS_CHECK}"
+    for index, spec in enumerate(job.writers):
+        if spec.type in BUILT_IN["writer"] and _COMPRESSED.search(str(spec.options.get("path"))):
+            yield f"writers.{index}.path", "the output is not compressed, whatever its name."
+        if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job)):
+            for wanted in load_plugin("writer", spec, job.folder)[1].types:
+                if wanted not in given:
+                    hint = _NEEDS_CHECK if wanted in LINK_FINDINGS else did_you_mean(wanted, given)
+                    hint = hint or f"Its types are {', '.join(given)}."
+                    yield f"writers.{index}.types", f"this job gives no record of type {quoted(wanted)}. {hint}"
+
+
+def _record_types(job: Job) -> list[str] | None:
+    """None if a user's code may give any."""
+    if any(spec.type != "dedup" for spec in job.enhancers):
+        return None
+    types = []
+    for spec in job.extractors:
+        if spec.type not in BUILT_IN["extractor"]:
+            return None
+        extractor, options = load_plugin("extractor", spec, job.folder)
+        types.append(getattr(options, "record_type", extractor.record_type))
+    return list(dict.fromkeys([*types, *TOMBSTONES, *(LINK_FINDINGS if job.check_links else ())]))
