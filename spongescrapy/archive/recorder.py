@@ -14,6 +14,8 @@ from spongescrapy.formats.warc_writing import RecordMaker
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Capture
 from spongescrapy.frontier.model import Notes
+from spongescrapy.job.needs import Need, writers_needing
+from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
 from spongescrapy.web.exchange import Exchange
 from spongescrapy.writers.warc import WarcOptions
@@ -65,9 +67,8 @@ class WarcRecorder:
     @classmethod
     def for_job(cls, job: Job, folder: Path, frontier: Frontier, worker: str) -> "WarcRecorder | None":
         """None for a job with no `warc` writer. `worker` is the same after a restart, and safe in a file name."""
-        for spec in job.writers:
-            if spec.type == "warc":
-                return cls(job, WarcOptions.model_validate(spec.options), folder, frontier, worker)
+        for spec in writers_needing(job, Need.EXCHANGES):
+            return cls(job, load_plugin("writer", spec, job.folder)[1], folder, frontier, worker)
         return None
 
     def record(self, fetched: Sequence[FetchedExchange]) -> tuple[list[StoredExchange], Notes]:

@@ -27,6 +27,7 @@ from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Record
 from spongescrapy.frontier.model import Kind, LeaseRequest, LeaseResponse, Run
+from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.web.urls import host_of, normalize
 from spongescrapy.writers.base import WriterContext
 from spongescrapy.writers.bodies import BodyWriters
@@ -250,7 +251,7 @@ class Worker:
 
 
 def _open_recorder(invocation: Invocation, frontier: Frontier) -> "WarcRecorder | None":
-    if not any(writer.type == "warc" for writer in invocation.job.writers):
+    if not writers_needing(invocation.job, Need.EXCHANGES):
         return None
     from spongescrapy.archive.recorder import WarcRecorder
 

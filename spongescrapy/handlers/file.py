@@ -17,6 +17,7 @@ from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import Job
 from spongescrapy.net import errors
 from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY, is_restricted
@@ -143,7 +144,7 @@ class FileDownloadHandler(BaseDownloadHandler):
 
 def _is_inventory(job: Job) -> bool:
     """Whether nothing in the job has a use for a file's bytes."""
-    needs_bytes = job.check_links or job.assets or any(writer.type in ("files", "warc") for writer in job.writers)
+    needs_bytes = job.check_links or job.assets or writers_needing(job, Need.BODIES | Need.EXCHANGES)
     return not needs_bytes and {extractor.type for extractor in job.extractors} == {"directory"}
 
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from spongescrapy import layout
 from spongescrapy.errors import JobError
 from spongescrapy.job.mistakes import Mistake, did_you_mean, nearest, quoted
+from spongescrapy.job.needs import Need, needs_of
 from spongescrapy.job.plugins import BUILT_IN, LoadError, import_object, load_plugin
 from spongescrapy.job.schema import PLUGIN_LISTS, Job, PluginKind, PluginSpec
 from spongescrapy.job.values import host_name, with_scheme
@@ -25,6 +26,7 @@ class _Plugin(NamedTuple):
     kind: PluginKind
     type: str
     options: Any
+    needs: Need
 
 
 def check(job: dict[str, Any], folder: Path) -> list[Mistake]:
@@ -33,7 +35,7 @@ def check(job: dict[str, Any], folder: Path) -> list[Mistake]:
     for key, kind, spec in plugin_specs(job):
         try:
             plugin, options = load_plugin(kind, spec, folder)
-            plugins.append(_Plugin(key, kind, spec.type, options))
+            plugins.append(_Plugin(key, kind, spec.type, options, needs_of(plugin)))
             if spec.type not in BUILT_IN[kind]:
                 mistakes += _check_role(key, kind, plugin)
         except JobError as error:
@@ -67,6 +69,8 @@ def _object(job: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _check_role(key: str, kind: PluginKind, plugin: type[Any]) -> Iterator[Mistake]:
+    if kind == "writer" and needs_of(plugin) & (Need.BODIES | Need.EXCHANGES):
+        return
     if (methods := _METHODS.get(kind)) and not any(hasattr(plugin, method) for method in methods):
         base = f"spongescrapy.{kind}s.base.{kind.capitalize()}"
         yield f"{key}.type", f"{plugin.__name__} has no method {methods[0]}(). It must be a subclass of {base}."
@@ -104,7 +108,7 @@ def _check_hosts(job: dict[str, Any]) -> Iterator[Mistake]:
 
 
 def _check_writers(writers: list[_Plugin]) -> Iterator[Mistake]:
-    for extra in [writer for writer in writers if writer.type == "warc"][1:]:
+    for extra in [writer for writer in writers if Need.EXCHANGES in writer.needs][1:]:
         yield extra.key, "a job has one warc writer at most. Remove this one."
     owners: dict[tuple[bool, str], str] = {}
     for writer in writers:

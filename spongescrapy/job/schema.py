@@ -278,6 +278,7 @@ class Job(Options):
     )
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _is_stored: bool = PrivateAttr(default=False)
 
     @field_validator("check_links", mode="before")
     @classmethod
@@ -290,8 +291,15 @@ class Job(Options):
         return self._folder
 
     @property
+    def is_stored(self) -> bool:
+        """Whether it was read back from a crawl's store, to be shown and not run."""
+        return self._is_stored
+
+    @property
     def fetches_assets(self) -> bool:
-        return any(writer.type == "warc" for writer in self.writers) if self.assets is None else self.assets
+        from spongescrapy.job.needs import Need, writers_needing
+
+        return bool(writers_needing(self, Need.ASSETS)) if self.assets is None else self.assets
 
     @property
     def reads_sitemaps(self) -> bool:

@@ -25,7 +25,9 @@ def stored_form(job: Job) -> dict[str, Any]:
 
 def from_stored(stored: dict[str, Any]) -> Job:
     """Loads no plugin, and reads no file and no environment. The secrets stay masked."""
-    return Job.model_validate(stored)
+    job = Job.model_validate(stored)
+    job._is_stored = True
+    return job
 
 
 def _mask_http(http: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from spongescrapy.frontier.contract import Frontier
+from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import Http, Job
 from spongescrapy.net.cookie_sharing import SharedJar
 from spongescrapy.net.cookies import Cookie, CookieJar, domains_of, parse_set_cookie
@@ -39,7 +40,7 @@ class Access:
         ]
         secret = repr((secrets, sorted(cookie.pair for cookie in imported))).encode() if by_host else b""
         self.shared = SharedJar(self.jar, frontier, secret)
-        self.archives = any(writer.type == "warc" for writer in job.writers)
+        self.archives = bool(writers_needing(job, Need.EXCHANGES))
         # Every tool that replays an archive reads gzip, and many read nothing else.
         self._encodings = b"gzip" if self.archives else b"gzip, deflate, br, zstd"
         self._plain: dict[str | None, Fields] = {}

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from spongescrapy.errors import WriterError
 from spongescrapy.files import replacing
+from spongescrapy.job.needs import Need
 from spongescrapy.job.schema import Options
 from spongescrapy.writers.base import WriterContext
 
@@ -30,6 +31,7 @@ class FilesWriter:
     """Saves each page's body as a plain file, named after its URL."""
 
     Options = FilesOptions
+    needs = Need.BODIES
 
     def __init__(self, options: FilesOptions, context: WriterContext, *, schemes_differ: bool = False) -> None:
         self._folder = context.run_folder / os.path.expanduser(options.path)

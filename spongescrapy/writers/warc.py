@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from spongescrapy.job.needs import Need
 from spongescrapy.job.schema import Options
 
 _FieldName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
@@ -35,3 +36,4 @@ class WarcWriter:
     """Archive every request and response in indexed WARC files, storing each body once."""
 
     Options = WarcOptions
+    needs = Need.EXCHANGES | Need.ASSETS

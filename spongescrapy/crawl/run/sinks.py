@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import LogEntry
+from spongescrapy.job.needs import Need, needs_of
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
 from spongescrapy.layout import CHANGES, CRAWL_LOG
@@ -16,8 +17,6 @@ from spongescrapy.writers.jsonl import JsonlWriter
 from spongescrapy.writers.output import Cursor, OutputFile
 from spongescrapy.writers.sinks import FileSink, Sink, change_line, log_line, record_lines
 from spongescrapy.writers.threaded_sink import ThreadedSink, WriterPlugin
-
-_FED_BY_WORKERS = frozenset({"files", "warc"})
 
 
 def make_sinks(
@@ -38,15 +37,14 @@ def make_sinks(
     for name, render in ((CRAWL_LOG, log_line), (CHANGES, change_line)):
         add_file(name, "crawl", JsonlWriter(SimpleNamespace(path=name), context), render)
     for index, spec in enumerate(job.writers):
-        if spec.type in _FED_BY_WORKERS:
-            continue
         cls, options = load_plugin("writer", spec, job.folder)
         name = f"writers.{index}"
         label = f"{spec.type} writer ({name})"
         if issubclass(cls, FileWriter) and options.path is not None:
             writer = cls(options, context)
             add_file(f"{name}.path", label, writer, record_lines(writer))
-        if issubclass(cls, Writer) or not issubclass(cls, FileWriter):
+        is_fed_otherwise = issubclass(cls, FileWriter) or needs_of(cls) & (Need.BODIES | Need.EXCHANGES)
+        if issubclass(cls, Writer) or not is_fed_otherwise:
             sinks[name] = ThreadedSink(
                 WriterPlugin(label, cls, options, spec.options), context, cursors.get(name), wake
             )
