@@ -53,8 +53,8 @@ class Contents(NamedTuple):
     markdown: str = ""
     pages: int | None = None
     entries: Sequence[dict[str, Any]] = ()
-    forms: Sequence[tuple[bool, bool, str]] = ()
-    """For HTML: `markdown`, `main`, and the text in that form."""
+    converted: Mapping[str, Any] = {}
+    """For HTML: the result of each of the request's `conversions`."""
 
 
 @dataclass(slots=True)
@@ -70,6 +70,8 @@ class Page:
     """Set if an extractor of this page asked for it, as `SubprocessExtractor`s do."""
     follow: list[str] = field(default_factory=list)
     """Append absolute URLs to have them treated as links of this page."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences about this page that `sponge try` shows."""
 
 
 class Extractor:

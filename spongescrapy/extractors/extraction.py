@@ -68,7 +68,7 @@ class ExtractorChain:
                 await self._parse_in_subprocess(page, stages)
             output = [(stage, stage.run(page)) for stage in stages]
             if notes is not None:
-                notes += self._silences(dict(output))
+                notes += [*dict.fromkeys(page.notes), *self._silences(dict(output))]
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
             yields = {stage.label: bool(found) for stage, found in output if stage.may_break}
             return ParseResult(records, _added_links(page), *self._content(page, output), yields)
@@ -152,7 +152,7 @@ def _without_ignored(stage: ExtractorStage, found: Found, page: Page, trimmed: D
     if stage.is_page:
         return found
     try:
-        return stage.run(replace(page, document=trimmed, contents=None, follow=[]))
+        return stage.run(replace(page, document=trimmed, contents=None, follow=[], notes=[]))
     except PageError:
         # It needs an ignored element, so only its real output can tell.
         return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+import orjson
 from pydantic import Field
 
 from spongescrapy.extractors.base import Page
@@ -18,8 +19,8 @@ class TextOptions(SubprocessOptions):
     main: bool = Field(default=True, description="Leaves out a page's menus, sidebars and footers.")
 
     @property
-    def form(self) -> tuple[bool, bool]:
-        return self.format == "markdown", self.main
+    def conversion(self) -> str:
+        return orjson.dumps({"markdown": self.format == "markdown", "main": self.main}).decode()
 
 
 class TextExtractor(SubprocessExtractor):
@@ -30,12 +31,10 @@ class TextExtractor(SubprocessExtractor):
     formats = (PDF, OFFICE, HTML)
 
     def extract(self, page: Page) -> Iterator[dict[str, Any]]:
-        document, contents, (markdown, main) = page.document, self.contents_of(page), self.options.form
+        document, contents = page.document, self.contents_of(page)
+        markdown, main = self.options.format == "markdown", self.options.main
         if contents is not None and contents.format == HTML:
-            yield {
-                "title": document.title,
-                "text": next(each[2] for each in contents.forms if (*each[:2],) == (markdown, main)),
-            }
+            yield {"title": document.title, "text": contents.converted[self.options.conversion]}
         elif contents is not None:
             yield {"title": contents.title, "text": contents.markdown if markdown else contents.text}
         elif document.is_html:

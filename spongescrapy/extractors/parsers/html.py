@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import orjson
 from selectolax.lexbor import SelectolaxError
 
 from spongescrapy.errors import PageError
@@ -17,11 +18,9 @@ def parse(body: bytes, order: ParseRequest) -> dict[str, Any]:
     # The pool limits time everywhere, but memory only on Linux.
     document.guards_tree = sys.platform != "linux"
     try:
-        texts = [
-            convert_page(document, markdown=markdown, main=main, title=order.title) for markdown, main in order.forms
-        ]
+        texts = {each: convert_page(document, title=order.title, **orjson.loads(each)) for each in order.conversions}
     except PageError as error:
         raise DocumentError(error.detail) from None
     except SelectolaxError:  # No markup is too broken for an HTML parser: it fails only for want of memory.
         raise MemoryError from None
-    return {"forms": [[*form, text] for form, text in zip(order.forms, texts, strict=True)]}
+    return {"converted": texts}

@@ -42,8 +42,8 @@ class ParserPool:
         content_type = document.headers.get("content-type", "").encode("ascii", "replace").decode()
         order = ParseRequest(format, document.url, content_type, max_bytes, max(each.max_memory for each in limits))
         if format == HTML:
-            forms = list({each.form for each in limits})
-            order = order._replace(forms=forms, base_url=document.base_url, title=document.title or "")
+            conversions = list({each.conversion for each in limits})
+            order = order._replace(conversions=conversions, base_url=document.base_url, title=document.title or "")
         async with self._places:
             try:
                 answer = await self._ask(order, document.body, seconds)

@@ -17,8 +17,8 @@ class ParseRequest(NamedTuple):
     content_type: str
     max_bytes: int
     max_memory: int
-    forms: Sequence[tuple[bool, bool]] = ()
-    """For HTML: each `markdown` and `main` that is wanted."""
+    conversions: Sequence[str] = ()
+    """For HTML: the options of each conversion that is wanted, as JSON."""
     base_url: str = ""
     title: str = ""
 
