@@ -1,19 +1,19 @@
 """robots.txt by RFC 9309.
 
-Protego matches the paths. The groups are chosen here, because Protego takes `User-agent: sponge` to mean us and
-`User-agent: SpongeScrapy/1.0` not to, and needs quadratic time for a group with thousands of agents. So is the rule
-that wins, because Protego counts a `?` as three octets, and takes `Allow: /a/index.html` to open `/a/` too.
+Protego matches a path against a pattern. Its parser is not used, since it departs from the RFC: it ends a group at an
+unknown line, takes `User-agent: sponge` to mean us, counts a `?` as three octets, and reads `Allow: /a/index.html` as
+opening `/a/` too.
 """
 
 import re
 import string
-from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from itertools import compress
+from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-if TYPE_CHECKING:
-    from protego import Protego
+from spongescrapy.web.urls import split
 
 PRODUCT_TOKEN = "spongescrapy"
 MAX_ROBOTS_BYTES = 500 * 1024
@@ -41,38 +41,37 @@ class _Group:
     lines: list[tuple[str, str]] = field(default_factory=list)
 
 
-class _Paths:
-    """The patterns of one kind of rule."""
+class _Rule(NamedTuple):
+    """Of the rules that match, the greatest holds: the longest, and `Allow` in a tie."""
 
-    def __init__(self, paths: list[str]) -> None:
-        self._paths = sorted(dict.fromkeys(paths), key=_octets, reverse=True)
-        self._negated_lengths = [-_octets(path) for path in self._paths]
-        self._matchers: dict[tuple[int, int], Protego] = {}
+    octets: int
+    allows: bool
+    path: str
 
-    def matches(self, spellings: set[str], least_octets: int = 0) -> bool:
-        """Whether a rule of at least that length matches."""
-        long_enough = bisect_right(self._negated_lengths, -least_octets)
-        low, high = 0, len(self._paths)
-        # Only halves get a matcher: one for each length would let a hostile file fill the memory.
-        while low < long_enough < high:
-            low, high = self._half_with_match(low, high, spellings)
-        return low < long_enough and self._any_matches(low, high, spellings)
 
-    def longest_match(self, spellings: set[str]) -> str:
-        """For a URL that `matches`. Protego does not say which rule did, so halve the list until one is left."""
-        low, high = 0, len(self._paths)
-        while high - low > 1:
-            low, high = self._half_with_match(low, high, spellings)
-        return self._paths[low]
+class _RuleIndex:
+    """Finds the rule that decides a URL. Only those whose rarest piece of text is in the URL are tried."""
 
-    def _half_with_match(self, low: int, high: int, spellings: set[str]) -> tuple[int, int]:
-        middle = (low + high) // 2
-        return (low, middle) if self._any_matches(low, middle, spellings) else (middle, high)
+    def __init__(self, rules: set[_Rule]) -> None:
+        from spongescrapy.web.robots_patterns import PathPattern, comparable_path
 
-    def _any_matches(self, low: int, high: int, spellings: set[str]) -> bool:
-        if (matcher := self._matchers.get((low, high))) is None:
-            matcher = self._matchers[low, high] = _matcher(self._paths[low:high])
-        return not all(matcher.can_fetch(url, "*") for url in spellings)
+        self._comparable_path = comparable_path
+        self._rules = [(rule, PathPattern(_plain_query(_bytewise(rule.path)))) for rule in sorted(rules, reverse=True)]
+        uses = Counter(literal for _, pattern in self._rules for literal in pattern.literals)
+        self._rarest = [
+            min(pattern.literals, key=lambda literal: (len(literal) < 2, uses[literal], -len(literal)))
+            for _, pattern in self._rules
+        ]
+
+    def deciding(self, url: str) -> _Rule | None:
+        paths = set(map(self._comparable_path, _spellings(url)))
+        return max(filter(None, map(self._first_match, paths)), default=None)
+
+    def _first_match(self, path: str) -> _Rule | None:
+        for rule, pattern in compress(self._rules, [literal in path for literal in self._rarest]):
+            if pattern.matches(path):
+                return rule
+        return None
 
 
 class Robots:
@@ -87,23 +86,21 @@ class Robots:
         self.crawl_delay: float | None = max(
             (min(float(delay.replace(",", ".")), MAX_CRAWL_DELAY) for delay in delays), default=None
         )
-        self._allowed = _Paths([path for kind, path in lines if kind == "allow" and path])
-        self._disallowed = _Paths([path for kind, path in lines if kind == "disallow" and path])
+        rules = {_Rule(_octets(path), kind == "allow", path) for kind, path in lines if kind != "delay" and path}
+        self._index = None if all(rule.allows for rule in rules) else _RuleIndex(rules)
 
     def allows(self, url: str) -> bool:
-        spellings = _spellings(url)
-        if not self._disallowed.matches(spellings):
-            return True
-        if not self._allowed.matches(spellings):
-            return False
-        return self._allowed.matches(spellings, _octets(self._disallowed.longest_match(spellings)))
+        return self._barring(url) is None
 
     def reason(self, url: str) -> str:
         """Names the line that bars the URL."""
-        if self.allows(url):
+        if (rule := self._barring(url)) is None:
             return "robots.txt allows it"
-        path = self._disallowed.longest_match(_spellings(url))
-        return f'robots.txt has "Disallow: {path[:200]}" for "User-agent: {self._agent}"'
+        return f'robots.txt has "Disallow: {rule.path[:200]}" for "User-agent: {self._agent}"'
+
+    def _barring(self, url: str) -> _Rule | None:
+        rule = self._index.deciding(url) if self._index else None
+        return None if rule is None or rule.allows or split(url)[2].partition("?")[0] == "/robots.txt" else rule
 
 
 def robots_text(body: bytes) -> str:
@@ -174,11 +171,3 @@ def _plain_query(text: str) -> str:
     """In a query `%2F` is `/` (RFC 9309, section 2.2.2), but Protego keeps them apart everywhere."""
     path, mark, query = text.partition("?")
     return path + mark + query.replace("%2F", "/").replace("%2f", "/")
-
-
-def _matcher(paths: list[str]) -> "Protego":
-    from protego import Protego
-
-    # Protego would start a new line at a form feed or U+2028 in a path.
-    patterns = (_plain_query(_bytewise(path.splitlines()[0])) for path in paths)
-    return Protego.parse("\n".join(["user-agent: *", *(f"disallow: {pattern}" for pattern in patterns)]))

@@ -1,9 +1,9 @@
 import random
 
 import pytest
-from protego import Protego
 
 from spongescrapy.web.robots import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES, Robots, robots_text
+from spongescrapy.web.robots_patterns import PathPattern, comparable_path
 
 SITE = "http://port.example"
 PATHS = ["/a", "/a/open", "/b.pdf", "/b.pdf?x", "/~c", "/%C3%A9", "/%E9"]
@@ -111,13 +111,21 @@ def test_escapes(rules, path, allowed):
     assert Robots(f"User-agent: *\n{rules}", None).allows(SITE + path) == allowed
 
 
-@pytest.mark.parametrize(("path", "allowed", "most"), [("/closed/150/", False, 2), ("/open/150/", True, 10)])
-def test_a_check_searches_no_further_than_it_must(monkeypatch, path, allowed, most):
-    rules = "".join(f"Disallow: /*/{n}/\nAllow: /open/{n}/\n" for n in range(200))
-    calls, can_fetch = [], Protego.can_fetch
-    monkeypatch.setattr(Protego, "can_fetch", lambda *args: calls.append(args) or can_fetch(*args))
-    assert Robots(f"User-agent: *\n{rules}", None).allows(SITE + path) == allowed
-    assert len(calls) <= most
+@pytest.mark.parametrize("rule", ["/*/{n}/", "/*/{n}/*.pdf$", "/a-long-section/*/{n}/"])
+def test_of_thousands_of_wildcard_rules_a_check_tries_few(monkeypatch, rule):
+    tried, match = [], type(PathPattern("/").matches.__self__).match
+    monkeypatch.setattr("protego._urlpattern._URLPattern.match", lambda *args: tried.append(1) or match(*args))
+    robots = Robots("User-agent: *\n" + "".join(f"Disallow: {rule.format(n=n)}\n" for n in range(2000)), None)
+    assert rule.format(n=150) in robots.reason(f"{SITE}/a-long-section/x/150/y.pdf")
+    assert robots.allows(f"{SITE}/a-long-section/x/y.pdf")
+    assert len(tried) == 1
+
+
+def test_protego_s_private_names_work_as_they_did():
+    pattern = PathPattern("/%7ea*b?c$")
+    assert pattern.literals == ["/~a", "b%3Fc"]
+    assert comparable_path(f"{SITE}/%7Ea/é/b?c") == "/~a/%C3%A9/b%3Fc"
+    assert [pattern.matches(path) for path in ("/~a/b%3Fc", "/~a/b%3Fcd")] == [True, False]
 
 
 def test_the_longest_of_many_rules_wins():
