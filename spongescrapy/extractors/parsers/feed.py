@@ -1,6 +1,7 @@
 """The entries of an RSS or Atom feed, by feedparser."""
 
 import io
+import re
 import time
 from typing import Any
 
@@ -11,9 +12,14 @@ from spongescrapy.extractors.conversion.html import convert_element
 from spongescrapy.extractors.parsers.wire import DocumentError, ParseRequest
 from spongescrapy.web.urls import absolute
 
+# feedparser takes a guid for the link only if the item has no link element at all, and "true" is in lower case.
+_EMPTY_LINK = re.compile(rb"<link\s*+/>|<link>\s*+(?:<!\[CDATA\[\s*+\]\]>\s*+)?</link>")
+_IS_PERMALINK = re.compile(rb"""(?<=isPermaLink=["'])T(?:rue|RUE)""")
+
 
 def parse(body: bytes, order: ParseRequest) -> dict[str, Any]:
     headers = {"content-type": order.content_type or "application/xml"}
+    body = _IS_PERMALINK.sub(b"true", _EMPTY_LINK.sub(b"", body))
     # A stream, because feedparser would take bytes for the name of a file.
     feed = feedparser.parse(
         io.BytesIO(body.lstrip()), response_headers=headers, sanitize_html=False, resolve_relative_uris=False
