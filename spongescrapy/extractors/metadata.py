@@ -9,13 +9,13 @@ from typing import Any
 from spongescrapy.extractors.base import Extractor, Page
 from spongescrapy.extractors.values import plain_record
 from spongescrapy.web.document import Document
+from spongescrapy.web.link_header import header_links
+from spongescrapy.web.urls import absolute
 
 logger = logging.getLogger(__name__)
 
 _OPENGRAPH_PREFIXES = ("og:", "article:", "book:", "music:", "product:", "profile:", "video:")
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
-_HEADER_LINK = re.compile(r"<([^<>]*+)>([^<]*+)")
-_CANONICAL = re.compile(r"""\brel\s*+=\s*+["']?canonical\b""", re.IGNORECASE)
 
 
 class MetadataExtractor(Extractor):
@@ -85,7 +85,5 @@ def _language(document: Document, metas: dict[str, str]) -> str | None:
 def _canonical(document: Document) -> str | None:
     if (node := document.tree.css_first("link[rel~=canonical i][href]")) is not None:
         return document.resolve(node.attributes["href"] or "")
-    for target, parameters in _HEADER_LINK.findall(document.headers.get("link", "")):
-        if _CANONICAL.search(parameters):
-            return document.resolve(target)
-    return None
+    targets = header_links(document.headers.get("link", ""), {"canonical"})
+    return absolute(targets[0], document.url) if targets else None

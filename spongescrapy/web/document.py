@@ -1,15 +1,16 @@
 """A response, read as a browser reads it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from spongescrapy.errors import PageError
 from spongescrapy.web import charsets, media
+from spongescrapy.web.link_header import header_links
 from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
-from spongescrapy.web.scan import Scan, anchor_names, scan
+from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, scan
 from spongescrapy.web.spacing import folded
 from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize
@@ -23,6 +24,8 @@ PARSER_FAULT = "parser fault"
 
 _OUR_NAMES = ("robots", "spongescrapy")
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
+_PAGING = frozenset({"next", "prev", "previous"})
+_CANONICAL = frozenset({"canonical"})
 _TITLE_SPACE = re.compile(r"[\t\n\f\r ]+")
 
 
@@ -93,12 +96,28 @@ class Document:
 
     @_lazy
     def links(self) -> list[str]:
-        """Absolute, with no fragment, each once: refreshes, then anchors, areas and frames in page order."""
+        """Absolute, with no fragment, each once: refreshes, anchors, areas and frames, then `rel=next` and `prev`."""
+        paging = self._header_links(_PAGING)
+        if self.is_html and (hrefs := self._scan.related_hrefs(_PAGING)):
+            paging = resolve_all(hrefs, self.base_url, self._link_encoding) + paging
+        return list(dict.fromkeys(self.body_links + paging)) if paging else self.body_links
+
+    @_lazy
+    def body_links(self) -> list[str]:
+        """`links`, less those that only `rel=next` and `prev` give."""
         if not self.is_html:
             return []
         links = resolve_all(self._scan.hrefs, self.base_url, self._link_encoding)
         refreshes = self._refreshes()
         return list(dict.fromkeys(refreshes + links)) if refreshes else links
+
+    @_lazy
+    def canonical(self) -> str | None:
+        """The URL that `rel=canonical` names, in the head or the `Link` header. None if there are none, or several."""
+        urls = set(self._header_links(_CANONICAL))
+        if self._scan.related_hrefs(_CANONICAL):
+            urls.update(resolve_all(canonical_hrefs(self._markup), self.base_url, self._link_encoding))
+        return urls.pop() if len(urls) == 1 else None
 
     @_lazy
     def assets(self) -> list[str]:
@@ -191,6 +210,10 @@ class Document:
         markup = without_templates(self._markup)
         check_for_scan(markup)
         return scan(markup)
+
+    def _header_links(self, relations: Set[str]) -> list[str]:
+        header = self.headers.get("link")
+        return resolve_all(header_links(header, relations), self.url, charsets.UTF_8) if header else []
 
     def _refreshes(self) -> list[str]:
         contents = [

@@ -1,5 +1,6 @@
 """All that a plain crawl needs from a page, in one native pass that builds no tree."""
 
+from collections.abc import Set
 from functools import cache
 from typing import NamedTuple
 
@@ -73,6 +74,10 @@ class Scan(NamedTuple):
             titles = _without(titles, self.svg_titles)
         return titles[0] if titles else None
 
+    def related_hrefs(self, relations: Set[str]) -> list[str]:
+        """The targets of the `link` elements that have one of these relations."""
+        return [href[0] for href, rel in self.link_tags if rel and not relations.isdisjoint(rel[0].lower().split())]
+
     def asset_hrefs(self) -> list[str]:
         if not self.embedded:
             return []
@@ -100,6 +105,14 @@ def scan(markup: bytes) -> Scan:
 def anchor_names(markup: bytes) -> list[str]:
     """What a fragment can point at."""
     return Plan(["[id]::attr(id), a::attr(name)"], []).extract(markup, "utf-8")[0]
+
+
+def canonical_hrefs(markup: bytes) -> list[str]:
+    """Those in the head alone, since visitors can often write into the body."""
+    _, (rows,) = Plan([], [("head > link[href]", [("href", "@href"), ("rel", "@rel")])]).extract_grouped(
+        markup, "utf-8"
+    )
+    return [href[0] for href, rel in rows if rel and "canonical" in rel[0].lower().split()]
 
 
 @cache

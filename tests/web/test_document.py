@@ -51,10 +51,52 @@ def short(urls):
             "/next a",
         ),
         ("<link rel=canonical href=c><link rel=alternate href=l><form action=f>", ""),
+        ("<link rel=next href=2><link rel='Prev start' href=0><link rel=next href=a><a href=a>", "a 2 0"),
     ],
 )
 def test_links(html, links):
     assert short(page(html).links) == links.split()
+
+
+@pytest.mark.parametrize(
+    ("header", "links"),
+    [
+        ('<2>; rel="next", <0>;rel=prev, <s>; rel=preload', "2 0"),
+        ('<a,b>; title="x, <no>; rel=next"; REL="last Next"', "a,b"),
+        ('<a>; title="rel=next", <b>; rel=nextdoor, <c>; rel=up; rel=next, <d>; rel=next; anchor="/o"', ""),
+        ("<http://[>; rel=next, <javascript:1>; rel=next, <2#x>; rel='next'", "2"),
+    ],
+)
+@pytest.mark.parametrize("content_type", ["text/html", "application/json"])
+def test_paging_in_the_link_header(header, links, content_type):
+    assert short(page("<base href=/b/>", content_type, link=header).links) == links.split()
+
+
+@pytest.mark.parametrize(
+    ("html", "header", "canonical"),
+    [
+        ("<link rel=Canonical href='../a#x'>", "", "/a"),
+        ("<html><head><base href=/b/><link href=a rel=canonical></head>", "", "/b/a"),
+        ("<link rel=canonical href=a><link rel=canonical href=/d/a>", "<a>; rel=canonical", "a"),
+        ("<base href=/b/>", '<a>; rel="canonical"', "a"),
+        ("<link rel=canonical href=a><link rel=canonical href=b>", "", None),
+        ("<link rel=canonical href=a>", "<b>; rel=canonical", None),
+        ("<title>T</title><body><p><link rel=canonical href=a>", "", None),
+        ("<head><link rel=canonical href=a></head><body><link rel=canonical href=b>", "", "a"),
+        ("<head><template><link rel=canonical href=b></template><link rel=canonical href=a>", "", "a"),
+        ("<head><noscript><img src=i></noscript><link rel=canonical href=a></head>", "", "a"),
+        ("<link rel=canonical href='http://['><link rel=canonical href='javascript:1'>", "", None),
+        ("<p>", "", None),
+    ],
+)
+def test_canonical(html, header, canonical):
+    found = page(html, link=header).canonical
+    assert (found and short([found])[0]) == canonical
+
+
+def test_a_pdf_has_its_directives_from_its_headers():
+    document = page("%PDF-", "application/pdf", link="</a>; rel=canonical", x_robots_tag="SpongeScrapy: none")
+    assert (document.canonical, document.noindex) == (f"{SITE}/a", True)
 
 
 def test_the_refresh_header_ignores_the_base():
