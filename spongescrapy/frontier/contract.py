@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from spongescrapy.frontier.model import (
     Added,
@@ -20,16 +20,11 @@ WORKER_TIMEOUT = 15.0
 """Seconds of silence after which the next `lease` of another worker evicts a worker."""
 
 RUN_SPACE = "run:"
-"""Notes in a space that starts with this last for one run. Others last for good."""
+"""Values in a namespace that starts with this last for one run. Others last for good."""
 
 
-class Frontier(ABC):
-    """The queue, the history and the log of one job, shared by all its workers.
-
-    Every call that writes is atomic and survives `kill -9`. An object serves one thread: use `clone` for another.
-    Memory, and the time that `lease`, `commit` and `status` take, do not grow with the queue.
-    Faults are `StoreError`s that name the store and the cause.
-    """
+class RunStore(ABC):
+    """The latest run: its number, its state and its counts."""
 
     @abstractmethod
     def open_run(self, run: Run, *, keep_queue: bool) -> bool:
@@ -49,6 +44,14 @@ class Frontier(ABC):
         """
 
     @abstractmethod
+    def status(self, top_hosts: int = 0) -> Status:
+        """Counts and workers, with the `top_hosts` longest queues."""
+
+
+class Membership(ABC):
+    """The workers of the latest run."""
+
+    @abstractmethod
     def join(self, name: str, *, may_lead: bool = False, feeding: bool = False) -> str:
         """Enters the latest run, and gives a token that was never given before. Evicts a worker of the same name.
 
@@ -60,6 +63,10 @@ class Frontier(ABC):
     def leave(self, token: str) -> None:
         """Puts a worker's leases back, and frees its hosts and its office. An unknown token is no error."""
 
+
+class UrlQueue(ABC):
+    """The URLs of the latest run: queued, leased or done."""
+
     @abstractmethod
     def lease(self, token: str, demand: LeaseRequest) -> LeaseResponse:
         """Evicts the silent workers, then hands out URLs. They stay in the store until their `Outcome` is committed.
@@ -69,6 +76,73 @@ class Frontier(ABC):
         left, in all and on the host. A new host is one that is due, has a free slot and is not this worker's.
         A host with no holder has a capacity of 1. An ended run gives no leases. Raises `EvictedError`.
         """
+
+    @abstractmethod
+    def lookup(self, keys: Sequence[str]) -> dict[str, Visit]:
+        """What the latest run knows of these keys. Queued and leased URLs have the verdict `QUEUED`."""
+
+    @abstractmethod
+    def visits(self, verdicts: Collection[Verdict] | None = None, host: str | None = None) -> Iterator[Visit]:
+        """The latest run's visits, each once, read in small steps. The caller may commit while it iterates."""
+
+    @abstractmethod
+    def drop(self, keys: Sequence[str]) -> int:
+        """Gives those that are queued and not leased the verdict `DROPPED`, and counts them."""
+
+
+class HistoryStore(ABC):
+    """What is remembered of each URL from run to run."""
+
+    @abstractmethod
+    def recall(self, keys: Sequence[str]) -> dict[str, HistoryRow]:
+        """The history of these keys."""
+
+    @abstractmethod
+    def history(self, *, live_before: int | None = None) -> Iterator[HistoryRow]:
+        """All history, or the live rows whose run is below `live_before`. Iterates as `visits` does."""
+
+
+class RunLog(ABC):
+    """The latest run's output, in the order of its commits, and how far each writer has read it."""
+
+    @abstractmethod
+    def read(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """Up to `limit` entries of the latest run's log with their numbers, which count from 1 with no gaps."""
+
+    @abstractmethod
+    def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
+        """Stores writers' cursors as notes in `run:cursors`. Raises `EvictedError` for all but the coordinator."""
+
+
+class KeyValueStore(ABC):
+    """Small JSON values, called notes, by namespace (`space`) and key."""
+
+    @abstractmethod
+    def notes(self, space: str, keys: Sequence[str] | None = None) -> dict[str, Any]:
+        """The notes with these keys, or all in the space."""
+
+    @abstractmethod
+    def note_keys(self, space: str) -> Iterator[str]:
+        """The keys of a space. Iterates as `visits` does."""
+
+    @abstractmethod
+    def claim(self, space: str, values: dict[str, Any]) -> dict[str, Any]:
+        """Stores each value whose key has none yet, and gives what each key now holds."""
+
+
+class Frontier(RunStore, Membership, UrlQueue, HistoryStore, RunLog, KeyValueStore):
+    """The queue, the history and the log of one job, shared by all its workers.
+
+    Every call that writes is atomic and survives `kill -9`. An object serves one thread: use `clone` for another.
+    Memory, and the time that `lease`, `commit` and `status` take, do not grow with the queue.
+    Faults are `StoreError`s that name the store and the cause.
+    """
+
+    keeps_payloads: ClassVar[bool] = False
+    """Whether a `RequestTask` comes back from `lease` whole, and in the order of its priority.
+
+    One that is `forced` replaces the payload of a queued task. A spider of the user's own needs all that.
+    """
 
     @abstractmethod
     def commit(self, token: str | None, batch: Batch) -> Added:
@@ -87,50 +161,6 @@ class Frontier(ABC):
 
         The outcome of a task with `Flag.REPLAY`, unless it is `QUEUED`, puts the earlier visit back with the new path.
         """
-
-    @abstractmethod
-    def read(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        """Up to `limit` entries of the latest run's log with their numbers, which count from 1 with no gaps."""
-
-    @abstractmethod
-    def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
-        """Stores writers' cursors as notes in `run:cursors`. Raises `EvictedError` for all but the coordinator."""
-
-    @abstractmethod
-    def status(self, top_hosts: int = 0) -> Status:
-        """Counts and workers, with the `top_hosts` longest queues."""
-
-    @abstractmethod
-    def lookup(self, keys: Sequence[str]) -> dict[str, Visit]:
-        """What the latest run knows of these keys. Queued and leased URLs have the verdict `QUEUED`."""
-
-    @abstractmethod
-    def visits(self, verdicts: Collection[Verdict] | None = None, host: str | None = None) -> Iterator[Visit]:
-        """The latest run's visits, each once, read in small steps. The caller may commit while it iterates."""
-
-    @abstractmethod
-    def drop(self, keys: Sequence[str]) -> int:
-        """Gives those that are queued and not leased the verdict `DROPPED`, and counts them."""
-
-    @abstractmethod
-    def recall(self, keys: Sequence[str]) -> dict[str, HistoryRow]:
-        """The history of these keys."""
-
-    @abstractmethod
-    def history(self, *, live_before: int | None = None) -> Iterator[HistoryRow]:
-        """All history, or the live rows whose run is below `live_before`. Iterates as `visits` does."""
-
-    @abstractmethod
-    def notes(self, space: str, keys: Sequence[str] | None = None) -> dict[str, Any]:
-        """The notes with these keys, or all in the space."""
-
-    @abstractmethod
-    def note_keys(self, space: str) -> Iterator[str]:
-        """The keys of a space. Iterates as `visits` does."""
-
-    @abstractmethod
-    def claim(self, space: str, values: dict[str, Any]) -> dict[str, Any]:
-        """Stores each value whose key has none yet, and gives what each key now holds."""
 
     @abstractmethod
     def clone(self) -> "Frontier":

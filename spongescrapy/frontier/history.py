@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from isal import isal_zlib
 
-from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.contract import RunLog
 from spongescrapy.frontier.model import HistoryRow, Kind
 
 Record = dict[str, Any]
@@ -54,6 +54,16 @@ class Version:
     """As the extractors gave them: with `id`, `type` and `url`, and before any enhancer."""
     yields: dict[str, bool] = field(default_factory=dict)
     """For each extractor that is expected to give records, whether it did."""
+    shared_ids: list[str] = field(default_factory=list)
+    """The ids among `records` that are the same on any page."""
+    title: str | None = None
+    """With `kept_links`, that of the version whose links they are."""
+    sample: str = ""
+    """A few stretches of its text, to tell later whether anything of the page is left."""
+    kept_links: list[str] = field(default_factory=list)
+    """The links of the last sound version, while this one looks like a wall or is cut short."""
+    replay: str | None = None
+    """What a spider's own callback gave, for a 304."""
 
 
 @dataclass(slots=True)
@@ -77,11 +87,17 @@ class PageHistory:
     capture: Capture | None = None
     """Holds the payload of `version`."""
     held: Version | None = None
-    """A reading that looks like an outage. The end of the run decides whether it counts."""
+    """A quarantined version, which looks like an outage. The end of the run decides whether it counts."""
     held_in: int = 0
     held_capture: Capture | None = None
     since: int = 0
     """The run in which it was new."""
+    shared_ids: list[str] = field(default_factory=list)
+    """Those of `ids` that other pages may have too."""
+    doubted: int = 0
+    """For how many runs in a row it was kept as `unknown`, though it seemed changed or gone."""
+    held_words: list[int] = field(default_factory=list)
+    """Hashes of the words of `held`, to compare it with other pages."""
 
     def to_row(self) -> HistoryRow:
         return HistoryRow(self.key, self.run, self.live, _pack(self))
@@ -114,7 +130,7 @@ class LogEntry:
         return cls(**_unpack(data))
 
 
-def log_entries(frontier: Frontier) -> Iterator[LogEntry]:
+def log_entries(frontier: RunLog) -> Iterator[LogEntry]:
     """Of the latest run."""
     last = 0
     while entries := frontier.read(last, 200):

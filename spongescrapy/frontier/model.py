@@ -27,6 +27,12 @@ class Flag:
     """Fetched already. A shorter path to it was found, so its stored links are offered again."""
     PROBE = 8
     """The guess at `/sitemap.xml`. It is queued as an asset, so that it never waits behind a long list of seeds."""
+    DEFERRED = 16
+    """Sent to the back of its host's queue once, because URLs near it were failing."""
+    SLOW = 32
+    """A short first try got no response, so it waits for the slow lane and the full time-out."""
+    UNAVAILABLE = 64
+    """Its last try was answered with 503."""
 
 
 class Verdict(StrEnum):
@@ -52,6 +58,7 @@ class Verdict(StrEnum):
 REFUSALS = frozenset({Verdict.NOFOLLOW, Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP})
 """Verdicts of the job's rules. They explain a URL, and do not keep it from being queued later."""
 
+MAX_PRIORITY = 2**21 - 1
 MAX_RANK = 1023
 CROWD_RANK = 1000
 """Crowds rank from here on, behind the pages that wait for their turn in a limited recrawl."""
@@ -78,7 +85,27 @@ class Task:
     chain: tuple[str, ...] = ()
     """The keys of the redirects that led here."""
     spellings: tuple[str, ...] = ()
-    """Every spelling seen, one for each origin and at most four, `url` included. Empty while there is only `url`."""
+    """Its aliases: one URL for each origin and at most four, `url` included. Empty while there is only `url`."""
+
+
+@dataclass(slots=True)
+class RequestTask(Task):
+    """A task whose request is more than a plain GET. Only a frontier that `keeps_payloads` is given one."""
+
+    payload: str = ""
+    """The rest of the request. The frontier does not look inside, and drops it when the task is done."""
+    priority: int | None = None
+    """Orders the host's queue in place of rank and depth, the highest first. It counts up to `MAX_PRIORITY`."""
+
+    @property
+    def order(self) -> int | None:
+        """The priority as 22 bits, the lowest first."""
+        return None if self.priority is None else MAX_PRIORITY - max(-MAX_PRIORITY, min(self.priority, MAX_PRIORITY))
+
+
+def with_payload(task: Task, payload: str, priority: int | None = None) -> RequestTask:
+    path = (task.depth, task.hops, task.via, task.flags, task.rank, task.tries, task.chain, task.spellings)
+    return RequestTask(task.key, task.url, task.host, task.kind, *path, payload, priority)
 
 
 @dataclass(slots=True)
@@ -122,11 +149,11 @@ class Release(NamedTuple):
     host: str
     due_in: float
     memo: dict[str, Any]
-    """What the next holder gets as `HostLease.memo`."""
+    """The host's state, which the next holder gets as `HostLease.memo`."""
 
 
 Notes = dict[str, dict[str, Any]]
-"""Space, then key, then a JSON value. `None` deletes the key."""
+"""Writes to the key-value store: namespace, then key, then a JSON value. `None` deletes the key."""
 
 
 @dataclass(slots=True)
@@ -149,7 +176,7 @@ class Batch:
     """Added to the run's counters."""
     notes: Notes = field(default_factory=dict)
     holds: dict[str, float] = field(default_factory=dict)
-    """Host to the seconds for which no worker may ask it anything. Never shortens a wait."""
+    """Back-offs: host to the seconds for which no worker may ask it anything. Never shortens a wait."""
     releases: list[Release] = field(default_factory=list)
     replay: bool = False
     """Whether a shorter path to a URL that is done queues it again, with `Flag.REPLAY`."""
@@ -210,7 +237,7 @@ class HostLease(NamedTuple):
     host: str
     slots: int
     wait: float
-    """Seconds that are left of a hold on the host."""
+    """Seconds that are left of a back-off from the host."""
     memo: dict[str, Any]
     leases: list[Lease]
 

@@ -9,7 +9,7 @@ from typing import Any
 import redis
 
 from spongescrapy.errors import StoreUnavailableError, UsageError
-from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, RedisOptions, make_client
+from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, RedisOptions, client_for
 from spongescrapy.frontier.redis.store import key_prefix
 from spongescrapy.job.masks import redact_url
 from spongescrapy.service.entries import Change, JobEntry, JobRegistry
@@ -25,7 +25,7 @@ class RedisRegistry(JobRegistry):
         self.url = url
         try:
             options = RedisOptions(url=url)
-            self._redis: Any = make_client(options)
+            self._redis: Any = client_for(options)
         except ValueError:
             raise UsageError("--redis takes a URL such as redis://:password@host:6379/0.") from None
         self._title = f"Redis at {options.address}"

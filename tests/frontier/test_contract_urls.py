@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from spongescrapy.frontier.model import MAX_RANK, REFUSALS, Batch, Flag, Kind, Outcome, Verdict, Visit
+from spongescrapy.frontier.model import MAX_RANK, REFUSALS, Batch, Flag, Kind, Outcome, Verdict, Visit, with_payload
 from tests.frontier.workers import Crawler, add, keys, known, task
 
 
@@ -171,3 +171,26 @@ def test_the_parts_of_a_batch_act_in_order(frontier):
     batch = Batch(outcomes, found=both, marked=both, refused=[Visit(task("a/2"), Verdict.TRAP)])
     assert frontier.commit(worker.token, batch) == (2, 2)
     assert worker.take() == both
+
+
+def test_requests_come_back_whole_in_the_order_of_their_priority(frontier):
+    priorities = [0, 1001, -5, 10**12, 1000, 0]
+    sent = [
+        with_payload(task(f"a/{n}", depth=9 - n, rank=n), f'{{"body": "\\/é/{n}"}}', priority)
+        for n, priority in enumerate(priorities)
+    ]
+    add(frontier, *sent)
+    crawler = Crawler(frontier)
+    taken = crawler.take()
+    assert taken == [sent[n] for n in (3, 1, 4, 0, 5, 2)]
+    crawler.retry(replace(taken[0], tries=1, payload="again"))
+    crawler.finish(taken[1:2])
+    frontier.leave(crawler.token)
+    assert [each.payload for each in Crawler(frontier, "two").take()][:2] == ["again", sent[4].payload]
+    assert known(frontier, "a/1").task == task("a/1", depth=8, rank=1)
+
+
+def test_only_a_forced_request_replaces_the_payload_of_a_queued_one(frontier):
+    add(frontier, with_payload(task("a/1"), "first"), "a/2")
+    add(frontier, with_payload(task("a/1"), "second"), forced=[with_payload(task("a/2"), "forced")])
+    assert [each.payload for each in Crawler(frontier).take()] == ["first", "forced"]

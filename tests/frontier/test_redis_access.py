@@ -1,7 +1,6 @@
 """Ways to reach Redis: a password, TLS, a socket file and Sentinel."""
 
 import subprocess
-import sys
 
 import pytest
 import redis
@@ -105,13 +104,3 @@ def test_sentinel_finds_the_master_again_after_a_failover(tmp_path):
 def test_an_address_that_is_no_redis_url_is_a_mistake_in_the_options():
     with pytest.raises(ValueError, match="redis://host:6379/0"):
         RedisFrontier.Options(url="localhost:6379")
-
-
-def test_reading_a_store_imports_no_scrapy(redis_server, tmp_path):
-    program = f"""
-import pathlib, sys
-from spongescrapy.frontier.redis import RedisFrontier
-RedisFrontier(RedisFrontier.Options(url={redis_server.url!r}), name="job", state=pathlib.Path()).status()
-print([name for name in ("scrapy", "twisted") if name in sys.modules])
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "[]\n"

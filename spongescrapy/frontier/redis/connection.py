@@ -7,7 +7,7 @@ from typing import Any
 from redis import exceptions
 
 from spongescrapy.errors import StoreError, StoreUnavailableError
-from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, URL_VARIABLE, RedisOptions, make_client
+from spongescrapy.frontier.redis.options import PASSWORD_VARIABLE, URL_VARIABLE, RedisOptions, client_for
 from spongescrapy.frontier.redis.scripts import Script
 
 _OLDEST_REDIS = 7
@@ -31,7 +31,7 @@ class RedisConnection:
     def __init__(self, options: RedisOptions) -> None:
         self.title = f"Redis at {options.address}"
         try:
-            self._client = make_client(options)
+            self._client = client_for(options)
             self._connection: Any = self._client.connection_pool.make_connection()
         except (ValueError, TypeError, ImportError, AttributeError, exceptions.RedisError) as error:
             # The parser's own words may quote a part of the password.

@@ -4,13 +4,14 @@ An entry is the JSON array `[verdict, kind, depth, flags, rank, origin, path, ho
 spellings]`, which a visit continues with `detail, status, target, unreachable`. Redis keeps it in memory, so nothing
 is said twice: 0 stands for the verdict `queued`, for the path that the key ends in, for the host that the origin ends
 in, and for no via. A via on the same origin is only its path, and any other starts with `=`.
+A queued task with a payload has `[tries, payload, priority, order]` in place of `tries`.
 """
 
 from typing import Any
 
 import orjson
 
-from spongescrapy.frontier.model import HistoryRow, Kind, Task, Verdict, Visit
+from spongescrapy.frontier.model import HistoryRow, Kind, RequestTask, Task, Verdict, Visit, with_payload
 
 _KINDS = tuple(Kind)
 
@@ -22,7 +23,7 @@ def pack_task(task: Task) -> str:
 def pack_visit(visit: Visit) -> str:
     fields = _fields(visit.task)
     if visit.verdict != Verdict.QUEUED:
-        fields[0] = visit.verdict
+        fields[0], fields[10] = visit.verdict, visit.task.tries
         fields += (visit.detail, visit.status, visit.target, visit.unreachable)
     return orjson.dumps(fields).decode()
 
@@ -64,15 +65,19 @@ def _fields(task: Task) -> list[Any]:
         0 if task.host and task.host == origin.partition("//")[2] else task.host,
         task.hops,
         via or 0,
-        task.tries,
+        (task.tries, task.payload, task.priority, task.order) if isinstance(task, RequestTask) else task.tries,
         task.chain,
         task.spellings,
     ]
 
 
 def _task(key: str, fields: list[Any]) -> Task:
-    _, kind, depth, flags, rank, origin, path, host, hops, via, tries, chain, spellings = fields[:13]
+    _, kind, depth, flags, rank, origin, path, host, hops, via, tries, chain, aliases = fields[:13]
     url = origin + (key[key.find("/") :] if path == 0 else path)
     host = origin.partition("//")[2] if host == 0 else host
     via = None if via == 0 else origin + via if via[0] == "/" else via[1:]
-    return Task(key, url, host, _KINDS[kind], depth, hops, via, flags, rank, tries, tuple(chain), tuple(spellings))
+    task = Task(key, url, host, _KINDS[kind], depth, hops, via, flags, rank, tries, tuple(chain), tuple(aliases))
+    if isinstance(tries, list):
+        task.tries, payload, priority, _ = tries
+        return with_payload(task, payload, priority)
+    return task

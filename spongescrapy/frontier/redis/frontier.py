@@ -33,6 +33,7 @@ class RedisFrontier(contract.Frontier):
     """Keeps the queue and the history in Redis, where workers on several hosts share them."""
 
     Options = RedisOptions
+    keeps_payloads = True
 
     def __init__(self, options: RedisOptions, *, name: str, state: Path) -> None:
         self._store = RedisStore(options, name, state)

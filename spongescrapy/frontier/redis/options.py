@@ -1,27 +1,19 @@
-"""Where Redis is, and how a client for it is made."""
+"""Where Redis is, and its password."""
 
 import os
-import pkgutil
 import re
-import sys
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import redis
 from pydantic import Field, field_validator
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.retry import Retry
 
 from spongescrapy.job.schema import Options
+from spongescrapy.redis_client import SCHEMES, make_client
 
 URL_VARIABLE = "SPONGE_REDIS_URL"
 PASSWORD_VARIABLE = "SPONGE_REDIS_PASSWORD"
 START_URLS_KEY = "%(name)s:start_urls"
-
-_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel")
-_SENTINEL_PORT = 26379
-_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 3}
 
 
 class RedisOptions(Options):
@@ -43,8 +35,8 @@ class RedisOptions(Options):
     @field_validator("url")
     @classmethod
     def _has_known_scheme(cls, url: str | None) -> str | None:
-        if url is not None and url.partition("://")[0] not in _SCHEMES:
-            raise ValueError(f"write it as redis://host:6379/0. The schemes are {', '.join(_SCHEMES)}")
+        if url is not None and url.partition("://")[0] not in SCHEMES:
+            raise ValueError(f"write it as redis://host:6379/0. The schemes are {', '.join(SCHEMES)}")
         return url
 
     @property
@@ -60,68 +52,16 @@ class RedisOptions(Options):
         return str(self.params.get("unix_socket_path", host))
 
 
-def make_client(options: RedisOptions) -> redis.Redis:
-    """A client that is not connected yet, and that tries nothing twice."""
-    params = _arguments(options)
-    params.update(retry=Retry(NoBackoff(), 0), decode_responses=False, encoding="utf-8")
-    params.pop("retry_on_timeout", None)
-    if "sentinels" in params:
-        params["redis_cls"] = _master_of
-    elif isinstance(params.get("redis_cls"), str):
-        params["redis_cls"] = pkgutil.resolve_name(params["redis_cls"])
-
-    client: redis.Redis
-    if "scrapy" in sys.modules:
-        from scrapy_redis.connection import get_redis
-
-        client = get_redis(**params)
-    else:
-        # Importing scrapy-redis imports Scrapy, which would make `sponge status` a second slower.
-        make, url = params.pop("redis_cls", redis.Redis), params.pop("url", None)
-        client = make.from_url(url, **params) if url else make(**params)
-
+def client_for(options: RedisOptions) -> redis.Redis:
+    """A client for these options. A password that they lack comes from the environment."""
+    params = options.params
+    if "password" in (sentinel := params.get("sentinel_kwargs") or {}) and _is_missing(sentinel["password"]):
+        params = params | {"sentinel_kwargs": sentinel | {"password": os.environ.get(PASSWORD_VARIABLE)}}
+    client = make_client(options.url, params)
     connection = client.connection_pool.connection_kwargs
     if _is_missing(connection.get("password")):
         connection["password"] = _password_from_environment(options)
     return client
-
-
-def _arguments(options: RedisOptions) -> dict[str, Any]:
-    params: dict[str, Any] = _TIMEOUTS | {"protocol": 2} | options.params
-    if not options.url:
-        return params
-    if "+sentinel://" not in options.url:
-        return params | {"url": options.url}
-    parts = urlsplit(options.url)
-    places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
-    service, _, db = parts.path.strip("/").partition("/")
-    params |= parse_url(f"redis://?{parts.query}")  # type: ignore[no-untyped-call]
-    params |= {
-        "sentinels": [(place.hostname, place.port or _SENTINEL_PORT) for place in places],
-        "service_name": unquote(service),
-        "db": int(db or params.get("db", 0)),
-    }
-    given = {"username": parts.username, "password": parts.password}
-    params |= {name: unquote(value) for name, value in given.items() if value}
-    return params | {"ssl": True} if parts.scheme.startswith("rediss") else params
-
-
-def _master_of(
-    sentinels: list[tuple[str, int]],
-    service_name: str = "",
-    sentinel_kwargs: dict[str, Any] | None = None,
-    **params: Any,
-) -> redis.Redis:
-    from redis.sentinel import Sentinel
-
-    if not service_name:
-        raise ValueError("Sentinel needs the name of a service")
-    shared = {name: value for name, value in params.items() if name.startswith(("ssl", "socket_", "retry", "protocol"))}
-    own = shared | (sentinel_kwargs or {})
-    if "password" in own and _is_missing(own["password"]):
-        own["password"] = os.environ.get(PASSWORD_VARIABLE)
-    master: redis.Redis = Sentinel(sentinels, sentinel_kwargs=own, **params).master_for(service_name)
-    return master
 
 
 def _is_missing(password: str | None) -> bool:

@@ -50,6 +50,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_current = False
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"{path} needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
         try:
@@ -124,6 +125,17 @@ class Database:
             verb = "INSERT OR FAIL" if table in ("queue", "leases", "visits", "log") else "REPLACE"
             self.execute(f"{verb} INTO {table} VALUES {','.join([marks] * len(group))}", [*chain.from_iterable(group)])
 
+    def upgrade(self) -> None:
+        """Brings an older store to today's format, in the caller's transaction. Reading alone leaves it as it is."""
+        if self.is_current:
+            return
+        version = self.value("PRAGMA user_version")
+        self.is_current = version >= schema.FORMAT  # Not after an upgrade, which may yet be rolled back.
+        for number in range(version + 1, schema.FORMAT + 1):
+            for statement in schema.UPGRADES[number]:
+                self.execute(statement)
+            self.execute(f"PRAGMA user_version = {number}")
+
     def close(self) -> None:
         self._connection.close()
 
@@ -156,7 +168,8 @@ class Database:
             for statement in schema.STATEMENTS:
                 self.execute(statement)
             self.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-            self.execute(f"PRAGMA user_version = {schema.FORMAT}")
+            self.execute("PRAGMA user_version = 1")
+            self.upgrade()
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from spongescrapy.frontier.model import Kind, Task, Verdict, Visit
+from spongescrapy.frontier.model import Kind, RequestTask, Task, Verdict, Visit, with_payload
 from spongescrapy.frontier.sqlite.database import Row, from_json, to_json
 
 TABLES = ("queue", "leases", "visits")
 
-# `place` is the lane, the rank and the depth, and `traits` the flags and the kind.
+# `place` is the state and then the rank and depth, or the priority, and `traits` the flags and the kind.
 STATE_SHIFT = 43
 FLAG_SHIFT = 3
 _RANK_SHIFT = 32
@@ -39,18 +39,23 @@ class UrlEntry:
         return self.visit or Visit(self.task, Verdict.QUEUED)
 
 
-def task_row(task: Task, state: int = 0, arrival: int = 0) -> Row:
+def task_row(task: Task, state: int = 0, arrival: int = 0, *, payload: bool = True) -> Row:
+    order = task.rank << _RANK_SHIFT | task.depth
+    rare = to_json((task.tries, task.chain, task.spellings)) if task.tries or task.chain or task.spellings else ""
+    if payload and isinstance(task, RequestTask):
+        rare = to_json((task.tries, task.chain, task.spellings, task.rank, task.depth, task.payload, task.priority))
+        order = order if task.order is None else task.order
     # Only plain strings and numbers: Python looks for an adapter for anything else, None included.
     return (
         task.key,
         task.host,
-        state << STATE_SHIFT | task.rank << _RANK_SHIFT | task.depth,
+        state << STATE_SHIFT | order,
         arrival,
         task.flags << FLAG_SHIFT | task.kind,
         task.url,
         task.hops,
         task.via or "",
-        to_json((task.tries, task.chain, task.spellings)) if task.tries or task.chain or task.spellings else "",
+        rare,
     )
 
 
@@ -61,7 +66,7 @@ def lease_row(entry: UrlEntry) -> Row:
 
 def visit_row(visit: Visit) -> Row:
     result = (visit.detail, visit.status, visit.target, visit.unreachable)
-    return (*task_row(visit.task), str(visit.verdict), to_json(result) if any(result) else "")
+    return (*task_row(visit.task, payload=False), str(visit.verdict), to_json(result) if any(result) else "")
 
 
 def read_visit(row: Row | list[Any]) -> Visit:
@@ -86,6 +91,9 @@ def _read_task(row: Row | list[Any]) -> Task:
     rank = place >> _RANK_SHIFT & _RANK_MASK
     task = Task(key, url, host, _KINDS[kind], place & _DEPTH_MASK, hops, via or None, flags, rank)
     if rare:
-        task.tries, chain, spellings = from_json(rare)
-        task.chain, task.spellings = tuple(chain), tuple(spellings)
+        task.tries, chain, aliases, *request = from_json(rare)
+        task.chain, task.spellings = tuple(chain), tuple(aliases)
+        if request:
+            task.rank, task.depth, payload, priority = request
+            return with_payload(task, payload, priority)
     return task

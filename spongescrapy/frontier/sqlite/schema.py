@@ -1,6 +1,6 @@
 """The tables. A URL of the run is in exactly one of `queue`, `leases` and `visits`."""
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"Spng")
 
 _TASK = "key TEXT PRIMARY KEY, host TEXT, place INT, arrival INT, traits INT, url TEXT, hops TEXT, via TEXT, rare TEXT"
@@ -33,3 +33,7 @@ STATEMENTS = (
     "CREATE TABLE history (key TEXT PRIMARY KEY, run INT, live INT, data BLOB)",
     "CREATE TABLE notes (space TEXT, key TEXT, json TEXT, PRIMARY KEY (space, key))",
 )
+"""Format 1."""
+
+UPGRADES: dict[int, tuple[str, ...]] = {2: ()}
+"""What makes each later format of the one before. Format 2 adds payloads to tasks, and fields to the history."""

@@ -35,6 +35,8 @@ _ROWS_A_STEP = 200
 class SqliteFrontier(Frontier):
     """Keeps the frontier in one file, which is made if it is missing."""
 
+    keeps_payloads = True
+
     def __init__(self, path: Path) -> None:
         self._database = Database(path.absolute())
 
@@ -177,6 +179,7 @@ class SqliteFrontier(Frontier):
 
     def _write(self, work: Callable[[Transaction], T], *, may_be_idle: bool = False) -> T:
         def attempt() -> T:
+            self._database.upgrade()
             transaction = Transaction(self._database)
             result = work(transaction)
             transaction.save()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spongescrapy.frontier.model import REFUSALS, Flag, Kind, Outcome, Task, Verdict, Visit
+from spongescrapy.frontier.model import REFUSALS, Flag, Kind, Outcome, RequestTask, Task, Verdict, Visit, with_payload
 from spongescrapy.frontier.sqlite.database import Database, from_json, to_json
 from spongescrapy.frontier.sqlite.entries import Discovery, UrlEntry, read_visit, visit_row
 from spongescrapy.frontier.sqlite.header import QueueState
@@ -74,7 +74,13 @@ class UrlTransitions:
         if forced and flags & Flag.REPLAY:
             flags &= ~Flag.REPLAY
             self._end_replay(task.key)
-        if task.depth < old.depth or (kind, flags, spellings) != (old.kind, old.flags, old.spellings):
+        if forced and isinstance(task, RequestTask):
+            old = with_payload(old, task.payload, task.priority)
+        if (
+            task.depth < old.depth
+            or old is not entry.task
+            or (kind, flags, spellings) != (old.kind, old.flags, old.spellings)
+        ):
             shortest = _with_path(old, task) if task.depth < old.depth else old
             merged = replace(shortest, kind=kind, flags=flags, spellings=spellings)
             self._urls.place(merged, entry.state & ~QueueState.LIMITED, entry.arrival)

@@ -1,7 +1,7 @@
 -- The entry of one URL: a JSON array that ../entries.py describes.
 
 local VERDICT, KIND, DEPTH, FLAGS, RANK, ORIGIN, PATH, HOST, HOPS, VIA = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
-local SPELLINGS, UNREACHABLE = 13, 17
+local TRIES, SPELLINGS, UNREACHABLE = 11, 13, 17
 local EARLIER_VISIT = 14 -- Of a URL that is queued for a replay.
 
 local QUEUED = 0
@@ -26,6 +26,10 @@ end
 
 local function save_entry(key, entry)
   redis_call("HSET", URLS, key, encode(entry))
+end
+
+local function has_payload(entry)
+  return type(entry[TRIES]) == "table"
 end
 
 local function is_light(entry)

@@ -1,10 +1,13 @@
 -- Each host's queue, and what becomes of a URL that is found.
 
--- A score has 53 bits: 10 of rank, 12 of depth and 31 of arrival. Those of checks and assets are negative.
+-- A score has 53 bits: 10 of rank and 12 of depth, or 22 of priority, and 31 of arrival.
+-- Those of checks and assets are negative.
 local ARRIVALS, DEPTHS = 2 ^ 31, 2 ^ 12
 
 local function score_of(entry, arrival)
-  local score = (entry[RANK] * DEPTHS + math.min(entry[DEPTH], DEPTHS - 1)) * ARRIVALS + arrival
+  local order = has_payload(entry) and entry[TRIES][4]
+  if type(order) ~= "number" then order = entry[RANK] * DEPTHS + math.min(entry[DEPTH], DEPTHS - 1) end
+  local score = order * ARRIVALS + arrival
   return is_light(entry) and score - 2 ^ 53 or score
 end
 
@@ -66,6 +69,7 @@ local function merge_into_queued(key, entry, found, forced)
   entry[KIND], entry[FLAGS] = math.max(kind, found[KIND]), bit.bor(flags, found[FLAGS])
   if forced then end_replay(entry) end
   local moved = take_shorter_path(entry, found) or entry[KIND] > kind
+  if forced and has_payload(found) then entry[TRIES], moved = found[TRIES], true end
   if take_spellings(key, entry, found) or moved or entry[FLAGS] ~= flags then save_entry(key, entry) end
   if not moved then return end
 
@@ -139,6 +143,7 @@ function calls.drop(args)
       dequeue(key, entry)
       end_replay(entry)
       entry[VERDICT] = "dropped"
+      if has_payload(entry) then entry[TRIES] = entry[TRIES][1] end
       save_entry(key, entry)
       dropped = dropped + 1
     end

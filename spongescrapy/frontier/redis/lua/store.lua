@@ -2,7 +2,7 @@
 -- KEYS[1] is the job's header. ARGV is the store's id, the call's name, its arguments as JSON, then its binary data.
 -- Redis does not undo a script that fails, so a call refuses before its first write.
 
-local FORMAT = 1
+local FORMAT = 2
 local FIRST_BLOB = 4
 local STEP = 500 -- The most items of a long task that one call works on.
 
