@@ -11,6 +11,8 @@ EXTRAS = {
     "postgres": ["sqlalchemy>=2.0", "psycopg[binary]>=3.1"],
     "stomp": ["stomp.py>=8.1"],
     "render": ["playwright>=1.45"],
+    "http2": ["h2>=4.3"],  # Earlier ones let a line break through in a header.
+    "socks": ["python-socks>=2.5"],
     "serve": ["fastapi>=0.115", "starlette", "uvicorn>=0.30"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
@@ -62,6 +64,7 @@ setup(
         "protego>=0.7",
         "pydantic>=2.9",
         "pydantic-core",
+        "pydispatcher>=2.0.5",
         "redis>=5",
         "requests>=2.31",
         "scrapy>=2.19,<2.20",  # The engine is woken through an attribute that is not public.

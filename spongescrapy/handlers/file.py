@@ -15,8 +15,9 @@ from urllib.parse import quote, unquote_to_bytes
 from scrapy import Request
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
+from spongescrapy.handlers.responses import fields_of, response_class
 from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import Job
 from spongescrapy.net import errors
@@ -79,7 +80,9 @@ class FileDownloadHandler(BaseDownloadHandler):
             payload=reply.body,
             body_skipped=reply.skipped,
         )
-        return Response(request.url, status=reply.status, headers=reply.headers, body=reply.body, request=request)
+        headers = Headers(reply.headers)
+        kind = response_class(request.url, fields_of(headers), reply.body)
+        return kind(request.url, status=reply.status, headers=headers, body=reply.body, request=request)
 
     def _seed_above(self, url: str) -> str:
         """The URL, with no last slash, of the seed that holds this one. With none, the URL is its own."""
@@ -116,6 +119,8 @@ class FileDownloadHandler(BaseDownloadHandler):
         except OSError as error:
             if error.errno in _MISSING:
                 return _FileResponse(404)
+            if errors.is_out_of_files(error):
+                raise errors.open_files() from None
             raise FetchError("unreadable file", f"it cannot be read: {error.strerror}", code=errors.BROKEN) from None
 
     def _file(self, request: Request, path: bytes, details: os.stat_result) -> _FileResponse:

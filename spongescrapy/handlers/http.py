@@ -1,14 +1,22 @@
 """Scrapy's download handler for http and https, on our own client."""
 
+import logging
 from typing import cast
 
 from scrapy import Request, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.http import Headers, Response
+from scrapy.http import Response
 
-from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
+from spongescrapy.handlers.listeners import SignalListener
+from spongescrapy.handlers.responses import fields_of, response_for
+from spongescrapy.net.dialer import local_address
+from spongescrapy.net.messages import HttpRequest, split_url
 from spongescrapy.net.session import CrawlContext, Session, overlay
+from spongescrapy.net.transport import Transport
+from spongescrapy.terminal import one_line
+
+logger = logging.getLogger(__name__)
 
 ACCESS_HEADERS = "access_headers"
 """The meta key of what `AccessMiddleware` adds. In the request's own headers, a copy could carry secrets elsewhere."""
@@ -21,18 +29,35 @@ class HttpDownloadHandler(BaseDownloadHandler):
 
     lazy = True
 
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._warn_size = crawler.settings.getint("DOWNLOAD_WARNSIZE")
+
     async def download_request(self, request: Request) -> Response:
-        session = session_of(self.crawler)
+        return await self.download_over(None, request)
+
+    async def download_over(self, transport: Transport | None, request: Request) -> Response:
+        """With no `transport`, the request goes over a connection of our own."""
+        session, meta = session_of(self.crawler), request.meta
         outgoing = http_request_for(request, session)
-        outgoing.headers = overlay(request.meta.get(ACCESS_HEADERS, {}), outgoing.headers)
-        return response_for(request, await session.client.fetch(outgoing))
+        outgoing.headers = overlay(meta.get(ACCESS_HEADERS, {}), outgoing.headers)
+        outgoing.first_try_timeout = meta.get("first_try_timeout")
+        if transport is None:  # Another handler sends these signals itself.
+            outgoing.listener = SignalListener.if_needed(self.crawler, request)
+        received = await session.client.fetch(outgoing, transport)
+        meta["download_latency"] = received.exchange.seconds
+        if 0 < (limit := meta.get("download_warnsize", self._warn_size)) < len(received.body):
+            size = len(received.body)
+            logger.warning("%s has %d bytes, more than DOWNLOAD_WARNSIZE (%d).", one_line(request.url), size, limit)
+        return response_for(request, received)
 
 
 def session_of(crawler: Crawler) -> Session:
     """The one session that a crawler's handlers and middlewares share. It is made once the spider has its job."""
     session: Session | None = getattr(crawler, _SESSION, None)
     if session is None:
-        session = Session(cast(CrawlContext, crawler.spider))
+        address = local_address(crawler.settings.get("DOWNLOAD_BIND_ADDRESS"))
+        session = Session(cast(CrawlContext, crawler.spider), local_address=address)
         setattr(crawler, _SESSION, session)
         crawler.signals.connect(session.close, signals.spider_closed)
     return session
@@ -45,16 +70,3 @@ def http_request_for(request: Request, session: Session) -> HttpRequest:
     return HttpRequest(
         request.url, http, fields_of(request.headers), request.method, request.body, meta.get("wants_body"), proxy
     )
-
-
-def response_for(request: Request, received: HttpResponse) -> Response:
-    request.meta["exchange"] = received.exchange
-    headers = Headers()
-    dict.update(headers, received.headers)  # They are in Scrapy's form already, and its own update is slow.
-    response = Response(request.url, received.exchange.status, body=received.body, request=request, protocol="HTTP/1.1")
-    response.headers = headers
-    return response
-
-
-def fields_of(headers: Headers) -> Fields:
-    return dict(dict.items(headers))

@@ -14,11 +14,11 @@ from spongescrapy.job.values import (
     InputFile,
     MediaType,
     Name,
+    ProxyUrl,
     Regex,
     Scheme,
     Seed,
     Selector,
-    WebUrl,
     WholeUrl,
 )
 
@@ -73,7 +73,10 @@ class Http(Options):
     blocked: list[Regex] = Field(
         default=[], description="Regular expressions. A page that matches one is a failure, whatever its status."
     )
-    proxy: WebUrl | None = Field(default=None, description="A proxy's URL, which may hold `user:password@`.")
+    proxy: ProxyUrl | None = Field(
+        default=None, description="The URL of an HTTP, HTTPS or SOCKS5 proxy, which may hold `user:password@`."
+    )
+    http2: bool = Field(default=False, description="Use HTTP/2 with the `https` servers that offer it.")
     cookies: bool = Field(default=True, description="Keep the cookies that servers set, and send them back.")
     cookies_file: InputFile | None = Field(default=None, description="Cookies to start with, in Netscape's format.")
     auth: Auth | None = Field(default=None, description="Basic authentication.")

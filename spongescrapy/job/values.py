@@ -113,10 +113,10 @@ def _url(text: str) -> str:
     return url
 
 
-def _web_url(text: str) -> str:
+def _proxy_url(text: str) -> str:
     url = _url(text)
-    if not url.lower().startswith(("http://", "https://")):
-        raise ValueError("must start with http:// or https://.")
+    if not url.lower().startswith(("http://", "https://", "socks5://", "socks5h://")):
+        raise ValueError("must start with http://, https://, socks5:// or socks5h://.")
     return url
 
 
@@ -164,7 +164,7 @@ Regex = Annotated[str, AfterValidator(_regex)]
 Selector = Annotated[str, AfterValidator(_selector)]
 InputFile = Annotated[str, AfterValidator(_input_file)]
 Seed = Annotated[str, AfterValidator(_seed)]
-WebUrl = Annotated[str, AfterValidator(_web_url)]
+ProxyUrl = Annotated[str, AfterValidator(_proxy_url)]
 WholeUrl = Annotated[str, AfterValidator(_whole_url)]
 Host = Annotated[str, AfterValidator(host_name)]
 Domain = Annotated[str, AfterValidator(_domain)]

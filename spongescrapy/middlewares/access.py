@@ -1,12 +1,13 @@
 """Gives each request its user agent, secrets and cookies, and keeps the crawl signed in."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from spongescrapy.handlers.http import ACCESS_HEADERS, fields_of, http_request_for, response_for, session_of
+from spongescrapy.handlers.http import ACCESS_HEADERS, http_request_for, session_of
+from spongescrapy.handlers.responses import fields_of, response_for
 from spongescrapy.net.messages import HttpResponse, split_url
 from spongescrapy.net.session import Session
 
@@ -17,6 +18,8 @@ _LOGINS = "logins"
 
 
 class AccessMiddleware:
+    """Adds the job's headers and cookies to a request, and signs in where its answer asks for that."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._login_sessions: dict[tuple[object, ...], LoginSession] = {}
@@ -35,7 +38,8 @@ class AccessMiddleware:
         if meta["http"].login is not None and (login_session := self._login_session(url, session)):
             await login_session.enter(http_request_for(request, session))
             meta[_LOGINS] = login_session.logins
-        meta[ACCESS_HEADERS] = session.access.headers_for(url, meta["http"])
+        own = _set_cookie_lines(request) if request.cookies else ()
+        meta[ACCESS_HEADERS] = session.access.headers_for(url, meta["http"], own)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         meta = request.meta
@@ -63,3 +67,21 @@ class AccessMiddleware:
 
             self._login_sessions[key] = LoginSession(login, session)
         return self._login_sessions[key] if self._login_sessions[key].guards(url) else None
+
+
+def _set_cookie_lines(request: Request) -> list[bytes]:
+    """`request.cookies`, in either of Scrapy's forms, as a server would set them."""
+    given: Any = request.cookies
+    cookies = [{"name": name, "value": value} for name, value in given.items()] if isinstance(given, dict) else given
+    lines = []
+    for cookie in cookies:
+        parts = {
+            key: value if isinstance(value, bytes) else str(value).encode()
+            for key, value in cookie.items()
+            if value is not None
+        }
+        if "name" in parts and "value" in parts:
+            line = b"%b=%b; Path=%b" % (parts["name"], parts["value"], parts.get("path", b"/"))
+            secure = b"; Secure" if cookie.get("secure", request.url.startswith("https:")) else b""
+            lines.append(b"%b; Domain=%b%b" % (line, parts.get("domain", b""), secure))
+    return lines

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Self, cast
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 
-from spongescrapy.handlers.http import fields_of, http_request_for, session_of
+from spongescrapy.handlers.http import http_request_for, session_of
+from spongescrapy.handlers.responses import fields_of
 from spongescrapy.net.messages import HttpResponse
 from spongescrapy.net.session import CrawlContext
 
@@ -46,7 +47,7 @@ class RenderMiddleware:
         meta["rendered"], meta["loaded"] = True, rendered.loaded
         headers = response.headers.copy()
         headers[b"Content-Type"] = b"text/html; charset=utf-8"
-        return response.replace(body=rendered.html, headers=headers)
+        return response.replace(cls=HtmlResponse, body=rendered.html, headers=headers, encoding="utf-8")
 
     async def _close(self) -> None:
         if self._renderer is not None:

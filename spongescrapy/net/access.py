@@ -45,6 +45,7 @@ class Access:
         self._encodings = b"gzip" if self.archives else b"gzip, deflate, br, zstd"
         self._plain: dict[str | None, Fields] = {}
         self._may_hint = bool(by_host)
+        self._may_warn_of_cookie = True
         if has_secrets(job.http) and not job.start_urls:
             logger.warning(
                 "The secrets under http go only to the hosts of start_urls, and this job has none. "
@@ -61,13 +62,17 @@ class Access:
             }
         return headers
 
-    def headers_for(self, url: str, http: Http) -> Fields:
-        """The caller must not change them."""
+    def headers_for(self, url: str, http: Http, own_cookies: Sequence[bytes] = ()) -> Fields:
+        """The caller must not change them. `own_cookies` are the request's, in the form of `Set-Cookie`."""
         headers = self.anonymous_headers(http)
         origin, target = split_url(url)
         if host_credentials := self.credentials.for_origin(origin):
             headers = headers | host_credentials.headers
-        if cookies := self.cookies_for(origin, target, http):
+        cookies = self.cookies_for(origin, target, http)
+        if own_cookies:
+            own = self._adopt(own_cookies, origin, target, http)
+            cookies = own + [cookie for cookie in cookies if all(cookie.name != each.name for each in own)]
+        if cookies:
             pairs = [*headers.get(b"Cookie", ()), *(cookie.pair.encode("latin-1") for cookie in cookies)]
             headers = headers | {b"Cookie": [b"; ".join(pairs)]}
         return headers
@@ -107,6 +112,19 @@ class Access:
     def keep(self, cookie: Cookie) -> None:
         if self.jar.put(cookie):
             self.shared.changed(cookie.domain)
+
+    def _adopt(self, lines: Sequence[bytes], origin: Origin, target: str, http: Http) -> list[Cookie]:
+        """Those of a request's own cookies that fit its URL. As in Scrapy, the jar keeps them for later requests."""
+        own = CookieJar()
+        for line in lines:
+            if cookie := parse_set_cookie(line, origin, target, time.time()):
+                own.put(cookie)
+                if http.cookies:
+                    self.keep(cookie)
+            elif self._may_warn_of_cookie:
+                self._may_warn_of_cookie = False
+                logger.warning("A cookie in request.cookies is not sent: it is malformed, or not for %s.", origin.name)
+        return own.matching(origin, target, imported=False)
 
     def _hint(self, origin: Origin) -> None:
         self._may_hint = False

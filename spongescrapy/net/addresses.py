@@ -8,6 +8,7 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from spongescrapy.net import errors
+from spongescrapy.web.exchange import FetchError
 
 CACHE_SECONDS = 300.0
 CACHE_NAMES = 10_000
@@ -41,7 +42,7 @@ class Resolver:
     """Asks the system in daemon threads, since a look-up cannot be cancelled and must not hold up the exit."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[float, asyncio.Future[list[str] | OSError]]] = {}
+        self._known: dict[str, tuple[float, asyncio.Future[list[str] | FetchError]]] = {}
 
     async def resolve(self, host: str) -> list[str]:
         if _is_literal(host):
@@ -56,19 +57,29 @@ class Resolver:
         if len(self._known) > CACHE_NAMES:
             del self._known[next(iter(self._known))]
         found = await asyncio.shield(entry[1])
-        if isinstance(found, OSError):
+        if isinstance(found, FetchError):
             self._known.pop(host, None)
-            raise errors.dns(host, found)
+            raise found
         return found
 
 
-def _look_up(host: str, result: "asyncio.Future[list[str] | OSError]") -> None:
-    found: list[str] | OSError
+def _look_up(host: str, result: "asyncio.Future[list[str] | FetchError]") -> None:
+    found: list[str] | FetchError
+    try:
+        found = _addresses_of(host)
+    except FetchError as failure:
+        found = failure
+    with suppress(RuntimeError):  # The loop has closed meanwhile.
+        result.get_loop().call_soon_threadsafe(result.set_result, found)
+
+
+def _addresses_of(host: str) -> list[str]:
+    # The C library calls a name unknown when it cannot open its files.
+    errors.check_open_files()
     try:
         # As bytes, because Python's IDNA codec refuses names that DNS and browsers take.
         entries = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
-        found = list(dict.fromkeys(str(entry[4][0]) for entry in entries))
     except OSError as error:
-        found = error
-    with suppress(RuntimeError):  # The loop has closed meanwhile.
-        result.get_loop().call_soon_threadsafe(result.set_result, found)
+        errors.check_open_files()
+        raise errors.dns(host, error) from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in entries))

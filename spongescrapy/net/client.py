@@ -1,4 +1,4 @@
-"""An HTTP/1.1 client: one request, one response. It follows no redirect."""
+"""An HTTP client: one request, one response. It follows no redirect."""
 
 import re
 import time
@@ -6,20 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
+from spongescrapy.errors import UsageError, install_command
 from spongescrapy.net import errors
-from spongescrapy.net.connection import Connection, ConnectionPool
-from spongescrapy.net.dialer import Dialer, Route
+from spongescrapy.net.connection import ConnectionPool
+from spongescrapy.net.dialer import Dialer
 from spongescrapy.net.head import ResponseHead
-from spongescrapy.net.messages import HttpRequest, HttpResponse, split_url, user_agent
+from spongescrapy.net.http1 import Http1Transport
+from spongescrapy.net.messages import HttpRequest, HttpResponse, split_url
 from spongescrapy.net.proxies import Proxies
 from spongescrapy.net.reader import ResponseReader
 from spongescrapy.net.restrictions import PUBLIC_ONLY, is_restricted
-from spongescrapy.net.watchdog import DownloadTimer, Watchdog
-from spongescrapy.web.exchange import Exchange, FetchError
+from spongescrapy.net.transport import FRAMING_HEADERS, Route, Transfer, Transport
+from spongescrapy.net.watchdog import Watchdog
+from spongescrapy.web.exchange import OPEN_FILES, Exchange, FetchError
 
 _UNSENDABLE = re.compile(r"[^!-~]+")
 _FROM_START = re.compile(rb"bytes[ =]*0-(\d{1,19})/(\d{1,19})", re.IGNORECASE)
-_OURS = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"Proxy-Authorization"})
 _NOT_SECRET = frozenset(
     b"Accept Accept-Encoding Accept-Language Cache-Control Content-Type If-Modified-Since If-None-Match Origin Range "
     b"Referer User-Agent".split()
@@ -28,81 +30,96 @@ _NOT_SECRET = frozenset(
 
 
 class HttpClient:
-    """An HTTP/1.1 client with a connection pool."""
+    """Fetches a request over some transport, and applies the proxy, the limits and the decoding to all of them."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
-        self._dialer = Dialer(folder, public_only=is_restricted(PUBLIC_ONLY, environment))
+    def __init__(
+        self, folder: Path, environment: Mapping[str, str], local_address: tuple[str, int] | None = None
+    ) -> None:
+        self._dialer = Dialer(folder, local_address, public_only=is_restricted(PUBLIC_ONLY, environment))
         self._proxies = Proxies(environment)
         self._pool = ConnectionPool()
         self._watchdog = Watchdog()
+        self._http1 = Http1Transport(self._dialer, self._pool)
+        self._http2: Transport | None = None
 
-    async def fetch(self, request: HttpRequest) -> HttpResponse:
-        """Raises `FetchError`, or `UsageError` for a proxy or a CA file that can never work."""
+    async def fetch(self, request: HttpRequest, transport: Transport | None = None) -> HttpResponse:
+        """Raises `FetchError`, or `UsageError` for a proxy or a CA file that can never work.
+
+        With no `transport`, the request goes over a connection of our own.
+        """
         started, clock, http = time.time(), time.monotonic(), request.http
         origin, target = split_url(request.url)
-        route = Route(origin, self._proxies.choose(request, origin), http.verify_tls, http.ca_file)
-        message, shown = _compose(request, route, target)
-        reader = ResponseReader(request.method, http.max_bytes, request.wants_body)
-        watch, connecting = self._watchdog.watch(http), 0.0
+        if _UNSENDABLE.search(target):
+            target = _UNSENDABLE.sub(lambda found: quote(found[0], errors="replace"), target)
+        proxy = self._proxies.choose(request, origin)
+        route = Route(origin, proxy, http.verify_tls, http.ca_file, http.http2 and origin.tls)
+        sent, shown = _header_lines(request)
+        reader = ResponseReader(request.method, http.max_bytes, request.wants_body, request.listener)
+        watch = self._watchdog.watch(http, reader, request.first_try_timeout)
+        transfer = Transfer(request, route, target, sent, reader, watch)
         try:
-            # Only a request that may be repeated takes the risk of a connection that the server has just closed.
-            connection = self._pool.take(route) if request.method in ("GET", "HEAD") else None
-            if connection is not None:
-                failure = await self._send(connection, route, message, reader, watch)
-                if _was_stale(failure, reader):
-                    connection, reader = None, ResponseReader(request.method, http.max_bytes, request.wants_body)
-            if connection is None:
-                connection = await self._dialer.dial(route, watch, user_agent(http).encode())
-                connecting = time.monotonic() - clock
-                failure = await self._send(connection, route, message, reader, watch)
-            bodies = _bodies(reader, failure)
+            await (transport or (self._http2_transport() if route.http2 else self._http1)).send(transfer)
+            bodies = None if reader.skipping else reader.bodies()
+        except FetchError as failure:
+            if failure.kind == OPEN_FILES:
+                self._pool.close()
+            # A redirect or an error holds even if its body is broken.
+            if reader.head is None or not (reader.skipping or reader.head.status >= 300):
+                raise
+            bodies = None
+        except OSError as error:  # As from a module that is imported late.
+            if not errors.is_out_of_files(error):
+                raise
+            self._pool.close()
+            raise errors.open_files() from None
         finally:
             self._watchdog.release(watch)
             reader.close()
         head = reader.head
         assert head is not None
-        if route.proxy is not None and _is_proxy_refusal(head):
-            raise errors.proxy_refusal(route.proxy.origin, head.status)
+        if proxy is not None and not proxy.socks and _is_proxy_refusal(head):
+            raise errors.proxy_refusal(proxy.origin, head.status)
         if head.status == 206 and bodies and b"Range" not in request.headers and not _is_whole_range(head):
             raise errors.cut_short("the server sent only a part (status 206), though all was asked for")
         payload, body = bodies or (b"", b"")
-        seconds = time.monotonic() - clock
         exchange = Exchange(
             request.url,
             started,
-            seconds,
+            time.monotonic() - clock,
             head.status,
-            shown,
+            _stored_head(request.method, origin.authority, target, shown),
             head.stored,
             payload,
-            connection.ip,
+            transfer.ip,
             not bodies,
-            connecting,
+            transfer.connected and transfer.connected - clock,
+            request.body,
+            transfer.protocol,
         )
         return HttpResponse(exchange, head.fields, body)
 
     def close(self) -> None:
         self._pool.close()
 
-    async def _send(
-        self, connection: Connection, route: Route, message: bytes, reader: ResponseReader, watch: DownloadTimer
-    ) -> Exception | None:
-        try:
-            failure = await connection.send(message, reader, watch)
-        except BaseException:
-            connection.close()
-            raise
-        if failure is None and reader.reusable and connection.open:
-            self._pool.put(route, connection)
-        else:
-            connection.close()
-        return failure
+    def _http2_transport(self) -> Transport:
+        if self._http2 is None:
+            try:
+                from spongescrapy.net.http2 import Http2Transport
+            except ImportError:
+                errors.check_open_files()
+                raise UsageError(f"http.http2 needs the library h2. Run: {install_command('http2')}") from None
+            self._http2 = Http2Transport(self._dialer, self._pool, self._http1)
+        return self._http2
 
 
-def _was_stale(failure: Exception | None, reader: ResponseReader) -> bool:
-    if reader.head is not None:
-        return reader.head.status == 408
-    return isinstance(failure, FetchError) and failure.code == errors.EMPTY
+def stored_request_head(request: HttpRequest) -> bytes:
+    """The head of a request as an `Exchange` holds it, with no secret. Raises `FetchError`."""
+    origin, target = split_url(request.url)
+    return _stored_head(request.method, origin.authority, target, _header_lines(request)[1])
+
+
+def _stored_head(method: str, authority: str, target: str, header_lines: bytes) -> bytes:
+    return b"%b%b\r\n" % (f"{method} {target} HTTP/1.1\r\nHost: {authority}\r\n".encode(), header_lines)
 
 
 def _is_proxy_refusal(head: ResponseHead) -> bool:
@@ -115,42 +132,22 @@ def _is_whole_range(head: ResponseHead) -> bool:
     return found is not None and int(found[1]) + 1 >= int(found[2])
 
 
-def _bodies(reader: ResponseReader, failure: Exception | None) -> tuple[bytes, bytes] | None:
-    """None for a body that is not wanted. A redirect or an error holds even if its body is broken."""
-    try:
-        if failure is not None:
-            raise failure
-        return None if reader.skipping else reader.bodies()
-    except FetchError:
-        if reader.head is not None and (reader.skipping or reader.head.status >= 300):
-            return None
-        raise
-
-
-def _compose(request: HttpRequest, route: Route, target: str) -> tuple[bytes, bytes]:
-    """The request, and its head as it may be stored."""
-    if _UNSENDABLE.search(target):
-        target = _UNSENDABLE.sub(lambda found: quote(found[0], errors="replace"), target)
-    authority = route.origin.authority
+def _header_lines(request: HttpRequest) -> tuple[bytes, bytes]:
+    """The request's headers as they are sent, and as they may be stored."""
     hidden = {name.title().encode() for name in request.http.headers}
     sent, shown = [], []
     for name, values in request.headers.items():
-        if name not in _OURS:
+        if name not in FRAMING_HEADERS:
             for value in values:
                 sent.append(b"%b: %b\r\n" % (name, value))
                 if name in _NOT_SECRET and name not in hidden:
                     shown.append(sent[-1])
-    if request.body or request.method in ("POST", "PUT", "PATCH"):
+        elif any(b"\r" in value or b"\n" in value for value in values):
+            raise errors.bad_request("a request header holds a line break")
+    if request.has_body:
         sent.append(b"Content-Length: %d\r\n" % len(request.body))
-    start = stored = f"{request.method} {target} HTTP/1.1\r\nHost: {authority}\r\n".encode()
-    relayed = route.proxy is not None and not route.origin.tls
-    if relayed or request.headers.get(b"Host"):
-        host = (request.headers.get(b"Host") or [authority.encode()])[-1]
-        sent.insert(0, b"Host: %b\r\n" % host)
-        start = f"{request.method} {f'http://{authority}' if relayed else ''}{target} HTTP/1.1\r\n".encode()
-    if relayed and route.proxy is not None and route.proxy.header:
-        sent.append(route.proxy.header)
-    fields = b"".join(sent)
-    if fields.count(b"\n") != len(sent) or fields.count(b"\r") != len(sent):
+        shown.append(sent[-1])
+    lines = b"".join(sent)
+    if lines.count(b"\n") != len(sent) or lines.count(b"\r") != len(sent):
         raise errors.bad_request("a request header holds a line break")
-    return b"%b%b\r\n%b" % (start, fields, request.body), b"%b%b\r\n" % (stored, b"".join(shown))
+    return lines, b"".join(shown)

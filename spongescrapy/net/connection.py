@@ -4,7 +4,7 @@ import asyncio
 import resource
 import time
 from collections.abc import Hashable
-from typing import cast
+from typing import Protocol, cast
 
 from spongescrapy.net.reader import ResponseReader
 from spongescrapy.net.watchdog import DownloadTimer
@@ -23,12 +23,19 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.ip: str | None = None
         self.open = True
+        self.early: bytearray | None = None
+        """Where HTTP/2 is offered, what the server sends before any request: its settings."""
         self._asking: tuple[ResponseReader, DownloadTimer, asyncio.Future[Exception | None]] | None = None
+
+    @property
+    def speaks_http2(self) -> bool:
+        secured = self.transport.get_extra_info("ssl_object") if self.open else None
+        return secured is not None and secured.selected_alpn_protocol() == "h2"
 
     def send(self, request: bytes, reader: ResponseReader, watch: DownloadTimer) -> "asyncio.Future[Exception | None]":
         """Sends a request. The future gives None once `reader` has the whole response, or else what went wrong."""
         done = asyncio.get_running_loop().create_future()
-        self._asking = reader, watch, done
+        self._asking, self.early = (reader, watch, done), None
         watch.on_expiry = self._settle
         watch.hear()
         if self.open and not self.transport.is_closing():
@@ -48,7 +55,10 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._asking is None:
-            self.close()  # Nobody asked, and it must not be taken for the next answer.
+            if self.early is not None:
+                self.early += data
+            else:
+                self.close()  # Nobody asked, and it must not be taken for the next answer.
             return
         reader, watch, _ = self._asking
         watch.hear()
@@ -80,16 +90,24 @@ class Connection(asyncio.Protocol):
                 done.set_result(error)
 
 
+class IdleConnection(Protocol):
+    """What the pool needs of a connection."""
+
+    open: bool
+
+    def close(self) -> None: ...
+
+
 class ConnectionPool:
     """Idle connections, in no more than a quarter of the files that the process may open. The oldest go first."""
 
     def __init__(self) -> None:
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._capacity = MAX_IDLE if files == resource.RLIM_INFINITY else min(files // 4, MAX_IDLE)
-        self._by_route: dict[Hashable, list[Connection]] = {}
-        self._by_age: dict[Connection, tuple[Hashable, float]] = {}
+        self._by_route: dict[Hashable, list[IdleConnection]] = {}
+        self._by_age: dict[IdleConnection, tuple[Hashable, float]] = {}
 
-    def take(self, route: Hashable) -> Connection | None:
+    def take(self, route: Hashable) -> IdleConnection | None:
         while waiting := self._by_route.get(route):
             connection = waiting[-1]
             if self._remove(connection) > time.monotonic() and connection.open:
@@ -97,7 +115,7 @@ class ConnectionPool:
             connection.close()
         return None
 
-    def put(self, route: Hashable, connection: Connection) -> None:
+    def put(self, route: Hashable, connection: IdleConnection) -> None:
         now = time.monotonic()
         self._by_route.setdefault(route, []).append(connection)
         self._by_age[connection] = route, now + IDLE_SECONDS
@@ -114,7 +132,7 @@ class ConnectionPool:
         self._by_age.clear()
         self._by_route.clear()
 
-    def _remove(self, connection: Connection) -> float:
+    def _remove(self, connection: IdleConnection) -> float:
         route, expires = self._by_age.pop(connection)
         waiting = self._by_route[route]
         waiting.remove(connection)

@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 
-from spongescrapy.web.exchange import TOO_LARGE, FetchError
+from spongescrapy.web.exchange import FIRST_TRY_TIMEOUT, OPEN_FILES, TOO_LARGE, FetchError
 
 NO_DNS, NO_CONNECTION, BROKEN, TIMEOUT, INTERNAL, BAD_URL, EMPTY, BLOCKED = -1, -2, -3, -4, -5, -7, -404, -5001
 
@@ -34,12 +34,47 @@ def too_large(limit: int) -> FetchError:
     return FetchError(TOO_LARGE, f"the body has more than {limit:,} bytes (http.max_bytes)", code=BROKEN, retry=False)
 
 
+def stopped() -> FetchError:
+    return FetchError("download stopped", "a signal handler raised StopDownload", code=BLOCKED, retry=False)
+
+
+def open_files() -> FetchError:
+    """The kind `OPEN_FILES`, for EMFILE and ENFILE wherever in a fetch they come. It does not blame the host."""
+    detail = "this process has too many open files: lower concurrency, or raise ulimit -n"
+    return FetchError(OPEN_FILES, detail, code=INTERNAL)
+
+
+def is_out_of_files(error: BaseException) -> bool:
+    return _has_errno(error, errno.EMFILE) or _has_errno(error, errno.ENFILE)
+
+
+def check_open_files() -> None:
+    """Raises if no file can be opened just now. For after a call that fails for that reason without saying so."""
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        if is_out_of_files(error):
+            raise open_files() from None
+
+
+def _has_errno(error: BaseException, number: int) -> bool:
+    # When a name's addresses fail in different ways, only the error's text tells them.
+    return isinstance(error, OSError) and (error.errno == number or f"[Errno {number}]" in str(error))
+
+
 def no_room(error: OSError) -> FetchError:
+    if is_out_of_files(error):
+        return open_files()
     return FetchError("no room", f"a large body cannot wait in the temporary folder: {error.strerror}", code=INTERNAL)
 
 
 def silent(seconds: float) -> FetchError:
     return FetchError("timeout", f"the server was silent for {seconds:g} s (http.timeout)", code=TIMEOUT)
+
+
+def silent_at_first(seconds: float) -> FetchError:
+    """The kind `FIRST_TRY_TIMEOUT`: `meta["first_try_timeout"]` ran out before a connection, or before a first byte."""
+    return FetchError(FIRST_TRY_TIMEOUT, f"no answer began within {seconds:g} s, on a first try", code=TIMEOUT)
 
 
 def too_slow(seconds: float) -> FetchError:
@@ -53,23 +88,32 @@ def connect_timeout(where: object, seconds: float) -> FetchError:
 
 
 def dns(host: str, error: OSError) -> FetchError:
+    if is_out_of_files(error):
+        return open_files()
     unknown = error.errno in (socket.EAI_NONAME, socket.EAI_NODATA)
     detail = f"DNS does not know the name {host}" if unknown else f"the DNS look-up of {host} failed: {error.strerror}"
     return FetchError("dns", detail, code=NO_DNS, unreachable=True)
 
 
 def no_connection(where: object, error: OSError) -> FetchError:
-    # When a name's addresses fail in different ways, only the error's text tells them.
-    if error.errno == errno.ECONNREFUSED or f"[Errno {errno.ECONNREFUSED}]" in str(error):
-        return FetchError("connection refused", f"connection refused by {where}", code=NO_CONNECTION, unreachable=True)
-    if error.errno in (errno.EMFILE, errno.ENFILE):
-        detail = "this process has too many open files: lower concurrency, or raise ulimit -n"
-        return FetchError("open files", detail, code=INTERNAL)
-    reason = os.strerror(error.errno).lower() if error.errno else "none of its addresses can be reached"
+    if is_out_of_files(error):
+        return open_files()
+    if _has_errno(error, errno.ECONNREFUSED):
+        return refused(where)
+    return no_route(where, os.strerror(error.errno).lower() if error.errno else "none of its addresses can be reached")
+
+
+def refused(where: object) -> FetchError:
+    return FetchError("connection refused", f"connection refused by {where}", code=NO_CONNECTION, unreachable=True)
+
+
+def no_route(where: object, reason: str) -> FetchError:
     return FetchError("no connection", f"no connection to {where}: {reason}", code=NO_CONNECTION, unreachable=True)
 
 
 def tls(where: object, error: OSError) -> FetchError:
+    if not isinstance(error, ssl.SSLError) and is_out_of_files(error):
+        return open_files()
     if isinstance(error, ssl.SSLCertVerificationError):
         reason = getattr(error, "verify_message", None) or str(error)
         detail = (
@@ -85,6 +129,12 @@ def tls(where: object, error: OSError) -> FetchError:
 
 def proxy(detail: str, *, retry: bool = True) -> FetchError:
     return FetchError("proxy", detail, code=NO_CONNECTION, retry=retry, unreachable=True)
+
+
+def unusable_proxy(failure: FetchError) -> FetchError:
+    if failure.kind == OPEN_FILES:
+        return failure
+    return proxy(f"the proxy cannot be used: {failure.detail}", retry=failure.retry)
 
 
 def proxy_refusal(where: object, status: int) -> FetchError:

@@ -1,7 +1,9 @@
 """The status line and headers of a response, read as leniently as browsers read them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from spongescrapy.net import errors
 from spongescrapy.net.messages import Fields
@@ -9,6 +11,9 @@ from spongescrapy.net.messages import Fields
 _STATUS = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+([1-9]\d\d)(?!\d)[ \t]*(.*)", re.IGNORECASE | re.DOTALL)
 _FOLD = re.compile(rb"\r\n[ \t]+")
 _BLANKS = bytes.maketrans(b"\r\0", b"  ")
+_NO_BREAKS = bytes.maketrans(b"\r\n", b"  ")
+_REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
+_LENGTH_LINE = re.compile(rb"(\r\nContent-Length[ \t]*:[ \t]*)[^\r]*", re.IGNORECASE)
 _FIELD = re.compile(rb"\r\n(([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:[ \t]*+([^\r]*))")
 
 
@@ -24,6 +29,19 @@ class ResponseHead:
     """0 for a response that cannot have a body, whatever its headers say."""
     transfer_codings: list[str]
     keeps_alive: bool
+
+    def correct_length(self, length: int) -> None:
+        """Makes the stored head state the body's true length, without which a replay would wait or stop short."""
+        self.stored = _LENGTH_LINE.sub(rb"\g<1>%d" % length, self.stored)
+
+
+def compose_head(status: int, headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """The HTTP/1.1 head for a response that came some other way, and whose body is no longer in chunks."""
+    lines = [b"HTTP/1.1 %d %b" % (status, _REASONS.get(status, b"Unknown"))]
+    for name, value in headers:
+        if not name.startswith(b":") and name.lower() != b"transfer-encoding":
+            lines.append((b"%b: %b" % (name, value)).translate(_NO_BREAKS))
+    return b"\r\n".join(lines) + b"\r\n\r\n"
 
 
 def parse_head(raw: bytes, method: str) -> ResponseHead:

@@ -10,7 +10,7 @@ from spongescrapy.net.forms import Form, forms_of, login_form
 from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
 from spongescrapy.net.session import Session
 from spongescrapy.web.document import Document
-from spongescrapy.web.exchange import FetchError
+from spongescrapy.web.exchange import OPEN_FILES, FetchError
 from spongescrapy.web.urls import host_of, normalize, origin_of
 
 _MAX_REDIRECTS = 10
@@ -62,7 +62,9 @@ class LoginPage:
                 response = await self._session.fetch(
                     HttpRequest(target, http, {}, wants_body=_may_hold_form, proxy=proxy)
                 )
-            except FetchError:
+            except FetchError as failure:
+                if failure.kind == OPEN_FILES:
+                    raise
                 return False
         return True
 
@@ -158,6 +160,8 @@ class LoginPage:
                 HttpRequest(url, http, headers or {}, "GET" if body is None else "POST", body or b"", proxy=proxy)
             )
         except FetchError as failure:
+            if failure.kind == OPEN_FILES:
+                raise
             raise errors.login_trouble(self.url, failure.detail) from None
         if response.exchange.status >= 500 or response.exchange.status == 429:
             raise errors.login_trouble(self.url, f"it answers with status {response.exchange.status}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from spongescrapy import __version__
@@ -20,6 +20,14 @@ WantsBody = Callable[[int, str | None], bool]
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 
+class DownloadListener(Protocol):
+    """Is told of a response as it arrives. Either method may raise `FetchError` to end the download."""
+
+    def headers_received(self, headers: Fields, length: int | None) -> None: ...
+
+    def bytes_received(self, data: bytes) -> None: ...
+
+
 @dataclass(slots=True)
 class HttpRequest:
     """A request to send, with the `http` options of its host."""
@@ -33,6 +41,14 @@ class HttpRequest:
     """Asked with the status and the content type. None reads every body."""
     proxy: str | None = None
     """Replaces the proxy of the job or the environment. An empty one means none."""
+    first_try_timeout: float | None = None
+    """Replaces a longer `http.timeout` until the answer's first byte. Its expiry is a `FIRST_TRY_TIMEOUT`."""
+    listener: DownloadListener | None = None
+
+    @property
+    def has_body(self) -> bool:
+        """Whether it states a length, even of 0."""
+        return bool(self.body) or self.method in ("POST", "PUT", "PATCH")
 
 
 @dataclass(slots=True)

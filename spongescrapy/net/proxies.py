@@ -1,6 +1,7 @@
 """Which proxy a request takes."""
 
 import base64
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -12,10 +13,16 @@ from spongescrapy.errors import UsageError
 from spongescrapy.net.messages import HttpRequest, Origin, split_url
 from spongescrapy.web.exchange import FetchError
 
+_SOCKS_PORT = 1080
+
 
 class Proxy(NamedTuple):
+    """An HTTP, HTTPS or SOCKS proxy."""
+
     origin: Origin
     authorization: bytes | None
+    socks: str = ""
+    """`socks5`, or `socks5h` for one that looks names up itself."""
 
     def __repr__(self) -> str:
         return f"Proxy({self.origin})"
@@ -23,6 +30,17 @@ class Proxy(NamedTuple):
     @property
     def header(self) -> bytes:
         return b"Proxy-Authorization: %b\r\n" % self.authorization if self.authorization else b""
+
+    @property
+    def url(self) -> str:
+        """With no password."""
+        return f"{self.socks or ('https' if self.origin.tls else 'http')}://{self.origin}"
+
+    def user_and_password(self) -> tuple[str | None, str | None]:
+        if not self.authorization or not self.authorization.startswith(b"Basic "):
+            return None, None
+        user, _, password = base64.b64decode(self.authorization[6:]).decode(errors="replace").partition(":")
+        return user, password
 
 
 def basic(user: bytes, password: bytes) -> bytes:
@@ -74,8 +92,12 @@ def parse_proxy(url: str, source: str) -> Proxy:
     """Its errors never show the URL, which may hold a password."""
     scheme, _, rest = url.partition("://") if "://" in url else ("http", "", url)
     userinfo, _, address = rest.rpartition("@")
+    socks = scheme.lower() if scheme.lower() in ("socks5", "socks5h") else ""
     try:
-        origin, _ = split_url(f"{scheme.lower()}://{address}")
+        origin, _ = split_url(f"{'http' if socks else scheme.lower()}://{address}")
     except FetchError:
-        raise UsageError(f"{source} must be an http:// or https:// proxy, such as http://proxy:3128") from None
-    return Proxy(origin, basic_from_url(userinfo) if userinfo else None)
+        kinds = "an http://, https://, socks5:// or socks5h:// proxy"
+        raise UsageError(f"{source} must be {kinds}, such as http://proxy:3128") from None
+    if socks and not re.search(r":\d+/?$", address):
+        origin = origin._replace(port=_SOCKS_PORT)
+    return Proxy(origin, basic_from_url(userinfo) if userinfo else None, socks)

@@ -8,7 +8,8 @@ from typing import IO
 from spongescrapy.net import errors
 from spongescrapy.net.decoding import compressions, decode, is_past
 from spongescrapy.net.head import ResponseHead, parse_head, tokens
-from spongescrapy.net.messages import WantsBody
+from spongescrapy.net.messages import DownloadListener, WantsBody
+from spongescrapy.web.exchange import FetchError
 
 MAX_HEAD = 1 << 20
 MAX_INTERIM = 100
@@ -27,12 +28,20 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 class ResponseReader:
     """Parses one response. Call `feed` until it is whole, or `finish` at the end. Both raise `FetchError`."""
 
-    def __init__(self, method: str, max_bytes: int, wants_body: WantsBody | None = None) -> None:
+    def __init__(
+        self, method: str, max_bytes: int, wants_body: WantsBody | None = None, listener: DownloadListener | None = None
+    ) -> None:
+        self._method, self._limit, self._wants_body, self._listener = method, max_bytes, wants_body, listener
+        self.restart()
+
+    def restart(self) -> None:
+        """Forgets what has come, for a request that is sent again."""
         self.head: ResponseHead | None = None
         self.began = False
         self.skipping = False
         self.reusable = False
-        self._method, self._limit, self._wants_body = method, max_bytes, wants_body
+        self._framed = False
+        self._may_be_unpacked_length = False
         self._held = bytearray()
         self._interim = 0
         self._length: int | None = None
@@ -58,11 +67,17 @@ class ResponseReader:
             return self.skipping
         due = self._length - self._size
         self._keep(data[:due])
+        # gzip ends with its unpacked size, so this shows at once, also where the server keeps the connection open.
+        if self._may_be_unpacked_length and data.endswith(self._length.to_bytes(8, "little")[:4]):
+            self._may_be_unpacked_length = False
+            if self._has_unpacked_length(data[due:]):
+                return True
         self.reusable = len(data) == due and self.head.keeps_alive
         return len(data) >= due or (self.skipping and self._length > MAX_DRAIN)
 
-    def finish(self, *, clean: bool) -> None:
-        """The connection has closed, or else (not `clean`) broken."""
+    def finish(self, *, clean: bool, framed: bool = False) -> None:
+        """The connection has closed, or else (not `clean`) broken. `framed` says that the server marked the end."""
+        self._framed = framed
         if not self.began:
             raise errors.no_response()
         if self.head is None:
@@ -70,6 +85,8 @@ class ResponseReader:
                 raise errors.bad_response("the answer is not HTTP")
             raise errors.cut_short("the connection closed before the headers ended")
         if self._length is not None:
+            if self._encodings and self._has_unpacked_length(b""):
+                return
             raise errors.cut_short(f"the connection closed after {self._size:,} of {self._length:,} bytes")
         if self._chunks is not None or not clean:
             raise errors.cut_short(f"the connection broke after {self._size:,} bytes, before the body's end")
@@ -78,13 +95,27 @@ class ResponseReader:
         """The body of a whole response: in its content encoding, and decoded."""
         assert self.head is not None
         payload = self._so_far()
-        framed = self._length is not None or self._chunks is not None
+        framed = self._framed or self._length is not None or self._chunks is not None
         if self.head.transfer_codings:
             payload = decode(payload, compressions(self.head.transfer_codings), self._limit, framed=framed)
         return payload, decode(payload, self._encodings, self._limit, framed=framed)
 
     def close(self) -> None:
         self._sink.close()
+
+    def _has_unpacked_length(self, surplus: bytes) -> bool:
+        """Whether the body is whole, and the server has stated its size before compression. Then it is taken."""
+        assert self.head is not None
+        if self._size + len(surplus) == self._length:
+            return False
+        try:
+            if len(decode(self._so_far() + surplus, self._encodings, self._limit, framed=False)) != self._length:
+                return False
+        except FetchError:
+            return False
+        self._keep(surplus)
+        self.head.correct_length(self._size)
+        return True
 
     def _read_head(self, data: bytes) -> bytes | None:
         """What follows the next head, or None while that is incomplete."""
@@ -115,6 +146,8 @@ class ResponseReader:
 
     def _begin_body(self, head: ResponseHead) -> None:
         self.head, self._length = head, head.length
+        if self._listener is not None:
+            self._listener.headers_received(head.fields, head.length)
         if head.length == 0:
             return
         if "chunked" in head.transfer_codings:
@@ -127,11 +160,14 @@ class ResponseReader:
                 raise errors.too_large(self._limit)
             if b"Content-Encoding" in head.fields:
                 self._encodings = compressions(tokens(head.fields, b"Content-Encoding"))
+                self._may_be_unpacked_length = bool(self._encodings)
 
     def _keep(self, data: bytes) -> None:
         self._size += len(data)
         if self.skipping:
             return
+        if self._listener is not None and data:
+            self._listener.bytes_received(data)
         if self._size > self._limit:
             raise errors.too_large(self._limit)
         try:

@@ -10,6 +10,7 @@ from spongescrapy.job.schema import Job
 from spongescrapy.net.access import Access
 from spongescrapy.net.client import HttpClient
 from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse
+from spongescrapy.net.transport import Transport
 
 
 class CrawlContext(Protocol):
@@ -31,18 +32,26 @@ class CrawlContext(Protocol):
 class Session:
     """Sends requests with the job's credentials and cookies."""
 
-    def __init__(self, crawl: CrawlContext, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self,
+        crawl: CrawlContext,
+        environment: Mapping[str, str] = os.environ,
+        local_address: tuple[str, int] | None = None,
+    ) -> None:
         self.crawl = crawl
-        self.client = HttpClient(crawl.job.folder, environment)
+        self.client = HttpClient(crawl.job.folder, environment, local_address)
+        self.transports: dict[str, Transport] = {}
+        """By scheme, where the job has a download handler of its own."""
         self.access = Access(crawl.job, lambda: crawl.frontier)
 
     async def fetch(self, request: HttpRequest, *, anonymous: bool = False) -> HttpResponse:
         """For a request that does not pass through Scrapy's middlewares. An anonymous one leaves the jar alone."""
+        transport = self.transports.get(request.url.partition(":")[0])
         if anonymous:
             headers = overlay(self.access.anonymous_headers(request.http), request.headers)
-            return await self.client.fetch(replace(request, headers=headers))
+            return await self.client.fetch(replace(request, headers=headers), transport)
         headers = overlay(self.access.headers_for(request.url, request.http), request.headers)
-        response = await self.client.fetch(replace(request, headers=headers))
+        response = await self.client.fetch(replace(request, headers=headers), transport)
         self.access.learn(response.exchange, response.headers.get(b"Set-Cookie", ()), request.http)
         return response
 

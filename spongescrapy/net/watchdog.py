@@ -1,10 +1,12 @@
 """The time limits of all downloads, on one timer."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 from spongescrapy.job.schema import Http
 from spongescrapy.net import errors
+from spongescrapy.net.reader import ResponseReader
 from spongescrapy.web.exchange import FetchError
 
 _TICK = 0.1
@@ -14,21 +16,28 @@ _MAX_STEP = 0.3
 class DownloadTimer:
     """The limits of one download. Whatever it waits for just now sets `on_expiry`."""
 
-    __slots__ = ("_dog", "_ends", "_heard", "_http", "on_expiry")
+    __slots__ = ("_dog", "_ends", "_first_try", "_heard", "_http", "_reader", "on_expiry")
 
-    def __init__(self, dog: "Watchdog", http: Http) -> None:
-        self._dog, self._http = dog, http
+    def __init__(self, dog: "Watchdog", http: Http, reader: ResponseReader, first_try: float | None) -> None:
+        self._dog, self._http, self._reader = dog, http, reader
+        self._first_try = first_try if first_try and first_try < http.timeout else None
         self._heard, self._ends = dog.now, dog.now + http.max_time
         self.on_expiry: Callable[[FetchError], None] | None = None
 
     def hear(self) -> None:
         self._heard = self._dog.now
 
+    def allow_silence(self) -> None:
+        """Leaves only `http.max_time`, for a transport that cannot tell when bytes arrive."""
+        self._heard = math.inf
+
     def hurry(self, seconds: float) -> None:
         self._ends = min(self._ends, self._dog.now + seconds)
 
     def check(self, now: float) -> None:
-        if now > self._heard + self._http.timeout:
+        if self._first_try and not self._reader.began and now > self._heard + self._first_try:
+            failure = errors.silent_at_first(self._first_try)
+        elif now > self._heard + self._http.timeout:
             failure = errors.silent(self._http.timeout)
         elif now > self._ends:
             failure = errors.too_slow(self._http.max_time)
@@ -50,8 +59,8 @@ class Watchdog:
         self._watches: set[DownloadTimer] = set()
         self._timer: asyncio.TimerHandle | None = None
 
-    def watch(self, http: Http) -> DownloadTimer:
-        watch = DownloadTimer(self, http)
+    def watch(self, http: Http, reader: ResponseReader, first_try: float | None = None) -> DownloadTimer:
+        watch = DownloadTimer(self, http, reader, first_try)
         self._watches.add(watch)
         if self._timer is None:
             self._wind()

@@ -208,7 +208,7 @@ _READS_A_FILE = _needs("files", "it reads a file on the service's disk")
 _POLITENESS = _object(schema.Politeness, _harmless("delay per_host robots max_wait adaptive"))
 _HTTP = _object(
     schema.Http,
-    _harmless("timeout max_time retries max_bytes verify_tls user_agent headers blocked cookies render")
+    _harmless("timeout max_time retries max_bytes verify_tls user_agent headers blocked cookies render http2")
     | {
         "auth": _object(schema.Auth, _harmless("user password")),
         "login": _object(schema.Login, {"url": _url, "fields": _keep}),

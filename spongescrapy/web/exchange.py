@@ -25,6 +25,9 @@ class Exchange:
     """The body was not wanted, so `payload` is empty."""
     connecting: float = 0
     """The part of `seconds` before the request went out."""
+    request_body: bytes = b""
+    protocol: str = "HTTP/1.1"
+    """`h2` for HTTP/2. The heads are in the form of HTTP/1.1 all the same, which is what replay tools read."""
 
 
 class FetchError(PageError):
@@ -41,3 +44,7 @@ class FetchError(PageError):
 
 TOO_LARGE = "too large"
 """The `kind` of a body past `http.max_bytes`."""
+OPEN_FILES = "open files"
+"""The `kind` of a fetch for which this process had no file descriptor. It says nothing of the host."""
+FIRST_TRY_TIMEOUT = "first try timeout"
+"""The `kind` of a fetch that got no byte within its `first_try_timeout`. A longer wait may still succeed."""

@@ -9,12 +9,14 @@ from types import SimpleNamespace
 
 import uvloop
 from scrapy import Request, signals
+from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 
 from spongescrapy.handlers.http import HttpDownloadHandler
 from spongescrapy.job.schema import Job
 from spongescrapy.middlewares.access import AccessMiddleware
 from spongescrapy.middlewares.render import RenderMiddleware
+from spongescrapy.net.dialer import local_address
 from spongescrapy.net.session import Session
 from spongescrapy.web.urls import host_of
 
@@ -22,13 +24,15 @@ OK = b"HTTP/1.1 200 OK\r\n"
 
 
 class Rig:
-    def __init__(self, *, environment=None, frontier=None, folder=None, forbidden=(), **job):
+    def __init__(self, *, environment=None, frontier=None, folder=None, forbidden=(), settings=None, **job):
         self.job, self.frontier, self.paced = Job.model_validate(job), frontier, []
         self._forbidden = forbidden
         if folder is not None:
             self.job._folder = folder
-        self.session = Session(self, environment or {})
-        self._crawler = SimpleNamespace(spider=self, signals=SignalManager(self), sponge_session=self.session)
+        address = local_address((settings or {}).get("DOWNLOAD_BIND_ADDRESS"))
+        self.session = Session(self, environment or {}, address)
+        self._crawler = SimpleNamespace(spider=self, settings=Settings(settings), sponge_session=self.session)
+        self.signals = self._crawler.signals = SignalManager(self._crawler)
         self._handler = HttpDownloadHandler(self._crawler)
         self._access = AccessMiddleware(self._crawler)
         self._render = RenderMiddleware(self._crawler)
@@ -41,7 +45,10 @@ class Rig:
 
     async def get(self, url, headers=None, **meta):
         meta = {"verbatim_url": True, "http": self.job.http_for(host_of(url)), "is_page": True} | meta
-        request = Request(url, headers=headers, meta=meta)
+        return await self.send(Request(url, headers=headers, meta=meta))
+
+    async def send(self, request):
+        meta = request.meta
         await self._access.process_request(request)
         response = await self._access.process_response(request, await self._handler.download_request(request))
         return await self._render.process_response(request, response) if meta["http"].render else response

@@ -1,4 +1,4 @@
-"""nginx with a private CA, and tinyproxy."""
+"""nginx with a private CA, and proxies."""
 
 import datetime
 from contextlib import contextmanager
@@ -55,3 +55,10 @@ def tinyproxy(folder, user, password):
         yield server
     finally:
         server.kill()
+
+
+@contextmanager
+def microsocks(user, password):
+    port = unused_port()
+    with Server([need("microsocks"), "-i", "127.0.0.1", "-p", port, "-u", user, "-P", password], port) as server:
+        yield server

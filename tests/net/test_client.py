@@ -1,6 +1,8 @@
 import asyncio
 import contextlib
 import gzip
+import os
+import resource
 import socket
 import struct
 import threading
@@ -9,7 +11,7 @@ import time
 import pytest
 
 from spongescrapy.net.addresses import is_public
-from spongescrapy.web.exchange import FetchError
+from spongescrapy.web.exchange import FIRST_TRY_TIMEOUT, OPEN_FILES, FetchError
 from tests.net.rig import OK, RawServer, Rig, always, sized
 from tests.support.programs import unused_port, wait_for
 
@@ -251,3 +253,40 @@ def test_a_part_that_nobody_asked_for_is_no_page():
     with part_of(100) as partial, part_of(4) as whole:
         assert failure(partial.url).kind == "cut short"
         assert Rig().fetch(partial.url, headers={"Range": "bytes=0-3"}).body == Rig().fetch(whole.url).body == b"part"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_first_try_gives_up_on_silence(scheme):
+    with RawServer(lambda connection: time.sleep(5)) as server, pytest.raises(FetchError) as caught:
+        Rig().fetch(server.url.replace("http", scheme), first_try_timeout=0.1)
+    assert (caught.value.kind, caught.value.unreachable) == (FIRST_TRY_TIMEOUT, False)
+
+
+def test_a_first_try_waits_once_the_answer_has_begun():
+    def pausing(connection):
+        connection.request()
+        connection.send(OK)
+        time.sleep(1)
+        connection.send(b"\r\nlate")
+
+    with RawServer(pausing) as server:
+        assert Rig().fetch(server.url, first_try_timeout=0.5).body == b"late"
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_no_file_descriptor_is_not_the_hosts_fault(host):
+    rig, limits = Rig(), resource.getrlimit(resource.RLIMIT_NOFILE)
+
+    async def starved(url):
+        os.close(lowest := os.open(os.devnull, os.O_RDONLY))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (lowest, limits[1]))
+        try:
+            with pytest.raises(FetchError) as caught:
+                await rig.get(url)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        return caught.value, await rig.get(url)
+
+    with RawServer(always(sized(b"ok"))) as server:
+        error, response = rig.run(starved(server.url.replace("127.0.0.1", host)))
+    assert (error.kind, error.unreachable, error.retry, response.body) == (OPEN_FILES, False, True, b"ok")

@@ -227,3 +227,20 @@ def test_damage_gives_a_body_or_a_fetch_error_whatever_the_packets(seed):
             at = chance.randrange(min(len(wire), 120))
             wire[at : at + chance.randint(0, 2)] = chance.choice([b"\r", b"\n", b"0", b" ", b"", chance.randbytes(2)])
         assert outcome(bytes(wire), None) == outcome(bytes(wire), chance.randint(1, 20)), wire
+
+
+@pytest.mark.parametrize("page", [PAGE, b"tiny"], ids=["shorter when packed", "longer when packed"])
+def test_a_gzip_body_may_state_its_unpacked_size(page):
+    packed = gzip.compress(page)
+    head = OK + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n"
+    reader = ResponseReader("GET", 1 << 20)
+    assert reader.feed(head % len(page) + packed)  # Without waiting for the connection to close.
+    assert (reader.bodies(), reader.head.stored, reader.reusable) == ((packed, page), head % len(packed), False)
+
+
+def test_a_body_that_states_its_unpacked_size_can_still_be_cut_short():
+    head = OK + b"Content-Encoding: %b\r\nContent-Length: %d\r\n\r\n"
+    assert read(head % (b"br", len(PAGE)) + brotli.compress(PAGE), step=7)[2] == PAGE
+    for wire in (gzip.compress(PAGE)[:-15], gzip.compress(PAGE[:-1])):
+        with pytest.raises(FetchError, match="the connection closed after"):
+            read(head % (b"gzip", len(PAGE)) + wire)

@@ -187,5 +187,5 @@ def test_the_usual_environment_variables(url, port):
 
 def test_an_unusable_proxy_is_named_without_its_password():
     with pytest.raises(UsageError, match="variable http_proxy must be") as caught:
-        Rig(environment={"http_proxy": "socks5://bob:key@127.0.0.1:1"}).fetch("http://127.0.0.1:1/")
+        Rig(environment={"http_proxy": "socks4://bob:key@127.0.0.1:1"}).fetch("http://127.0.0.1:1/")
     assert "key" not in str(caught.value)

@@ -55,6 +55,7 @@ def writer(kind, **options):
         (writer("redis", url="redis://db.example/0"), "writers.0.url", "private"),
         (writer("stomp", url="stomp://db.example", destination="/q"), "writers.0.url", "private"),
         (writer("webhook", url="https://hook.example/?a=b"), "writers.0.url", "private"),
+        ({"http": {"proxy": "socks5h://user:pw@127.0.0.1"}}, "http.proxy", "private"),
         ({"http": {"proxy": "user:pw@10.0.0.1:3128"}}, "http.proxy", "private"),
         ({"http": {"login": {"url": "http://localhost/", "fields": {}}}}, "http.login.url", "private"),
         *(
