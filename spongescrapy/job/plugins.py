@@ -19,7 +19,19 @@ from spongescrapy.job.schema import Options, PluginSpec
 from spongescrapy.job.schema import PluginKind as PluginKind
 
 BUILT_IN: dict[PluginKind, tuple[str, ...]] = {
-    "extractor": ("page", "links", "text", "pdf", "search", "fields", "metadata", "feed", "directory", "script"),
+    "extractor": (
+        "page",
+        "links",
+        "text",
+        "chunks",
+        "pdf",
+        "search",
+        "fields",
+        "metadata",
+        "feed",
+        "directory",
+        "script",
+    ),
     "enhancer": ("dedup", "script"),
     "writer": ("jsonl", "csv", "urls", "print", "sql", "redis", "stomp", "webhook", "files", "warc"),
     "frontier": ("redis",),

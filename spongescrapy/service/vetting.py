@@ -170,7 +170,8 @@ _PATH: dict[str, Rule] = {"path": _output_path}
 PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     **{("extractor", name): _harmless(_EXTRACTOR) for name in ("page", "links", "metadata", "directory")},
     **{("extractor", name): _harmless(_POOLED) for name in ("pdf", "feed")},
-    ("extractor", "text"): _harmless(_POOLED + "format main"),
+    ("extractor", "text"): _harmless(_POOLED + "format main keep drop links"),
+    ("extractor", "chunks"): _harmless(_POOLED + "format main keep drop links max_chars"),
     ("extractor", "search"): _harmless(_POOLED + "text mode case_sensitive context overlapping"),
     ("extractor", "fields"): _harmless(_EXTRACTOR + "record_type key fields each"),
     ("extractor", "script"): _harmless(_EXTRACTOR + "record_type key path"),

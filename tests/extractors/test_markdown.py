@@ -5,15 +5,15 @@ import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from spongescrapy.extractors.conversion.html import convert_page
+from spongescrapy.extractors.conversion.html import conversion_of
 from spongescrapy.web.document import Document
 
 PROSE = "The tide turns twice a day. " * 30
 
 
-def convert(body, markdown=True, main=True):
+def convert(body, markdown=True, main=True, **options):
     document = Document("http://h.example/d/p?q", body.encode(), {"content-type": "text/html; charset=utf-8"})
-    return convert_page(document, markdown=markdown, main=main)
+    return conversion_of(document, markdown=markdown, main=main, **options)["records"][0]["text"]
 
 
 @pytest.mark.parametrize(
@@ -148,3 +148,55 @@ def test_rendering_the_markdown_gives_the_page_s_characters_back(seed):
         markdown = convert(body, main=False)
         shown = LexborHTMLParser(renderer.render(markdown)).body.text()
         assert "".join(shown.split()) == "".join(LexborHTMLParser(body).body.text().split()), (body, markdown)
+
+
+@pytest.mark.parametrize(
+    ("options", "markdown"),
+    [
+        ({"keep": ["pre", "h2", "nav, nav a"]}, "[Home](http://h.example/)\n\n## A\n\n```\n$ ls\n```"),
+        ({"drop": [".prompt", "p"]}, "## A\n\n```\nls\n```"),
+        ({"keep": ["p"], "drop": ["img"], "links": False}, "See this."),
+        ({"drop": ["h2, pre"], "links": False}, "See this. Map"),
+        ({"drop": ["body"]}, ""),
+    ],
+)
+def test_keep_drop_and_links(options, markdown):
+    body = (
+        "<nav><a href=/>Home</a></nav><main><h2>A</h2><p>See <a href=/x>this</a>.<img src=m alt=Map></p>"
+        "<pre><span class=prompt>$ </span>ls</pre></main>"
+    )
+    assert convert(body, **options) == markdown
+
+
+def test_a_page_that_keep_does_not_match_gives_no_record_and_says_so(reader):
+    notes = []
+    assert reader({"type": "text", "keep": ["#story"]}).read("<p>Elsewhere.", notes=notes).records == []
+    assert "`keep`" in notes[0]
+
+
+def test_what_react_streams_takes_the_place_of_its_fallback():
+    body = (
+        '<main><h1>Tides</h1><!--$?--><template id="B:0"></template>'
+        "<!--$--><p>Wait</p><!--/$-->Soon<!--/$--><p>End.</p></main>"
+        '<div hidden id="S:0"><p>One.</p><template id="P:1"></template>'
+        '<!--$?--><template id="B:a"></template>…<!--/$--></div>'
+        '<div hidden id="S:a"><p>Three.</p></div><div hidden id="S:1"><p>Two.</p></div><div hidden id="S:9">Stray</div>'
+    )
+    assert convert(body) == "# Tides\n\nOne.\n\nTwo.\n\nThree.\n\nEnd."
+
+
+@pytest.mark.parametrize(
+    ("body", "is_shell"),
+    [
+        ("<div id=root></div><script src=a.js></script>", True),
+        ("<noscript>You need to enable JavaScript to run this app.</noscript><script src=a.js></script>", True),
+        ("<script src=a.js></script><h1>Port</h1><app-root>Loading…</app-root>", True),
+        (f"<div id=root><p>{PROSE}</p></div><script src=a.js></script>", False),
+        ("<div id=root></div>", False),
+    ],
+)
+def test_an_empty_shell_gets_the_hint_to_render(reader, caplog, body, is_shell):
+    text, notes = reader("text"), []
+    text.read(body, notes=notes)
+    text.read(body)
+    assert ("render" in "".join(notes), caplog.text.count("http.render")) == (is_shell, is_shell)

@@ -33,6 +33,16 @@ class Destinations:
         return self._known[href]
 
 
+class NoDestinations(Destinations):
+    """Leaves every link and image its words alone."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+
+    def of(self, href: str) -> None:
+        return None
+
+
 @lru_cache(maxsize=8192)
 def _in_folder(path: str, folder: str) -> str | None:
     return _escaped(absolute(path, folder))

@@ -38,9 +38,14 @@ class MarkdownWalker(TextWalker):
     escapes = True
 
     def __init__(
-        self, destinations: Destinations, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset()
+        self,
+        destinations: Destinations,
+        boilerplate: Boilerplate | None = None,
+        hidden: frozenset[int] = frozenset(),
+        *,
+        landmarks: bool = False,
     ) -> None:
-        super().__init__(boilerplate, hidden)
+        super().__init__(boilerplate, hidden, landmarks=landmarks)
         self._destinations = destinations
         self._open: dict[str, tuple[int, str]] = {}
         """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
@@ -166,16 +171,14 @@ class MarkdownWalker(TextWalker):
             line = f"{words}\\{line[len(words) :]}"
         return line and f"{'#' * int((node.tag or '')[1])} {line}"
 
-    def _term(self, node: LexborNode) -> bool:
+    def _add_term(self, node: LexborNode) -> None:
         """A term in bold, with its definition after it. Indenting that would turn it into code."""
-        self._end_block()
         if "sig" in (node.attributes.get("class") or "").split():  # Sphinx's signature of a function or a class.
             self._add_block((line := TextWalker().convert(node)) and code_span(" ".join(line.split())))
-            return True
-        if not self._surround(node, "**", "**"):
-            return False
-        self._end_block()
-        return True
+        elif self._surround(node, "**", "**"):
+            self._end_block()
+        else:
+            self._add_blocks_in(node)
 
     def _quote(self, node: LexborNode) -> bool:
         if self._in_one_line:
@@ -206,7 +209,6 @@ class MarkdownWalker(TextWalker):
         (tags.CODE, _code),
         (["a"], _link),
         (["blockquote"], _quote),
-        (["dt"], _term),
         (["img"], _image),
     )
 

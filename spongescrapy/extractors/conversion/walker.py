@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion.blocks import landmark
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.code import code_of, is_line_numbers
 from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
@@ -45,9 +46,14 @@ class TextWalker:
 
     escapes = False
 
-    def __init__(self, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset()) -> None:
-        """Leaves out what `boilerplate` knows, and the nodes whose `mem_id` is in `hidden`."""
-        self._boilerplate, self._hidden = boilerplate, hidden
+    def __init__(
+        self, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset(), *, landmarks: bool = False
+    ) -> None:
+        """Leaves out what `boilerplate` knows, and the nodes whose `mem_id` is in `hidden`.
+
+        With `landmarks`, the blocks of headings and terms are `Landmark`s.
+        """
+        self._boilerplate, self._hidden, self._landmarks = boilerplate, hidden, landmarks
         self._parts: list[str] = []
         self._blocks: list[str] = []
         self._nesting = 0
@@ -55,6 +61,18 @@ class TextWalker:
 
     def convert(self, root: LexborNode) -> str:
         return "\n\n".join(self._blocks_in(root))
+
+    def blocks(self, root: LexborNode) -> list[str]:
+        """The paragraphs, headings, lists and so on that are in it."""
+        return self._blocks_in(root)
+
+    def blocks_of(self, element: LexborNode) -> list[str]:
+        """Like `blocks`, but a heading, list or table keeps its own shape too."""
+        handler = self.handlers.get(element.tag_id)
+        if handler is None or not handler(self, element):
+            return self._blocks_in(element)
+        self._end_block()
+        return self._blocks
 
     def _walk(self, parent: LexborNode) -> None:
         """The hot loop. Only elements with a shape of their own recurse, so any depth of `div`s is safe."""
@@ -141,7 +159,8 @@ class TextWalker:
             return False
         self._end_block()
         for part in remains:
-            self._add_block(self._heading_of(part) if part.tag == "h1" else "\n\n".join(self._blocks_in(part)))
+            if part.tag != "h1" or not self._heading(part):
+                self._add_blocks_in(part)
         return True
 
     def _heading_of(self, node: LexborNode) -> str:
@@ -152,7 +171,21 @@ class TextWalker:
         last = node.last_child
         if self._in_one_line or (last is not None and last.tag in ("p", "ul", "ol", "table", "pre") and last.prev):
             return False
-        return self._add_block(self._heading_of(node))
+        block = self._heading_of(node)
+        if block and self._landmarks:
+            block = landmark(block, node, TextWalker(self._boilerplate, self._hidden)._line_in(node))
+        return self._add_block(block)
+
+    def _term(self, node: LexborNode) -> bool:
+        self._end_block()
+        start = len(self._blocks)
+        self._add_term(node)
+        if self._landmarks and node.id and len(self._blocks) > start:
+            self._blocks[start] = landmark(self._blocks[start], node)
+        return True
+
+    def _add_term(self, node: LexborNode) -> None:
+        self._add_blocks_in(node)
 
     def _link(self, node: LexborNode) -> bool:
         return "#" in (node.attributes.get("href") or "") and only_text(node).strip() in PERMALINK_SIGNS
@@ -241,6 +274,7 @@ class TextWalker:
         (["a"], _link),
         (["br"], _break),
         (["button"], _control),
+        (["dt"], _term),
         (["noscript"], _noscript),
         (["sup"], _superscript),
         (["table"], _table),

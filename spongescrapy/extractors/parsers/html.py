@@ -7,7 +7,7 @@ import orjson
 from selectolax.lexbor import SelectolaxError
 
 from spongescrapy.errors import PageError
-from spongescrapy.extractors.conversion.html import convert_page
+from spongescrapy.extractors.conversion.html import conversion_of
 from spongescrapy.extractors.parsers.wire import DocumentError, ParseRequest
 from spongescrapy.web.document import Document
 
@@ -18,7 +18,7 @@ def parse(body: bytes, order: ParseRequest) -> dict[str, Any]:
     # The pool limits time everywhere, but memory only on Linux.
     document.guards_tree = sys.platform != "linux"
     try:
-        texts = {each: convert_page(document, title=order.title, **orjson.loads(each)) for each in order.conversions}
+        texts = {each: conversion_of(document, title=order.title, **orjson.loads(each)) for each in order.conversions}
     except PageError as error:
         raise DocumentError(error.detail) from None
     except SelectolaxError:  # No markup is too broken for an HTML parser: it fails only for want of memory.
