@@ -19,16 +19,16 @@ class Landmark(str):
     """A block with its heading's `level` (0 for a term), its words with no markup, and the id that leads to it."""
 
     level = 0
-    title = ""
+    words = ""
     anchor: str | None = None
     outer_anchor: str | None = None
     """The id of the nearest element around it."""
 
 
-def landmark(block: str, node: LexborNode, title: str = "") -> Landmark:
+def landmark(block: str, node: LexborNode, words: str = "") -> Landmark:
     marked = Landmark(block)
     marked.level = int((node.tag or "")[1]) if node.tag in tags.HEADINGS else 0
-    marked.title, marked.anchor = title, _anchor_of(node)
+    marked.words, marked.anchor = words, _anchor_of(node)
     if marked.anchor is None:
         marked.outer_anchor = _outer_anchor(node)
     return marked
@@ -90,7 +90,7 @@ def markdown_blocks(markdown: str) -> list[str]:
             lines = []
         if heading:
             blocks.append(marked := Landmark(heading[0]))
-            marked.level, marked.title = len(heading[1]), _plain(heading[2])
+            marked.level, marked.words = len(heading[1]), _plain(heading[2])
     return blocks
 
 
@@ -102,9 +102,9 @@ def text_blocks(text: str, markdown: str = "") -> list[str]:
         if isinstance(heading, Landmark):
             for place, block in enumerate(islice(blocks, start, None), start):
                 first, _, rest = block.partition("\n")
-                if first == heading.title:
+                if first == heading.words:
                     marked = Landmark(first)
-                    marked.level, marked.title = heading.level, heading.title
+                    marked.level, marked.words = heading.level, heading.words
                     blocks[place : place + 1] = [marked, rest] if rest else [marked]
                     start = place + 1
                     break

@@ -71,7 +71,7 @@ def _sections(blocks: list[str]) -> Iterator[_Section]:
             yield section
         path = [*(outer for outer in path if outer.level < block.level), block]
         anchor = next((each.anchor for each in reversed(path) if each.anchor), block.outer_anchor)
-        section = _Section([each.title for each in path], anchor, block)
+        section = _Section([each.words for each in path], anchor, block)
     if section.blocks or section.heading:
         yield section
 

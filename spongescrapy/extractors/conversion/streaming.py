@@ -30,7 +30,8 @@ def assembled(tree: LexborHTMLParser) -> LexborHTMLParser:
 
 def _fallback(template: LexborNode) -> list[LexborNode]:
     """What shows until the segment comes. The comments `$` and `/$` enclose it, and they nest."""
-    nodes, depth, node = [], 1, template.next
+    nodes: list[LexborNode] = []
+    depth, node = 1, template.next
     while node is not None:
         if node.is_comment_node:
             mark = node.comment_content or ""

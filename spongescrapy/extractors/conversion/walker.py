@@ -155,7 +155,7 @@ class TextWalker:
         return True
 
     def _container(self, node: LexborNode) -> bool:
-        if self._boilerplate is None or (remains := self._boilerplate.remains_of(node)) is None:
+        if self._boilerplate is None or (remains := self._boilerplate.remains_of(node, node.attributes)) is None:
             return False
         self._end_block()
         for part in remains:
