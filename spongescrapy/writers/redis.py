@@ -1,14 +1,14 @@
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import orjson
 import redis
 from pydantic import Field, field_validator
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
+from spongescrapy.redis_client import SCHEMES, make_client
 from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.servers import check_url
 
@@ -22,7 +22,9 @@ class RedisWriterOptions(ServerOptions):
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str) -> str:
-        return check_url(url, ("redis", "rediss", "unix"), "redis://host:6379/0")
+        # Of several Sentinels, the last stands for all.
+        check_url(re.sub(r"(\+sentinel://(?:[^/]*@)?)[^/@]*,", r"\1", url), SCHEMES, "redis://host:6379/0")
+        return url
 
 
 class RedisWriter(Writer):
@@ -33,12 +35,8 @@ class RedisWriter(Writer):
     def __init__(self, options: RedisWriterOptions, context: WriterContext) -> None:
         super().__init__(options, context)
         self._stream = options.stream or f"{context.job_name}:records"
-        self._client = redis.Redis.from_url(
-            options.url,
-            socket_timeout=options.timeout,
-            socket_connect_timeout=options.timeout,
-            retry=Retry(NoBackoff(), 0),
-        )
+        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), options.timeout)
+        self._client = make_client(options.url, timeouts)
 
     def open(self) -> None:
         with _sorting_faults():

@@ -2,7 +2,7 @@ import json
 
 import redis
 
-from tests.support.programs import Redis
+from tests.support.programs import Redis, Server, need, unused_port
 from tests.writers.bench import record
 from tests.writers.guarantees import outlast_a_restart
 
@@ -35,3 +35,12 @@ def test_a_key_of_another_kind_and_a_full_server_fail_at_once(bench, redis_serve
         client.config_set("maxmemory", 0)
     run.deliver()
     assert streamed(redis_server, "taken") == [record(0)]
+
+
+def test_the_master_is_found_through_sentinel(bench, redis_server, tmp_path):
+    port = unused_port()
+    (settings := tmp_path / "sentinel.conf").write_text(f"sentinel monitor main 127.0.0.1 {redis_server.port} 1\n")
+    with Server([need("redis-server"), settings, "--sentinel", "--bind", "127.0.0.1", "--port", port], port):
+        url = f"redis+sentinel://127.0.0.1:{unused_port()},127.0.0.1:{port}/main"
+        bench({"type": "redis", "url": url}).deliver(record(0))
+    assert streamed(redis_server) == [record(0)]
