@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from spongescrapy.files import replacing, write_atomically
@@ -12,5 +14,5 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 def test_a_private_file_is_private_from_its_first_byte(tmp_path):
-    with replacing(tmp_path / "token", durable=True, mode=0o600):
-        assert [each.stat().st_mode & 0o777 for each in tmp_path.iterdir()] == [0o600]
+    with replacing(tmp_path / "token", durable=True, mode=0o600) as file:
+        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600

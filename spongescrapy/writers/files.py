@@ -3,13 +3,14 @@ import hashlib
 import mimetypes
 import os
 import re
+from functools import lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
 
 from spongescrapy.errors import WriterError
-from spongescrapy.files import replacing
+from spongescrapy.files import make_folder, remove_drafts, replacing
 from spongescrapy.job.needs import Need
 from spongescrapy.job.schema import Options
 from spongescrapy.writers.base import WriterContext
@@ -36,16 +37,20 @@ class FilesWriter:
     def __init__(self, options: FilesOptions, context: WriterContext, *, schemes_differ: bool = False) -> None:
         self._folder = context.run_folder / os.path.expanduser(options.path)
         self._schemes_differ = schemes_differ
+        # A resume stores again the page that a kill interrupted, and so comes to its folder.
+        self._remove_drafts_once = lru_cache(4096)(remove_drafts)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self._folder)
         except OSError as error:
             raise WriterError(f"The files writer cannot make {self._folder}: {error.strerror}.") from error
 
     def store(self, url: str, media_type: str, body: bytes) -> None:
         path = self._folder / path_for(url, media_type, schemes_differ=self._schemes_differ)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
+            make_folder(path.parent)
+            self._remove_drafts_once(path.parent)
+            # The page's commit comes next, and after that nothing fetches it again.
+            with replacing(path, durable=True) as file:
                 file.write(body)
         except OSError as error:
             raise WriterError(f"The files writer cannot write {path}: {error.strerror}.") from error

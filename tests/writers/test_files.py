@@ -1,3 +1,4 @@
+import os
 import random
 import re
 import unicodedata
@@ -5,6 +6,7 @@ import unicodedata
 import pytest
 
 from spongescrapy.errors import WriterError
+from spongescrapy.files import replacing
 from spongescrapy.job.schema import Job
 from spongescrapy.web.urls import normalize
 from spongescrapy.writers.base import WriterContext
@@ -35,7 +37,8 @@ def test_names_stay_readable(url, media_type, pattern):
     assert re.fullmatch(pattern, str(path_for(url, media_type)))
 
 
-def test_no_two_urls_collide_and_none_leaves_the_folder(tmp_path):
+def test_no_two_urls_collide_and_none_leaves_the_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     chance, urls = random.Random(1), set()
     for _ in range(1500):
         origin = chance.choice(["http://a.test", "https://a.test", "http://a.test:81", "http://con", "http://[::1]"])
@@ -67,3 +70,32 @@ def test_a_fault_names_the_file(tmp_path):
     (tmp_path / "files/a.test").touch()
     with pytest.raises(WriterError, match=r"files writer cannot write .*a\.txt"):
         bodies.store("http://a.test/a.txt", "text/plain", b"")
+
+
+def test_a_body_and_its_names_are_on_the_disk_when_it_is_stored(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    writers(tmp_path, writers=["files"]).store("http://a.test/docs/a.txt", "text/plain", b"text")
+    assert set(synced) == {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))}
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs Linux")
+def test_a_file_has_no_name_until_it_is_whole(tmp_path):
+    try:
+        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no unnamed files")
+    with replacing(tmp_path / "a") as file:
+        file.write(b"text")
+        assert list(tmp_path.iterdir()) == []
+    assert (tmp_path / "a").read_bytes() == b"text"
+
+
+def test_the_draft_of_a_killed_worker_is_removed_and_that_of_a_live_one_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("spongescrapy.files._UNNAMED", 0)
+    (folder := tmp_path / "files/a.test").mkdir(parents=True)
+    for name in (f".{'0' * 32}.part", "mine.part"):
+        (folder / name).touch()
+    with replacing(folder / "live.txt"):
+        writers(tmp_path, writers=["files"]).store("http://a.test/a.txt", "text/plain", b"")
+    assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "live.txt", "mine.part"]
