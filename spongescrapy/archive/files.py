@@ -9,13 +9,15 @@ import fcntl
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
 from spongescrapy.errors import WriterError
+from spongescrapy.files import is_at, make_folder, replacing, sync_folder
 from spongescrapy.formats.cdxj import REVISIT, IndexEntry, bare_media_type, index_time
 from spongescrapy.formats.warc_reading import Damage, WarcRecord, read_warc
 from spongescrapy.frontier.contract import Frontier
@@ -71,13 +73,12 @@ class OpenFile:
         frontier.claim(OFFSETS, {name: 0})
         folder.mkdir(parents=True, exist_ok=True)
         while True:
-            self._file = open(self._path, "xb", buffering=0)  # noqa: SIM115
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+            self._file = self._open(os.O_EXCL)
             if self._path.exists():
                 break
             self._file.close()  # Another worker's recovery took the empty file before it was locked.
-        _sync_folder(folder)
-        _sync_folder(folder.parent)
+        sync_folder(folder)
+        sync_folder(folder.parent)
 
     def append(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -86,15 +87,41 @@ class OpenFile:
         self.size += len(data)
 
     def sync(self) -> None:
+        self._check()
         os.fsync(self._file.fileno())
 
     def seal(self) -> None:
-        with self._file:
+        try:
+            self._check()
             _seal(self._path, self._file, self.index)
+        finally:
+            self._file.close()
 
     def abandon(self) -> None:
         """Leaves the file to `recover`."""
         self._file.close()
+
+    def _open(self, flags: int = 0) -> BinaryIO:
+        # Appending leaves no hole after another program's cut, so the size gives the cut away.
+        file = open(self._path, "a+b", buffering=0, opener=lambda name, own: os.open(name, own | flags, 0o666))  # noqa: SIM115
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return file
+
+    def _check(self) -> None:
+        """Puts the file back if another program has deleted or replaced it. Raises `WriterError` if it was cut."""
+        if os.fstat(self._file.fileno()).st_size != self.size:
+            raise WriterError(
+                f"Another program has cut or changed {self._path}, and the responses in it are lost. "
+                'To store every page again, run once with --new-run, --full and "duplicates": "write".'
+            )
+        if not is_at(self._file.fileno(), self._path):
+            logger.warning("%s was deleted or replaced by another program. It is written anew.", self._path)
+            make_folder(self._path.parent)
+            self._file.seek(0)
+            with replacing(self._path, durable=True) as copy:
+                shutil.copyfileobj(self._file, copy)
+            self._file.close()
+            self._file = self._open()
 
 
 def recover(folder: Path, frontier: Frontier, worker: str | None = None) -> None:
@@ -149,16 +176,6 @@ def _seal(path: Path, file: BinaryIO, index: list[bytes]) -> None:
         out.flush()
         os.fsync(out.fileno())
     draft.replace(index_path(sealed))
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
     path.replace(sealed)
-    _sync_folder(path.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Makes the names in it outlast a power cut, where the file system has a way to."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    sync_folder(path.parent)

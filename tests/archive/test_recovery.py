@@ -9,6 +9,7 @@ import pytest
 
 from spongescrapy.archive import files
 from spongescrapy.archive.recorder import FetchedExchange, recover
+from spongescrapy.errors import WriterError
 from spongescrapy.frontier.model import Batch
 from tests.archive.support import ORIGIN, Archive, exchange, read_records
 
@@ -183,3 +184,34 @@ def test_after_a_commit_in_doubt_the_store_decides(archive, took_effect):
     archive.commit(recorder, exchange("/next", b"b"))
     recorder.close()
     assert urls(archive.folder) == ["/doubt"] * took_effect + ["/next"]
+
+
+def store(archive, recorder, path):
+    _, notes = recorder.record([FetchedExchange(exchange(path, path.encode()), None)])
+    archive.frontier.commit(None, Batch(notes=notes))
+    recorder.committed()
+
+
+@pytest.mark.parametrize("later", [[], ["/b"]])
+@pytest.mark.parametrize(
+    "damage", [lambda path: shutil.rmtree(path.parent), lambda path: path.unlink() or path.write_bytes(b"other")]
+)
+def test_an_open_file_that_is_deleted_or_replaced_is_put_back(archive, tmp_path, damage, later):
+    recorder = archive.recorder()
+    store(archive, recorder, "/a")
+    damage(*(tmp_path / "crawl/warc").glob("*.open"))
+    for path in later:
+        store(archive, recorder, path)
+    recorder.close()
+    assert urls(tmp_path / "crawl/warc") == ["/a", *later]
+
+
+@pytest.mark.parametrize("at_the_end", [False, True])
+def test_an_open_file_that_is_cut_stops_the_run(archive, tmp_path, at_the_end):
+    recorder = archive.recorder()
+    store(archive, recorder, "/a")
+    os.truncate(*(tmp_path / "crawl/warc").glob("*.open"), 0)
+    with pytest.raises(WriterError, match="has cut or changed"):
+        recorder.close() if at_the_end else store(archive, recorder, "/b")
+    recorder.close()
+    assert list((tmp_path / "crawl/warc").glob("*.warc.gz")) == []
