@@ -76,11 +76,14 @@ class CsvWriter(FileWriter):
         self.layout = list(COMMON_FIELDS) if options.fields is None else [column.name for column in options.fields]
         self._unmet = UnmetColumns(options.fields or ())
         self._rewrites = 0
+        self._is_widening = False
+        self._positions: dict[str, int] = {}
         self._has_warned = False
         self._buffer = io.StringIO()
         self._rows = csv.writer(self._buffer, delimiter=options.delimiter)
 
     def begin(self) -> bytes:
+        self._is_widening, self._positions = False, {}
         if self.appends and self.path.is_file() and self._join_earlier_runs():
             return b""
         return self._heading()
@@ -94,21 +97,35 @@ class CsvWriter(FileWriter):
         if self.options.fields is not None:
             self._unmet.see(records)
             return self._encode([column.pick(record) for column in self.options.fields] for record in records)
-        names = self.layout
-        known = set(names) - {OVERFLOW}
-        if names[-1] == OVERFLOW:
-            others = ({name: value for name, value in record.items() if name not in known} for record in records)
-            records = [record | {OVERFLOW: other or None} for record, other in zip(records, others, strict=True)]
-        elif not all(record.keys() <= known for record in records):
-            self._widen([name for name in dict.fromkeys(chain.from_iterable(records)) if name not in known])
+        if len(self._positions) != len(self.layout):  # A layout only grows.
+            self._positions = {name: position for position, name in enumerate(self.layout)}
+        if self.layout[-1] != OVERFLOW:
+            late = [name for name in dict.fromkeys(chain.from_iterable(records)) if name not in self._positions]
+            if late:
+                self._widen(late)
+        if self._is_widening:
             raise LayoutChanged
-        return self._encode([record.get(name) for name in names] for record in records)
+        return self._join(map(self._row, records))
 
     def end(self) -> None:
         self._unmet.warn(self.path.name)
 
+    def _row(self, record: Record) -> list[str]:
+        """Only the record's own cells cost time, which counts in a wide file."""
+        row, others = [""] * len(self.layout), {}
+        for name, value in record.items():
+            if name in self._positions and name != OVERFLOW:
+                row[self._positions[name]] = self._cell(value)
+            else:
+                others[name] = value
+        if others:
+            row[-1] = self._cell(others)
+        return row
+
     def _widen(self, late: list[str]) -> None:
-        self._rewrites += self.path.stat().st_size > CHEAP_REWRITE
+        if not self._is_widening:
+            self._rewrites += self.path.is_file() and self.path.stat().st_size > CHEAP_REWRITE
+        self._is_widening = True
         names = [*self.layout, *(name for name in late if name != OVERFLOW)]
         if self._rewrites >= MAX_REWRITES or len(names) >= MAX_COLUMNS or OVERFLOW in late:
             names = [*names[: MAX_COLUMNS - 1], OVERFLOW]
@@ -160,9 +177,12 @@ class CsvWriter(FileWriter):
         return codecs.BOM_UTF8 + (self._encode([self.layout]) if self.options.header else b"")
 
     def _encode(self, rows: Iterable[list[object]]) -> bytes:
+        return self._join(map(self._cell, row) for row in rows)
+
+    def _join(self, rows: Iterable[Iterable[str]]) -> bytes:
         self._buffer.seek(0)
         self._buffer.truncate()
-        self._rows.writerows(map(self._cell, row) for row in rows)
+        self._rows.writerows(rows)
         return self._buffer.getvalue().replace("\0", "\ufffd").encode()
 
     def _cell(self, value: object) -> str:

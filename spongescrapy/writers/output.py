@@ -2,19 +2,31 @@
 
 import hashlib
 import json
+import logging
 import os
+import zlib
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from spongescrapy import layout
-from spongescrapy.files import write_atomically
+from spongescrapy.files import is_at, write_atomically
 from spongescrapy.writers.filebase import STREAMS, FileWriter
+
+logger = logging.getLogger(__name__)
 
 Cursor = dict[str, Any]
 
+TAIL = 1024
+"""How many bytes before an offset are compared, to tell that a file is still the one that was written."""
+
+
+class FileDamaged(Exception):
+    """Another program has deleted, replaced, cut or added to the file."""
+
 
 class OutputFile:
-    """After `open` and after `start_over`, `cursor` must be stored before anything else is done with the file."""
+    """After `open`, `start_over` and `abandon`, `cursor` must be stored before anything else is done with the file."""
 
     def __init__(self, writer: FileWriter, directory_id: str, stored: Cursor | None) -> None:
         self._writer = writer
@@ -25,12 +37,18 @@ class OutputFile:
         self._start: int | None = None
         """Where this run's part begins. None while the file holds nothing of this run."""
         self._offset = 0
+        self._tail = b""
+        self._tail_crc: int | None = None
         self.entry = 0
         if stored and stored["directory"] == directory_id:
             self.entry, self._start, self._offset = stored["entry"], stored["start"], stored["offset"]
-            writer.layout = stored["layout"]
+            writer.layout, self._tail_crc = stored["layout"], stored.get("tail")
         elif stored and self._mark:
             self._start = self._mark.start_of_this_run()
+
+    @property
+    def path(self) -> Path:
+        return self._writer.path
 
     @property
     def is_open(self) -> bool:
@@ -38,7 +56,7 @@ class OutputFile:
 
     @property
     def cursor(self) -> Cursor:
-        position = {"entry": self.entry, "start": self._start, "offset": self._offset}
+        position = {"entry": self.entry, "start": self._start, "offset": self._offset, "tail": self._tail_crc}
         return position | {"directory": self._directory_id, "layout": self._writer.layout}
 
     def open(self) -> None:
@@ -47,17 +65,23 @@ class OutputFile:
         # A file that the shell has opened, as with `>>`, is not ours to cut.
         inherited = STREAMS.get(str(path)) if path.is_file() else None
         self._is_regular = not inherited and (path.is_file() or not path.exists())
-        carries_on = self.entry and (not self._is_regular or (path.exists() and self._size() >= self._offset))
+        carries_on = self.entry and (not self._is_regular or _holds(path, self._offset, self._tail_crc))
         opening = b"" if carries_on else self._begin()
         if self._mark:
             self._mark.store(self._start, writing=True)
-        self._descriptor = os.dup(inherited) if inherited else os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        access = os.O_RDWR if self._is_regular else os.O_WRONLY
+        self._descriptor = os.dup(inherited) if inherited else os.open(path, access | os.O_CREAT, 0o666)
+        if self._is_regular:
+            self._tail = _tail(self._descriptor, self._offset)
+            if len(self._tail) < min(self._offset, TAIL):
+                raise FileDamaged
         self._cut(self._offset)
         self.write(opening, self.entry)
 
     def write(self, data: bytes, entry: int) -> None:
         """Writes at the cursor, so a process that was taken for dead can only repeat what its successor writes."""
         assert self._descriptor is not None
+        self.check()
         rest, offset = memoryview(data), self._offset
         try:
             while rest:
@@ -68,12 +92,32 @@ class OutputFile:
         except OSError:
             self._cut(self._offset)
             raise
-        self.entry, self._offset = entry, offset
+        # A cut just before the write leaves the right size, and a hole of NUL bytes.
+        if self._is_regular and _tail(self._descriptor, self._offset) != self._tail:
+            raise FileDamaged
+        self.entry, self._offset, self._tail = entry, offset, (self._tail + data[-TAIL:])[-TAIL:]
+        self._tail_crc = zlib.crc32(self._tail)
+
+    def check(self) -> None:
+        """Raises `FileDamaged`."""
+        if self._descriptor is None or not self._is_regular:
+            return
+        if os.fstat(self._descriptor).st_size != self._offset or not is_at(self._descriptor, self._writer.path):
+            raise FileDamaged
 
     def start_over(self) -> None:
+        """Takes this run's part out of the file, for the next `open` to write it anew."""
+        self.check()
         self._cut(self._start or 0)
         self.entry, self._start, self._offset = 0, None, 0
         self.close()
+
+    def abandon(self) -> None:
+        """As `start_over`, but the next `open` does the cutting: the other program may be this one's successor."""
+        descriptor, self._descriptor = self._descriptor, None
+        self.entry, self._offset, self._tail_crc = 0, 0, None
+        if descriptor is not None:
+            os.close(descriptor)
 
     def close(self) -> None:
         if self._descriptor is None:
@@ -91,7 +135,12 @@ class OutputFile:
 
     def _begin(self) -> bytes:
         if self._mark and self._is_regular:
-            if self._start is not None and self._size() > self._start:
+            if self._mark.is_outdated(is_resumed=self._start is not None):
+                message = "%s has changed since it was written. Its whole rows stay, and all of this run's follow them."
+                logger.warning(message, self._writer.path)
+                if self._size():
+                    self._writer.cut_torn_record(0)
+            elif self._start is not None and self._size() > self._start:
                 os.truncate(self._writer.path, self._start)
             elif (since := self._mark.start_of_killed_run()) is not None and self._size() > since:
                 self._writer.cut_torn_record(since)
@@ -117,7 +166,14 @@ class _AppendMark:
     def __init__(self, writer: FileWriter) -> None:
         name = hashlib.sha256(os.fsencode(writer.options.path)).hexdigest()[:16]
         self._path = writer.context.crawl_folder / layout.STATE / f"append-{name}.json"
+        self._file = writer.path
         self._run = writer.context.run
+
+    def is_outdated(self, *, is_resumed: bool) -> bool:
+        """Whether what came before the unfinished run's part is no longer in its place."""
+        mark = self._load()
+        is_needed = mark.get("start") and (is_resumed or mark["writing"])
+        return bool(is_needed) and not _holds(self._file, mark["start"], mark.get("tail"))
 
     def start_of_this_run(self) -> int | None:
         mark = self._load()
@@ -129,10 +185,29 @@ class _AppendMark:
 
     def store(self, start: int | None, *, writing: bool) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._path, json.dumps({"run": self._run, "start": start, "writing": writing}))
+        mark = {"run": self._run, "start": start, "writing": writing, "tail": _tail_crc(self._file, start or 0)}
+        write_atomically(self._path, json.dumps(mark))
 
     def _load(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._path.read_bytes()))
         except (FileNotFoundError, ValueError):
             return {}
+
+
+def _tail(descriptor: int, offset: int) -> bytes:
+    return os.pread(descriptor, min(offset, TAIL), max(offset - TAIL, 0))
+
+
+def _tail_crc(path: Path, offset: int) -> int | None:
+    """None if the file does not reach that far."""
+    if not path.is_file() or path.stat().st_size < offset:
+        return None
+    with open(path, "rb") as file:
+        return zlib.crc32(_tail(file.fileno(), offset))
+
+
+def _holds(path: Path, offset: int, tail_crc: int | None) -> bool:
+    """Release 1.0 stored no checksum."""
+    found = _tail_crc(path, offset)
+    return found is not None and tail_crc in (None, found)

@@ -1,8 +1,9 @@
 """The places that a run's log flows to, each with a cursor of its own."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,7 +13,12 @@ from spongescrapy.frontier.history import LogEntry, Record
 from spongescrapy.records import TOMBSTONES
 from spongescrapy.writers.errors import describe
 from spongescrapy.writers.filebase import FileWriter, LayoutChanged
-from spongescrapy.writers.output import Cursor, OutputFile
+from spongescrapy.writers.output import Cursor, FileDamaged, OutputFile
+
+logger = logging.getLogger(__name__)
+
+MAX_REPAIRS = 10
+"""How often a run writes an output anew because another program has damaged it."""
 
 
 class LogChunk(NamedTuple):
@@ -74,39 +80,66 @@ def record_lines(writer: FileWriter) -> Callable[[LogEntry], bytes]:
 
 
 class FileSink(Sink):
-    """Appends log entries to a file."""
+    """Appends log entries to a file, and writes it anew from the log if another program damages it."""
 
     def __init__(self, label: str, file: OutputFile, render: Callable[[LogEntry], bytes]) -> None:
         self._label = label
         self._file = file
         self._render = render
+        self._repairs = 0
+        self._reached = 0
+        """The furthest entry that the file held before it was damaged."""
 
     @property
     def cursor(self) -> Cursor:
         return self._file.cursor
 
     def poll(self) -> None:
-        if not self.is_open and not self.error:
-            with self._reporting():
+        if self.error:
+            return
+        with self._reporting():
+            if self.is_open:
+                self._file.check()
+            else:
                 self._file.open()
                 self.offered, self.is_open = self._file.entry, True
 
     def take(self, chunk: LogChunk) -> None:
         with self._reporting():
-            try:
-                self._file.write(b"".join(map(self._render, chunk.entries)), chunk.last)
+            parts = []
+            for entry in chunk.entries:
+                # The rest of the chunk is still rendered, so that one rewrite serves all its changes of layout.
+                with suppress(LayoutChanged):
+                    parts.append(self._render(entry))
+            if len(parts) == len(chunk.entries):
+                self._file.write(b"".join(parts), chunk.last)
                 self.offered = chunk.last
-            except LayoutChanged:
+            else:
                 self.is_open = False
                 self._file.start_over()
 
     def close(self) -> None:
         with self._reporting():
+            self._file.check()
+        with self._reporting():
             self._file.close()
+            if self._repairs and (not self.is_open or self._file.entry < self._reached):
+                raise WriterError("another program has changed it. Run the same command to write it anew")
+
+    def _repair(self) -> None:
+        self._repairs += 1
+        self._reached, self.is_open = max(self._reached, self._file.entry), False
+        self._file.abandon()
+        if self._repairs > MAX_REPAIRS:
+            raise WriterError("another program keeps changing it. Stop that, and run the same command")
+        logger.warning("%s was deleted or changed by another program. It is written anew.", self._file.path)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
-            yield
+            try:
+                yield
+            except FileDamaged:
+                self._repair()
         except Exception as error:
             self.error = self.error or WriterError(f"{self._label}: {describe(error, {})}.")

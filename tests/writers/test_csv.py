@@ -5,7 +5,8 @@ import random
 import pytest
 
 from spongescrapy.writers.columns import COMMON_FIELDS
-from tests.writers.bench import record, rows
+from spongescrapy.writers.csv import CsvWriter
+from tests.writers.bench import record, rows, settle
 
 
 def csv_job(bench, **options):
@@ -64,7 +65,10 @@ def test_endless_new_fields_end_in_one_column(bench, monkeypatch, caplog, limits
     for name, value in limits.items():
         monkeypatch.setattr(f"spongescrapy.writers.csv.{name}", value)
     run = csv_job(bench)
-    run.deliver(*(record(number, **{f"f{number}": number}) for number in range(20)))
+    with run.delivering() as delivery:
+        for number in range(20):
+            delivery.notify(run.log(record(number, **{f"f{number}": number})))
+            settle(delivery)
     header, *table = rows(run.output("out.csv"))
     assert header[6:] == ["f0", "f1", "more_fields"]
     assert [json.loads(row[-1]) for row in table[2:]] == [{f"f{number}": number} for number in range(2, 20)]
@@ -115,3 +119,14 @@ def test_a_torn_row_of_an_abandoned_run_is_cut(bench, seed):
     run.new_run()
     run.deliver(record("next", v=1))
     assert rows(path) == [["id", "v"], ["whole", text], ["next", "1"]]
+
+
+def test_many_late_columns_share_few_rewrites(bench, monkeypatch):
+    begun, begin = [], CsvWriter.begin
+    monkeypatch.setattr(CsvWriter, "begin", lambda self: begun.append(1) or begin(self))
+    run = csv_job(bench)
+    run.deliver(*(record(number, **{f"f{number}": number}) for number in range(400)))
+    header, *table = rows(run.output("out.csv"))
+    assert header[6:] == [f"f{number}" for number in range(400)]
+    assert [row[6:] for row in table] == [[""] * n + [str(n)] + [""] * (399 - n) for n in range(400)]
+    assert len(begun) < 12

@@ -87,6 +87,9 @@ class Delivery:
             try:
                 while not self._round():
                     pass
+            except SpongeError as error:  # An eviction comes first: its successor's writing looks like damage.
+                self._error = self.error or error
+                raise
             finally:
                 self._close_sinks()
             with suppress(StoreUnavailableError):  # The entries since the last acknowledgement come again.
