@@ -126,18 +126,21 @@ class WarcRecorder:
         imported = original is not None and duplicates.is_imported(original)
         member = response_record(self._maker, response, decision, imported=imported)
         request = request_record(self._maker, response)
-        file = self._file_with_room(len(member) + len(request))
+        file = self._file_with_room(member.max_size + len(request))
+        offset = file.size
+        for piece in member.pieces:
+            file.append(piece)
         entry = IndexEntry(
             url=response.own.url,
             time=index_time(response.own.date),
             media_type=REVISIT if original else bare_media_type(response.content_type),
             status=response.exchange.status,
             digest=(original or response.own).digest,
-            offset=file.size,
-            length=len(member),
+            offset=offset,
+            length=file.size - offset,
             filename=file.name,
         )
-        file.append(member + request)
+        file.append(request)
         file.index.append(entry.line())
 
     def _file_with_room(self, size: int) -> OpenFile:

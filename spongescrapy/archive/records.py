@@ -4,7 +4,7 @@ import re
 
 from spongescrapy.archive.duplicates import ArchivedResponse, DedupDecision
 from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, new_record_id
-from spongescrapy.formats.warc_writing import RecordMaker
+from spongescrapy.formats.warc_writing import GzipMember, RecordMaker
 
 _BODY_HEADERS = re.compile(rb"\n(?=content-(?:length|encoding)[ \t]*:)", re.IGNORECASE)
 _NO_BODY = re.compile(rb"\ncontent-length[ \t]*:[ \t]*0\s", re.IGNORECASE)
@@ -19,12 +19,12 @@ def request_record(maker: RecordMaker, response: ArchivedResponse) -> bytes:
         ("WARC-Concurrent-To", response.own.record_id or ""),
         ("WARC-Payload-Digest", EMPTY_DIGEST),
     ]
-    return maker.http("request", headers, response.exchange.request_head)
+    return b"".join(maker.http("request", headers, response.exchange.request_head).pieces)
 
 
 def response_record(
     maker: RecordMaker, response: ArchivedResponse, decision: DedupDecision, *, imported: bool
-) -> bytes:
+) -> GzipMember:
     """A response, or a revisit. `imported` says that the revisit's target lies in another archive."""
     exchange, original = response.exchange, decision.holder
     head = exchange.response_head

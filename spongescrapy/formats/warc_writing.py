@@ -1,7 +1,8 @@
 """Makes WARC 1.1 records, each as a gzip member of its own."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from isal import isal_zlib
 from warcio.recordloader import ArcWarcRecord
@@ -11,6 +12,14 @@ from warcio.warcwriter import WARCWriter
 from spongescrapy.formats.warc import GZIP_WINDOW, sha1_label
 
 _VERSION = "WARC/1.1"
+_STEP = 1 << 20
+
+
+class GzipMember(NamedTuple):
+    """One compressed record. A large one is compressed as its pieces are taken, so that it needs no copy."""
+
+    pieces: Iterable[bytes]
+    max_size: int
 
 
 class _VerbatimHead(StatusAndHeaders):  # type: ignore[misc]
@@ -55,9 +64,9 @@ class RecordMaker:
 
     def warcinfo(self, filename: str, fields: Mapping[str, str]) -> bytes:
         one_line_each = {name: " ".join(value.split()) for name, value in fields.items()}
-        return self._member(self._writer.create_warcinfo_record(filename, one_line_each))
+        return b"".join(self._member(self._writer.create_warcinfo_record(filename, one_line_each)).pieces)
 
-    def http(self, kind: str, headers: list[tuple[str, str]], head: bytes, payload: bytes = b"") -> bytes:
+    def http(self, kind: str, headers: list[tuple[str, str]], head: bytes, payload: bytes = b"") -> GzipMember:
         """A request, response or revisit. `headers` hold its id, date, URL and payload digest."""
         block = hashlib.sha1(head)
         block.update(payload)
@@ -67,9 +76,20 @@ class RecordMaker:
         parts = ("warc", kind, warc_headers, _Whole(payload), _VerbatimHead(head), content_type, len(payload))
         return self._member(ArcWarcRecord(*parts, payload_length=len(payload)))
 
-    def _member(self, record: ArcWarcRecord) -> bytes:
+    def _member(self, record: ArcWarcRecord) -> GzipMember:
         try:
             self._writer.write_record(record)
-            return isal_zlib.compress(b"".join(self._pieces), 1, GZIP_WINDOW)
+            if (size := sum(map(len, self._pieces))) > _STEP:
+                return GzipMember(_compressed(list(self._pieces)), size + size // 100)
+            whole = isal_zlib.compress(b"".join(self._pieces), 1, GZIP_WINDOW)
+            return GzipMember([whole], len(whole))
         finally:
             self._pieces.clear()
+
+
+def _compressed(pieces: list[bytes]) -> Iterator[bytes]:
+    compressor = isal_zlib.compressobj(1, wbits=GZIP_WINDOW)
+    for piece in pieces:
+        for at in range(0, len(piece), _STEP):
+            yield compressor.compress(memoryview(piece)[at : at + _STEP])
+    yield compressor.flush()

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.utils import formatdate
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import quote, unquote_to_bytes
 
@@ -21,6 +22,7 @@ from spongescrapy.handlers.responses import fields_of, response_class
 from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import Job
 from spongescrapy.net import errors
+from spongescrapy.net.budget import LARGE_BODY, MemoryBudget
 from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY, is_restricted
 from spongescrapy.web.exchange import Exchange, FetchError
 from spongescrapy.web.identity import even_escapes
@@ -46,6 +48,8 @@ class _FileResponse:
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes = b""
     skipped: bool = False
+    read_later: Callable[[], "_FileResponse"] | None = None
+    """For a large file, which waits for room in memory. It gives the response with its body."""
 
 
 class FileDownloadHandler(BaseDownloadHandler):
@@ -63,17 +67,28 @@ class FileDownloadHandler(BaseDownloadHandler):
         self._takes_other_seeds = not (is_restricted(PUBLIC_ONLY) or is_restricted(NO_FILES))
         if is_restricted(NO_FILES):
             self._seeds.clear()
+        self._budget = MemoryBudget()
         # Python's own table and not the system's, so that every machine gives the same types.
         self._types = mimetypes.MimeTypes().types_map[True] | _MORE_TYPES
 
     async def download_request(self, request: Request) -> Response:
         started, clock = time.time(), time.monotonic()
-        reply = await asyncio.to_thread(self._reply, request, self._seed_above(request.url))
+        reply = await asyncio.to_thread(_guarded, partial(self._reply, request, self._seed_above(request.url)))
+        if reply.read_later is None:
+            return self._response(request, reply, started, time.monotonic() - clock)
+        seconds = time.monotonic() - clock
+        async with self._budget.room_for(int(reply.headers["Content-Length"])):
+            reply = await asyncio.to_thread(_guarded, reply.read_later)
+            response = self._response(request, reply, started, seconds)
+            self._budget.charge(request.meta["exchange"], len(reply.body))
+        return response
+
+    def _response(self, request: Request, reply: _FileResponse, started: float, seconds: float) -> Response:
         lines = [f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}", *map(": ".join, reply.headers.items())]
         request.meta["exchange"] = Exchange(
             url=request.url,
             started=started,
-            seconds=time.monotonic() - clock,
+            seconds=seconds,
             status=reply.status,
             request_head=f"GET {split(request.url)[2]} HTTP/1.1\r\n\r\n".encode(),
             response_head="\r\n".join([*lines, "", ""]).encode(),
@@ -101,27 +116,18 @@ class FileDownloadHandler(BaseDownloadHandler):
         url, path = request.url, _path_of(request.url)
         if split(url)[1] or b"\0" in path:
             return _FileResponse(404)
-        try:
-            real, root = os.path.realpath(path, strict=True), os.path.realpath(_path_of(seed))
-            if os.path.commonpath([real, root]) != root:
-                return _FileResponse(403)
-            details = os.stat(real)
-            is_folder = stat.S_ISDIR(details.st_mode)
-            if path != _path_of(seed):
-                proper = seed + quote(real[len(root.rstrip(b"/")) :]) + ("/" if is_folder else "")
-                if even_escapes(proper) != even_escapes(url):
-                    return _FileResponse(301, {"Location": proper})
-            if is_folder:
-                return _listing(real, url)
-            return self._file(request, real, details) if stat.S_ISREG(details.st_mode) else _FileResponse(403)
-        except PermissionError:
+        real, root = os.path.realpath(path, strict=True), os.path.realpath(_path_of(seed))
+        if os.path.commonpath([real, root]) != root:
             return _FileResponse(403)
-        except OSError as error:
-            if error.errno in _MISSING:
-                return _FileResponse(404)
-            if errors.is_out_of_files(error):
-                raise errors.open_files() from None
-            raise FetchError("unreadable file", f"it cannot be read: {error.strerror}", code=errors.BROKEN) from None
+        details = os.stat(real)
+        is_folder = stat.S_ISDIR(details.st_mode)
+        if path != _path_of(seed):
+            proper = seed + quote(real[len(root.rstrip(b"/")) :]) + ("/" if is_folder else "")
+            if even_escapes(proper) != even_escapes(url):
+                return _FileResponse(301, {"Location": proper})
+        if is_folder:
+            return _listing(real, url)
+        return self._file(request, real, details) if stat.S_ISREG(details.st_mode) else _FileResponse(403)
 
     def _file(self, request: Request, path: bytes, details: os.stat_result) -> _FileResponse:
         headers = {"ETag": f'"{details.st_size:x}-{details.st_mtime_ns:x}-{details.st_ctime_ns:x}"'}
@@ -142,9 +148,30 @@ class FileDownloadHandler(BaseDownloadHandler):
             # In place of the bytes, what changes when they do.
             return _FileResponse(200, headers, f"{details.st_size} {details.st_mtime_ns} {request.url}".encode())
         limit: int = request.meta["http"].max_bytes
-        if details.st_size > limit or len(body := _read(path, limit + 1)) > limit:
+        if details.st_size > limit:
             raise errors.too_large(limit)
-        return _FileResponse(200, headers | {"Content-Length": str(len(body))}, body)
+        read = partial(_whole_file, path, headers, limit)
+        return _FileResponse(200, headers, read_later=read) if details.st_size > LARGE_BODY else read()
+
+
+def _whole_file(path: bytes, headers: dict[str, str], limit: int) -> _FileResponse:
+    if len(body := _read(path, limit + 1)) > limit:
+        raise errors.too_large(limit)
+    return _FileResponse(200, headers | {"Content-Length": str(len(body))}, body)
+
+
+def _guarded(reply: Callable[[], _FileResponse]) -> _FileResponse:
+    """Turns the file system's errors into statuses and `FetchError`s."""
+    try:
+        return reply()
+    except PermissionError:
+        return _FileResponse(403)
+    except OSError as error:
+        if error.errno in _MISSING:
+            return _FileResponse(404)
+        if errors.is_out_of_files(error):
+            raise errors.open_files() from None
+        raise FetchError("unreadable file", f"it cannot be read: {error.strerror}", code=errors.BROKEN) from None
 
 
 def _is_inventory(job: Job) -> bool:

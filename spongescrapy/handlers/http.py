@@ -31,7 +31,9 @@ class HttpDownloadHandler(BaseDownloadHandler):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._warn_size = crawler.settings.getint("DOWNLOAD_WARNSIZE")
+        # Scrapy's default would warn of each large file that http.max_bytes allows.
+        is_set = crawler.settings.getpriority("DOWNLOAD_WARNSIZE")
+        self._warn_size = crawler.settings.getint("DOWNLOAD_WARNSIZE") if is_set else 0
 
     async def download_request(self, request: Request) -> Response:
         return await self.download_over(None, request)
@@ -42,7 +44,8 @@ class HttpDownloadHandler(BaseDownloadHandler):
         outgoing = http_request_for(request, session)
         outgoing.headers = overlay(meta.get(ACCESS_HEADERS, {}), outgoing.headers)
         outgoing.first_try_timeout = meta.get("first_try_timeout")
-        if transport is None:  # Another handler sends these signals itself.
+        if transport is None:  # Another handler sends these signals itself, and has the body in memory already.
+            outgoing.budget = session.budget
             outgoing.listener = SignalListener.if_needed(self.crawler, request)
         received = await session.client.fetch(outgoing, transport)
         meta["download_latency"] = received.exchange.seconds

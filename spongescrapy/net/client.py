@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from spongescrapy.errors import UsageError, install_command
 from spongescrapy.net import errors
+from spongescrapy.net.budget import MemoryBudget
 from spongescrapy.net.connection import ConnectionPool
 from spongescrapy.net.dialer import Dialer
 from spongescrapy.net.head import ResponseHead
@@ -58,45 +59,40 @@ class HttpClient:
         watch = self._watchdog.watch(http, reader, request.first_try_timeout)
         transfer = Transfer(request, route, target, sent, reader, watch)
         try:
-            await (transport or (self._http2_transport() if route.http2 else self._http1)).send(transfer)
-            bodies = None if reader.skipping else reader.bodies()
+            is_whole = await self._send(transfer, transport)
+            exchange = _exchange(
+                transfer, started, clock, _stored_head(request.method, origin.authority, target, shown)
+            )
+            assert reader.head is not None
+            body = await _load(reader, exchange, request.budget) if is_whole else b""
         except FetchError as failure:
             if failure.kind == OPEN_FILES:
                 self._pool.close()
+            raise
+        finally:
+            reader.close()
+        is_part = exchange.status == 206 and b"Range" not in request.headers and not _is_whole_range(reader.head)
+        if is_part and not exchange.body_skipped:
+            raise errors.cut_short("the server sent only a part (status 206), though all was asked for")
+        return HttpResponse(exchange, reader.head.fields, body)
+
+    async def _send(self, transfer: Transfer, transport: Transport | None) -> bool:
+        """Says whether the reader has a body as well as a head."""
+        reader = transfer.reader
+        try:
+            await (transport or (self._http2_transport() if transfer.route.http2 else self._http1)).send(transfer)
+        except FetchError:
             # A redirect or an error holds even if its body is broken.
             if reader.head is None or not (reader.skipping or reader.head.status >= 300):
                 raise
-            bodies = None
+            return False
         except OSError as error:  # As from a module that is imported late.
-            if not errors.is_out_of_files(error):
-                raise
-            self._pool.close()
-            raise errors.open_files() from None
+            if errors.is_out_of_files(error):
+                raise errors.open_files() from None
+            raise
         finally:
-            self._watchdog.release(watch)
-            reader.close()
-        head = reader.head
-        assert head is not None
-        if proxy is not None and not proxy.socks and _is_proxy_refusal(head):
-            raise errors.proxy_refusal(proxy.origin, head.status)
-        if head.status == 206 and bodies and b"Range" not in request.headers and not _is_whole_range(head):
-            raise errors.cut_short("the server sent only a part (status 206), though all was asked for")
-        payload, body = bodies or (b"", b"")
-        exchange = Exchange(
-            request.url,
-            started,
-            time.monotonic() - clock,
-            head.status,
-            _stored_head(request.method, origin.authority, target, shown),
-            head.stored,
-            payload,
-            transfer.ip,
-            not bodies,
-            transfer.connected and transfer.connected - clock,
-            request.body,
-            transfer.protocol,
-        )
-        return HttpResponse(exchange, head.fields, body)
+            self._watchdog.release(transfer.watch)
+        return not reader.skipping
 
     def close(self) -> None:
         self._pool.close()
@@ -110,6 +106,47 @@ class HttpClient:
                 raise UsageError(f"http.http2 needs the library h2. Run: {install_command('http2')}") from None
             self._http2 = Http2Transport(self._dialer, self._pool, self._http1)
         return self._http2
+
+
+def _exchange(transfer: Transfer, started: float, clock: float, request_head: bytes) -> Exchange:
+    """With no body yet. Raises `FetchError` for an answer that is the proxy's refusal."""
+    head, proxy = transfer.reader.head, transfer.route.proxy
+    assert head is not None
+    if proxy is not None and not proxy.socks and _is_proxy_refusal(head):
+        raise errors.proxy_refusal(proxy.origin, head.status)
+    return Exchange(
+        transfer.request.url,
+        started,
+        time.monotonic() - clock,
+        head.status,
+        request_head,
+        head.stored,
+        b"",
+        transfer.ip,
+        True,
+        transfer.connected and transfer.connected - clock,
+        transfer.request.body,
+        transfer.protocol,
+    )
+
+
+async def _load(reader: ResponseReader, exchange: Exchange, budget: MemoryBudget | None) -> bytes:
+    """Gives the exchange its payload, and returns the decoded body."""
+    try:
+        if budget is None:
+            payload, body = reader.bodies()
+        elif small := reader.small_bodies():
+            payload, body = small
+        else:
+            async with budget.room_for(reader.size):
+                payload, body = reader.bodies()
+                budget.charge(exchange, len(payload) + (0 if body is payload else len(body)))
+    except FetchError:
+        if exchange.status < 300:
+            raise
+        return b""
+    exchange.payload, exchange.body_skipped = payload, False
+    return body
 
 
 def stored_request_head(request: HttpRequest) -> bytes:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from spongescrapy import __version__
 from spongescrapy.job.schema import Http
 from spongescrapy.net import errors
+from spongescrapy.net.budget import MemoryBudget
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import Exchange
 
@@ -44,6 +45,8 @@ class HttpRequest:
     first_try_timeout: float | None = None
     """Replaces a longer `http.timeout` until the answer's first byte. Its expiry is a `FIRST_TRY_TIMEOUT`."""
     listener: DownloadListener | None = None
+    budget: MemoryBudget | None = None
+    """A large body waits on disk for room in it, once the download and its time limits are over."""
 
     @property
     def has_body(self) -> bool:

@@ -6,17 +6,16 @@ import tempfile
 from typing import IO
 
 from spongescrapy.net import errors
+from spongescrapy.net.budget import LARGE_BODY
 from spongescrapy.net.decoding import compressions, decode, is_past
 from spongescrapy.net.head import ResponseHead, parse_head, tokens
 from spongescrapy.net.messages import DownloadListener, WantsBody
-from spongescrapy.web.exchange import FetchError
+from spongescrapy.web.exchange import TOO_LARGE, FetchError
 
 MAX_HEAD = 1 << 20
 MAX_INTERIM = 100
 MAX_DRAIN = 65_536
 """The most that is read of an unwanted body, to keep the connection."""
-MAX_IN_MEMORY = 4 << 20
-"""A longer body waits in a temporary file, so that many endless ones at once cost no memory."""
 
 _MAX_LEAD, _MAX_JUNK = 64, 4
 """The bytes that may stand before the status line, and how many of them need not be white space."""
@@ -91,14 +90,31 @@ class ResponseReader:
         if self._chunks is not None or not clean:
             raise errors.cut_short(f"the connection broke after {self._size:,} bytes, before the body's end")
 
+    @property
+    def size(self) -> int:
+        """Of the body so far, in its content encoding."""
+        return self._size
+
     def bodies(self) -> tuple[bytes, bytes]:
         """The body of a whole response: in its content encoding, and decoded."""
+        return self._bodies(self._limit)
+
+    def small_bodies(self) -> tuple[bytes, bytes] | None:
+        """Like `bodies`, but None if either is longer than `LARGE_BODY`."""
+        try:
+            return self._bodies(min(self._limit, LARGE_BODY)) if self._size <= LARGE_BODY else None
+        except FetchError as failure:
+            if failure.kind == TOO_LARGE:
+                return None
+            raise
+
+    def _bodies(self, limit: int) -> tuple[bytes, bytes]:
         assert self.head is not None
         payload = self._so_far()
         framed = self._framed or self._length is not None or self._chunks is not None
         if self.head.transfer_codings:
-            payload = decode(payload, compressions(self.head.transfer_codings), self._limit, framed=framed)
-        return payload, decode(payload, self._encodings, self._limit, framed=framed)
+            payload = decode(payload, compressions(self.head.transfer_codings), limit, framed=framed)
+        return payload, decode(payload, self._encodings, limit, framed=framed)
 
     def close(self) -> None:
         self._sink.close()
@@ -171,7 +187,7 @@ class ResponseReader:
         if self._size > self._limit:
             raise errors.too_large(self._limit)
         try:
-            if self._size > MAX_IN_MEMORY and isinstance(self._sink, io.BytesIO):
+            if self._size > LARGE_BODY and isinstance(self._sink, io.BytesIO):
                 data = self._sink.getvalue() + data
                 self._sink = tempfile.TemporaryFile()  # noqa: SIM115
             self._sink.write(data)

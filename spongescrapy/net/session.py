@@ -8,6 +8,7 @@ from typing import Protocol
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
 from spongescrapy.net.access import Access
+from spongescrapy.net.budget import MemoryBudget
 from spongescrapy.net.client import HttpClient
 from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse
 from spongescrapy.net.transport import Transport
@@ -40,6 +41,7 @@ class Session:
     ) -> None:
         self.crawl = crawl
         self.client = HttpClient(crawl.job.folder, environment, local_address)
+        self.budget = MemoryBudget()
         self.transports: dict[str, Transport] = {}
         """By scheme, where the job has a download handler of its own."""
         self.access = Access(crawl.job, lambda: crawl.frontier)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from spongescrapy.errors import PageError
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class Exchange:
     """A request and its response, as they crossed the wire."""
 

@@ -1,5 +1,6 @@
 import gzip
 import random
+import tracemalloc
 from dataclasses import replace
 
 import pytest
@@ -157,3 +158,17 @@ def test_a_folder_that_cannot_be_written_is_a_writer_error(archive):
 def test_options_that_would_spoil_a_file_are_refused(options):
     with pytest.raises(ValidationError):
         WarcWriter.Options(**options)
+
+
+def test_a_large_body_is_written_with_no_copy_and_within_max_size(archive, sponge):
+    bodies = [random.Random(seed).randbytes(8_000_000) for seed in range(3)]
+    tracemalloc.start()
+    try:
+        archive.run(*(exchange(f"/{number}", body) for number, body in enumerate(bodies)), max_size=20_000_000)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < len(bodies[0])
+    assert [record.body for record in archive.records("response")] == bodies
+    assert sorted(path.stat().st_size // 8_000_000 for path in archive.files()) == [1, 2]
+    sponge("verify", archive.path)

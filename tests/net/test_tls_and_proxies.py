@@ -7,6 +7,7 @@ import pytest
 
 from spongescrapy.errors import UsageError
 from spongescrapy.job.schema import Http
+from spongescrapy.net.dialer import tls_context
 from spongescrapy.net.messages import HttpRequest, split_url
 from spongescrapy.net.proxies import Proxies
 from spongescrapy.web.exchange import FetchError
@@ -189,3 +190,20 @@ def test_an_unusable_proxy_is_named_without_its_password():
     with pytest.raises(UsageError, match="variable http_proxy must be") as caught:
         Rig(environment={"http_proxy": "socks4://bob:key@127.0.0.1:1"}).fetch("http://127.0.0.1:1/")
     assert "key" not in str(caught.value)
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_a_server_without_secure_renegotiation_is_not_turned_away(verify):
+    def handshake_after_hello(context):
+        """The ServerHello is one of TLS 1.2 with no extension, and so without that of RFC 5746."""
+        hello = b"\x03\x03" + bytes(32) + b"\x00\xc0\x2f\x00"
+        client = context.wrap_bio(incoming := ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost")
+        incoming.write(b"\x16\x03\x03\x00%c\x02\x00\x00%c%b" % (len(hello) + 4, len(hello), hello))
+        with pytest.raises(ssl.SSLError) as caught:
+            client.do_handshake()
+        return caught.value
+
+    context = tls_context(verify, None)
+    assert isinstance(handshake_after_hello(context), ssl.SSLWantReadError)
+    context.options &= ~4
+    assert handshake_after_hello(context).reason == "UNSAFE_LEGACY_RENEGOTIATION_DISABLED"
