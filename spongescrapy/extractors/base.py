@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from spongescrapy.job import schema
 from spongescrapy.job.values import Regex
@@ -42,6 +42,15 @@ class ItemOptions(ExtractorOptions):
     key: list[str] = Field(
         default=[], description="The fields that identify a record on its page. With none, its position does."
     )
+    key_scope: Literal["page", "crawl"] = Field(
+        default="page", description="With `crawl`, a `key` gives the same id on any page, as a paged listing needs."
+    )
+
+    @model_validator(mode="after")
+    def _scope_has_a_key(self) -> Self:
+        if self.key_scope == "crawl" and not self.key:
+            raise ValueError('key_scope "crawl" needs a key: name the fields that identify a record')
+        return self
 
 
 class Contents(NamedTuple):

@@ -11,7 +11,7 @@ from spongescrapy import __version__
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.page import compared
-from spongescrapy.extractors.stage import ExtractorStage, Found
+from spongescrapy.extractors.stage import SHARED, ExtractorStage, Found
 from spongescrapy.extractors.usercode import describe
 from spongescrapy.job.schema import Job
 from spongescrapy.records import record_id
@@ -34,6 +34,8 @@ class ParseResult(NamedTuple):
     content_digest: str
     text_size: int
     yields: dict[str, bool]
+    shared_ids: list[str]
+    """The ids among `records` that are the same on any page."""
 
 
 class ExtractorChain:
@@ -71,7 +73,9 @@ class ExtractorChain:
                 notes += [*dict.fromkeys(page.notes), *self._silences(dict(output))]
             records = [_record(key, url, stage, *each) for stage, found in output for each in found]
             yields = {stage.label: bool(found) for stage, found in output if stage.may_break}
-            return ParseResult(records, _added_links(page), *self._content(page, output), yields)
+            identities = (identity for _, found in output for identity, _ in found)
+            shared = [record["id"] for record, each in zip(records, identities, strict=True) if each[0] == SHARED]
+            return ParseResult(records, _added_links(page), *self._content(page, output), yields, shared)
         except PageError:
             raise
         except Exception as error:
@@ -137,7 +141,8 @@ def _refuse_swelling(document: Document) -> None:
 def _record(
     key: str, url: str, stage: ExtractorStage, identity: tuple[object, ...], fields: dict[str, Any]
 ) -> dict[str, Any]:
-    record = {"id": record_id(key, stage.label, *identity), "type": stage.extractor.record_type, "url": url, **fields}
+    own_id = record_id("" if identity[0] == SHARED else key, stage.label, *identity)
+    record = {"id": own_id, "type": stage.extractor.record_type, "url": url, **fields}
     if stage.name is not None:
         record.setdefault("extractor", stage.name)
     return record

@@ -1,16 +1,17 @@
 """The `fields` extractor."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from spongescrapy.extractors import selectors
+from spongescrapy.extractors import jsonld, selectors
 from spongescrapy.extractors.base import ItemExtractor, ItemOptions, Page
 from spongescrapy.extractors.selectors import Element
-from spongescrapy.extractors.values import COMMON_FIELDS
+from spongescrapy.extractors.values import COMMON_FIELDS, canonical
 from spongescrapy.job import schema
 from spongescrapy.web.document import Document
+from spongescrapy.web.json_documents import is_json_lines, json_values
 
 
 class Selector(schema.Options):
@@ -18,25 +19,49 @@ class Selector(schema.Options):
 
     css: str | None = Field(default=None, description="A CSS selector, which may end in `::text` or `::attr(name)`.")
     xpath: str | None = Field(default=None, description="An XPath 1.0 expression. Inside `each`, begin it with a dot.")
+    jmespath: str | None = Field(
+        default=None, alias="json", description="A JMESPath expression, for a JSON document or a page's JSON-LD."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _from_string(cls, value: object) -> object:
         if not isinstance(value, str | dict | Selector):
-            raise ValueError('give a CSS selector, or an object with "css" or "xpath"')
+            raise ValueError('give a CSS selector, or an object with "css", "xpath" or "json"')
         return {"css": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:
-        if (self.css is None) == (self.xpath is None):
-            raise ValueError('give either "css" or "xpath"')
+        if len(self.sources()) != 1:
+            raise ValueError('give either "css", "xpath" or "json", or for `each` "jsonld"')
         self.compiled(xml=False)
         return self
+
+    def sources(self) -> list[str]:
+        return [source for source in (self.css, self.xpath, self.jmespath) if source is not None]
+
+    @property
+    def reads_json(self) -> bool:
+        return self.css is None and self.xpath is None
 
     def compiled(self, *, xml: bool) -> Any:
         if self.css is not None:
             return selectors.compile_css(self.css, xml=xml)
-        return selectors.compile_xpath(self.xpath or "")
+        if self.xpath is not None:
+            return selectors.compile_xpath(self.xpath)
+        return selectors.compile_jmespath(self.jmespath or "")
+
+
+class EachSelector(Selector):
+    jsonld: str | None = Field(default=None, min_length=1, description="A JSON-LD type, such as `Product`.")
+
+    def sources(self) -> list[str]:
+        return super().sources() + ([] if self.jsonld is None else [self.jsonld])
+
+    def compiled(self, *, xml: bool) -> Any:
+        if (wanted := self.jsonld) is None:
+            return super().compiled(xml=xml)
+        return lambda value: list(jsonld.of_type(value, wanted))
 
 
 class FieldSelector(Selector):
@@ -54,13 +79,16 @@ class FieldsOptions(ItemOptions):
     fields: Annotated[dict[str, FieldSelector], AfterValidator(_names_are_free)] = Field(
         min_length=1, description="Each field's name and selector."
     )
-    each: Selector | None = Field(
+    each: EachSelector | None = Field(
         default=None, description="Gives one record for each match, and reads the fields inside it."
+    )
+    follow: list[Selector] = Field(
+        default=[], description="Selectors whose values are links of the page, such as that to an API's next batch."
     )
 
     @field_validator("each")
     @classmethod
-    def _selects_elements(cls, each: Selector | None) -> Selector | None:
+    def _selects_elements(cls, each: EachSelector | None) -> EachSelector | None:
         if each is not None and each.css is not None and ("::text" in each.css or "::attr(" in each.css):
             raise ValueError("it must select elements: move ::text or ::attr() to a field")
         return each
@@ -72,30 +100,93 @@ class FieldsOptions(ItemOptions):
         return self
 
 
+class _Scope(NamedTuple):
+    """What selectors of markup read, and what those of JSON do. None where there is nothing of the kind."""
+
+    element: Element | None
+    data: Any
+
+
 class FieldsExtractor(ItemExtractor):
-    """Reads named fields from HTML or XML, by CSS selector or XPath."""
+    """Reads named fields from HTML or XML by CSS selector or XPath, and from JSON or JSON-LD by JMESPath."""
 
     Options = FieldsOptions
 
     def __init__(self, options: FieldsOptions) -> None:
         super().__init__(options)
-        used = [*options.fields.values(), *([options.each] if options.each else [])]
+        used = [*options.fields.values(), *options.follow, *([options.each] if options.each else [])]
         self._compiled = {(each, xml): each.compiled(xml=xml) for each in used for xml in (False, True)}
         self._names_tbody = any("tbody" in (each.css or each.xpath or "").lower() for each in used)
+        self._reads_json = any(each.reads_json for each in used)
+        self._reads_markup = not all(each.reads_json for each in used)
 
     def extract(self, page: Page) -> Iterator[dict[str, Any]]:
-        document = page.document
+        document, fields = page.document, self.options.fields
+        whole = self._whole(document)
+        for selector in self.options.follow:
+            page.follow += filter(None, map(document.resolve, self._hrefs(selector, whole, document)))
+        for scope in self._scopes(whole, document):
+            yield {name: self._field(field, scope, document) for name, field in fields.items()}
+
+    def key(self, fields: Mapping[str, Any]) -> object:
+        return canonical(super().key(fields))
+
+    def _whole(self, document: Document) -> _Scope:
+        if self._reads_json and (values := json_values(document)) is not None:
+            return _Scope(None, values[0] if len(values) == 1 and not is_json_lines(document) else values or None)
         if document.is_html:
-            root = selectors.html_root(document, implied_tbody=self._names_tbody)
-        elif not document.media_type.endswith(("/xml", "+xml")) or (root := selectors.xml_root(document)) is None:
-            return
-        xml, each = not document.is_html, self.options.each
-        scopes = [root] if each is None else self._compiled[each, xml](root)
-        if not isinstance(scopes, list) or any(isinstance(scope, str | tuple) for scope in scopes):
+            root = selectors.html_root(document, implied_tbody=self._names_tbody) if self._reads_markup else None
+            objects = list(jsonld.flattened(list(jsonld.objects_of(document)))) if self._reads_json else None
+            return _Scope(root, objects or None)
+        is_xml = self._reads_markup and document.media_type.endswith(("/xml", "+xml"))
+        return _Scope(selectors.xml_root(document) if is_xml else None, None)
+
+    def _scopes(self, whole: _Scope, document: Document) -> list[_Scope]:
+        if (each := self.options.each) is None:
+            kinds = {field.reads_json for field in self.options.fields.values()}
+            return [whole] if any((whole.data if json else whole.element) is not None for json in kinds) else []
+        matches = self._select(each, whole, document)
+        if each.reads_json:
+            return [_Scope(whole.element, item) for item in _listed(matches) if item is not None]
+        if not isinstance(matches, list) or any(isinstance(match, str | tuple) for match in matches):
             raise ValueError("`each` must select elements")
-        fields = [(name, field, self._compiled[field, xml]) for name, field in self.options.fields.items()]
-        for scope in scopes:
-            yield {name: _value(field, select(scope), document) for name, field, select in fields}
+        return [_Scope(element, whole.data) for element in matches]
+
+    def _select(self, selector: Selector, scope: _Scope, document: Document) -> Any:
+        select = self._compiled[selector, not document.is_html]
+        if not selector.reads_json:
+            return [] if scope.element is None else select(scope.element)
+        try:
+            return None if scope.data is None else select(scope.data)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{selector.jmespath!r} does not fit this document: {str(error)[:300]}") from None
+
+    def _field(self, field: FieldSelector, scope: _Scope, document: Document) -> Any:
+        matches = self._select(field, scope, document)
+        if not field.reads_json:
+            return _value(field, matches, document)
+        value = _listed(matches) if field.all else matches
+        return _resolved(value, document) if field.absolute else value
+
+    def _hrefs(self, selector: Selector, whole: _Scope, document: Document) -> Iterator[str]:
+        for match in _listed(self._select(selector, whole, document)):
+            if not selector.reads_json and hasattr(match, "tag"):
+                # In XML, a link is often an element's text.
+                match = match.get("href") or (None if document.is_html else selectors.text_of(match))
+            if match and not isinstance(match, str):
+                raise ValueError(f"`follow` must select links, and {selector.sources()[0]!r} gave {match!r:.60}")
+            if match and match.strip():
+                yield match.strip()
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _resolved(value: Any, document: Document) -> Any:
+    if isinstance(value, list):
+        return [_resolved(item, document) for item in value]
+    return document.resolve(value) if isinstance(value, str) and value else value
 
 
 def _value(field: FieldSelector, matches: Any, document: Document) -> Any:

@@ -1,21 +1,15 @@
 """The `metadata` extractor."""
 
-import json
-import logging
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from spongescrapy.extractors import jsonld
 from spongescrapy.extractors.base import Extractor, Page
-from spongescrapy.extractors.values import plain_record
 from spongescrapy.web.document import Document
 from spongescrapy.web.link_header import header_links
 from spongescrapy.web.urls import absolute
 
-logger = logging.getLogger(__name__)
-
 _OPENGRAPH_PREFIXES = ("og:", "article:", "book:", "music:", "product:", "profile:", "video:")
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
 
 
 class MetadataExtractor(Extractor):
@@ -30,7 +24,7 @@ class MetadataExtractor(Extractor):
         metas = _metas(document)
         opengraph = {name: content for name, content in metas.items() if name.startswith(_OPENGRAPH_PREFIXES)}
         yield {
-            "jsonld": list(_json_ld(document)),
+            "jsonld": list(jsonld.objects_of(document)),
             "opengraph": opengraph,
             "description": metas.get("description") or metas.get("og:description"),
             "language": _language(document, metas),
@@ -48,30 +42,6 @@ def _metas(document: Document) -> dict[str, str]:
                 for name in (attributes.get(attribute) or "").lower().split():
                     metas.setdefault(name, content)
     return metas
-
-
-def _json_ld(document: Document) -> Iterator[Any]:
-    for node in document.tree.css("script[type*='ld+json' i]"):
-        source = node.text()
-        for attempt in _repairs(source):
-            try:
-                value = plain_record({"value": json.loads(attempt, strict=False)})["value"]
-            except (ValueError, RecursionError):
-                continue
-            yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict))
-            break
-        else:
-            logger.debug("A JSON-LD block of %s is not JSON.", document.url)
-
-
-def _repairs(source: str) -> Iterator[str]:
-    """The block as it is, then with no wrapper (a comment, CDATA, a semicolon) and no last commas."""
-    yield source
-    source = source.replace("<![CDATA[", "", 1)
-    source = "".join(source.rpartition("]]>")[::2])
-    if opening := re.search(r"[\[{]", source):
-        inner = source[opening.start() : max(source.rfind("}"), source.rfind("]")) + 1]
-        yield _STRING_OR_LAST_COMMA.sub(lambda match: match[1] or "", inner)
 
 
 def _language(document: Document, metas: dict[str, str]) -> str | None:

@@ -1,9 +1,13 @@
-"""CSS selectors and XPaths as Scrapy writes them, checked when the job is read and run on a browser's tree."""
+"""CSS selectors and XPaths as Scrapy writes them, and JMESPaths, checked when the job is read."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
+import jmespath
 from cssselect import SelectorError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.functions import Functions
 from lxml import etree
 from parsel.csstranslator import GenericTranslator, HTMLTranslator
 
@@ -49,6 +53,39 @@ def _predicates(expression: str) -> list[str]:
         else:
             predicates.append(expression[opened.pop() : bracket.start()])
     return predicates
+
+
+def compile_jmespath(expression: str) -> Callable[[Any], Any]:
+    try:
+        compiled = jmespath.compile(expression)
+        _check_calls(compiled.parsed)
+    except JMESPathError as error:
+        reason = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":")
+        advice = "Begin with a name, not with $" if expression.startswith("$") else 'Quote an odd name, as in "@type"'
+        raise ValueError(f"{expression!r} is not a JMESPath expression: {reason}. {advice}") from None
+    options = jmespath.Options(custom_functions=_NullSafeFunctions())
+    return lambda value: compiled.search(value, options)
+
+
+class _NullSafeFunctions(Functions):  # type: ignore[misc]
+    """`length(tags)` is null, and no error, for an object that lacks `tags`."""
+
+    def call_function(self, function_name: str, resolved_args: list[Any]) -> Any:
+        try:
+            return super().call_function(function_name, resolved_args)
+        except JMESPathTypeError as error:
+            if error.current_value is None:
+                return None
+            raise
+
+
+def _check_calls(node: Any) -> None:
+    """An unknown function, or a wrong count of arguments, shows only when it is reached. So each is called alone."""
+    if isinstance(node, dict):
+        if node["type"] == "function_expression":
+            _NullSafeFunctions().call_function(node["value"], [None] * len(node["children"]))
+        for child in node["children"]:
+            _check_calls(child)
 
 
 def html_root(document: Document, *, implied_tbody: bool) -> Element:

@@ -11,9 +11,9 @@ from typing import Any
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors import page as page_extractor
-from spongescrapy.extractors.base import Extractor, Page
+from spongescrapy.extractors.base import Extractor, ItemOptions, Page
 from spongescrapy.extractors.usercode import describe, guarded, start_plugin
-from spongescrapy.extractors.values import COMMON_FIELDS, UnfitError, plain_record
+from spongescrapy.extractors.values import COMMON_FIELDS, UnfitError, canonical, plain_record
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import PluginSpec
 
@@ -24,6 +24,8 @@ MAX_RECORDS = 100_000
 
 Found = list[tuple[tuple[object, ...], dict[str, Any]]]
 """For each record, what identifies it on its page, and its own fields."""
+SHARED = "crawl"
+"""Begins an identity that holds on any page."""
 
 
 class ExtractorStage:
@@ -43,6 +45,7 @@ class ExtractorStage:
         self.is_page = plugin is page_extractor.PageExtractor
         self.may_break = not self.is_page and spec.type != "search"
         """Finding nothing any more may be a fault. For a search it is the answer."""
+        self._shares_keys = isinstance(options, ItemOptions) and options.key_scope == "crawl"
         self._renamed: set[str] = set()
 
     def applies_to(self, url: str) -> bool:
@@ -67,6 +70,7 @@ class ExtractorStage:
             output = [output]
         found: Found = []
         keys: Counter[str] = Counter()
+        firsts: dict[str, dict[str, Any]] = {}
         for item in output:
             if item is None:
                 continue
@@ -80,10 +84,15 @@ class ExtractorStage:
                 raise _at_the_yield(error, output) from None
             if key is None:
                 found.append(((len(found),), fields))
-            else:
-                spelled = ascii(plain_record({"key": key})["key"])
-                found.append(((spelled, keys[spelled]), fields))
-                keys[spelled] += 1
+                continue
+            key = plain_record({"key": key})["key"]
+            # Records that lack their key have nothing in common with those of other pages.
+            is_shared = self._shares_keys and any(part not in (None, "", []) for part in key)
+            spelled = ascii(canonical(key) if is_shared else key)
+            if is_shared and firsts.setdefault(spelled, fields) == fields and keys[spelled]:
+                continue
+            found.append(((SHARED, spelled, keys[spelled]) if is_shared else (spelled, keys[spelled]), fields))
+            keys[spelled] += 1
         return found
 
     def _rename_common(self, fields: dict[str, Any], url: str) -> None:

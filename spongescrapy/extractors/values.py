@@ -30,6 +30,15 @@ def plain_record(record: object) -> dict[str, Any]:
     return fields
 
 
+def canonical(value: Any) -> Any:
+    """One spelling for equal JSON values: keys in order, and 2.0 as 2."""
+    if isinstance(value, dict):
+        return {name: canonical(value[name]) for name in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
+
+
 def sound_text(text: str) -> str:
     """Joins surrogates that pair up, and puts U+FFFD for those that do not."""
     if not text.isascii():
