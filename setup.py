@@ -57,6 +57,7 @@ setup(
         "frostwork>=0.2.2,<0.3",  # Its scan is set up through a class that is not public.
         "isal>=1.6",
         "itemadapter",
+        "jmespath>=1.0",
         "lxml",
         "orjson>=3.9",
         "parsel",
@@ -65,6 +66,7 @@ setup(
         "pydantic>=2.9",
         "pydantic-core",
         "pydispatcher>=2.0.5",
+        "pypdfium2>=5",
         "redis>=5",
         "requests>=2.31",
         "scrapy>=2.19,<2.20",  # The engine is woken through an attribute that is not public.

@@ -57,6 +57,7 @@ class Contents(NamedTuple):
     """What a document that was parsed in the pool says."""
 
     format: str
+    """The name of its parser."""
     title: str | None = None
     text: str = ""
     markdown: str = ""
@@ -75,8 +76,8 @@ class Page:
     digest: str
     depth: int
     via: str | None
-    contents: Contents | None = None
-    """Set if an extractor of this page asked for it, as `SubprocessExtractor`s do."""
+    contents: dict[str, Contents | None] = field(default_factory=dict)
+    """By the name of its parser, what the `SubprocessExtractor`s of this page asked for."""
     follow: list[str] = field(default_factory=list)
     """Append absolute URLs to have them treated as links of this page."""
     notes: list[str] = field(default_factory=list)

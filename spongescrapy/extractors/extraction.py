@@ -97,18 +97,24 @@ class ExtractorChain:
     async def _parse_in_subprocess(self, page: Page, stages: list[ExtractorStage]) -> None:
         from spongescrapy.extractors.parsers.reader import HTML, SubprocessExtractor, format_of
 
-        readers = [stage for stage in stages if isinstance(stage.extractor, SubprocessExtractor)]
+        readers = [(stage, each) for stage in stages if isinstance(each := stage.extractor, SubprocessExtractor)]
         if not readers or (format := format_of(page.document)) is None:
             return
-        wanting = [stage for stage in readers if format in getattr(stage.extractor, "formats", ())]
-        if not wanting:
-            return
-        if (pool := self._pools.get(format == HTML)) is None:
+        by_parser: dict[str, list[ExtractorStage]] = {}
+        for stage, reader in readers:
+            if format in reader.formats:
+                by_parser.setdefault(reader.parser_for(format), []).append(stage)
+        for parser, wanting in by_parser.items():
+            options = [stage.extractor.options for stage in wanting]
+            pool = self._pool(for_pages=format == HTML)
+            page.contents[parser] = await pool.parse(page.document, parser, options, wanting[0].kind)
+
+    def _pool(self, *, for_pages: bool) -> "ParserPool":
+        if for_pages not in self._pools:
             from spongescrapy.extractors.parsers.pool import ParserPool
 
-            pool = self._pools[format == HTML] = ParserPool()
-        options = [stage.extractor.options for stage in wanting]
-        page.contents = await pool.parse(page.document, format, options, wanting[0].kind)
+            self._pools[for_pages] = ParserPool()
+        return self._pools[for_pages]
 
     def _content(self, page: Page, output: list[tuple[ExtractorStage, Found]]) -> tuple[str, int]:
         """The digest of all that counts as a change, and the size of the text."""
@@ -157,7 +163,7 @@ def _without_ignored(stage: ExtractorStage, found: Found, page: Page, trimmed: D
     if stage.is_page:
         return found
     try:
-        return stage.run(replace(page, document=trimmed, contents=None, follow=[], notes=[]))
+        return stage.run(replace(page, document=trimmed, contents={}, follow=[], notes=[]))
     except PageError:
         # It needs an ignored element, so only its real output can tell.
         return found

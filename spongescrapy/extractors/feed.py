@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from spongescrapy.extractors.base import Page
-from spongescrapy.extractors.parsers.reader import FEED, SubprocessExtractor
+from spongescrapy.extractors.parsers.reader import FEED, ParserLimits, SubprocessExtractor
 
 
 class FeedExtractor(SubprocessExtractor):
     """One record for each entry of an RSS or Atom feed. The entries' links are followed."""
 
+    Options = ParserLimits
     record_type = "entry"
     formats = (FEED,)
 

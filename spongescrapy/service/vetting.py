@@ -164,17 +164,19 @@ def _script(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
 
 
 _EXTRACTOR = "name urls "
-_POOLED = _EXTRACTOR + "max_seconds max_bytes max_memory "
+_LIMITED = _EXTRACTOR + "max_seconds max_bytes max_memory "
+_POOLED = _LIMITED + "pdf_engine "
 _SERVER = "types retry_for timeout batch_size url "
 _PATH: dict[str, Rule] = {"path": _output_path}
 PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     **{("extractor", name): _harmless(_EXTRACTOR) for name in ("page", "links", "metadata", "directory")},
-    **{("extractor", name): _harmless(_POOLED) for name in ("pdf", "feed")},
+    ("extractor", "feed"): _harmless(_LIMITED),
+    ("extractor", "pdf"): _harmless(_POOLED),
     ("extractor", "text"): _harmless(_POOLED + "format main keep drop links"),
     ("extractor", "chunks"): _harmless(_POOLED + "format main keep drop links max_chars"),
     ("extractor", "search"): _harmless(_POOLED + "text mode case_sensitive context overlapping"),
-    ("extractor", "fields"): _harmless(_EXTRACTOR + "record_type key fields each"),
-    ("extractor", "script"): _harmless(_EXTRACTOR + "record_type key path"),
+    ("extractor", "fields"): _harmless(_EXTRACTOR + "record_type key key_scope fields each follow"),
+    ("extractor", "script"): _harmless(_EXTRACTOR + "record_type key key_scope path"),
     ("enhancer", "dedup"): _harmless("fields"),
     ("enhancer", "script"): _harmless("path"),
     **{("writer", name): _harmless("types") | _PATH for name in ("jsonl", "urls", "print")},

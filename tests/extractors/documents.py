@@ -12,13 +12,13 @@ import pptx
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 
-def pdf(*pages, trailer="", stream=None):
+def pdf(*pages, title="", trailer="", stream=None, font="/BaseFont/Helvetica"):
     """One page for each text. `stream` replaces what the pages draw."""
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}/MediaBox[0 0 612 792]>>".encode(),
-        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        f"<</Type/Font/Subtype/Type1{font}>>".encode(),
     ]
     for text in pages:
         drawn = zlib.compress(stream or f"BT /F1 12 Tf 72 700 Td ({text}) Tj ET".encode("latin-1"), 1)
@@ -26,6 +26,9 @@ def pdf(*pages, trailer="", stream=None):
             b"<</Type/Page/Parent 2 0 R/Contents %d 0 R/Resources<</Font<</F1 3 0 R>>>>>>" % (len(objects) + 2)
         )
         objects.append(b"<</Length %d/Filter/FlateDecode>>\nstream\n%b\nendstream" % (len(drawn), drawn))
+    if title:
+        objects.append(f"<</Title({title})>>".encode())
+        trailer += f"/Info {len(objects)} 0 R"
     body, table = b"%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"

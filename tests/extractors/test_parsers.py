@@ -38,8 +38,9 @@ def is_running(pid):
 def test_one_parse_serves_all_extractors(reader, monkeypatch):
     parses, parse = [], ParserPool.parse
     monkeypatch.setattr(ParserPool, "parse", lambda *args: parses.append(1) or parse(*args))
-    three = reader({"type": "pdf"}, MARKDOWN, {"type": "search", "text": "fish", "context": 0}, {"type": "feed"})
-    assert three.fields(pdf("# a_", "\xaesh", trailer="/Info<</Title(Tides)>>"), BYTES) == [
+    search = {"type": "search", "text": "fish", "context": 0}
+    three = reader({"type": "pdf", "pdf_engine": "pdfium"}, MARKDOWN, search, {"type": "feed"})
+    assert three.fields(pdf("# a_", "\xaesh", title="Tides"), BYTES) == [
         {"text": "# a_\n\nfish", "pages": 2},
         {"title": "Tides", "text": "\\# a\\_\n\nfish"},
         {"index": 6, "context": "fish"},
@@ -113,7 +114,7 @@ def test_a_bad_document_gets_a_plain_reason_and_hurts_no_other(reader):
 @needs_linux
 def test_time_and_memory_limits(reader):
     limited = reader(
-        {"type": "pdf", "max_seconds": 1.5, "urls": "slow"}, {"type": "text", "max_memory": 2**27, "urls": "big"}
+        {"type": "pdf", "max_seconds": 1.5, "urls": "slow"}, {"type": "pdf", "max_memory": 2**27, "urls": "big"}
     )
 
     async def together():

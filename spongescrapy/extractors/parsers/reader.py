@@ -1,7 +1,7 @@
 """Which documents go to the pool, and the limits that they get there."""
 
 import re
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
@@ -25,7 +25,7 @@ _FEED_START = re.compile(
 )
 
 
-class SubprocessOptions(ExtractorOptions):
+class ParserLimits(ExtractorOptions):
     max_seconds: float = Field(
         default=60,
         gt=0,
@@ -42,14 +42,27 @@ class SubprocessOptions(ExtractorOptions):
     )
 
 
-class SubprocessExtractor(Extractor):
-    """An extractor that finds `page.contents` set for documents in its `formats`."""
+PdfEngine = Literal["pdfium", "pdfminer"]
+PDF_ENGINE = "What reads a PDF. `pdfium` is many times faster, and `pdfminer` orders the text by its place alone."
 
-    Options: ClassVar[type[SubprocessOptions]] = SubprocessOptions
+
+class SubprocessOptions(ParserLimits):
+    pdf_engine: PdfEngine = Field(default="pdfium", description=PDF_ENGINE)
+
+
+class SubprocessExtractor(Extractor):
+    """An extractor that finds `contents_of` a page set for documents in its `formats`."""
+
+    Options: ClassVar[type[ParserLimits]] = SubprocessOptions
     formats: tuple[str, ...] = (PDF, OFFICE)
 
     def contents_of(self, page: Page) -> Contents | None:
-        return page.contents if page.contents is not None and page.contents.format in self.formats else None
+        parsed = (page.contents.get(self.parser_for(format)) for format in self.formats)
+        return next((contents for contents in parsed if contents is not None), None)
+
+    def parser_for(self, format: str) -> str:
+        """The name of its module in this package."""
+        return str(self.options.pdf_engine) if format == PDF else format
 
 
 def format_of(document: "Document") -> str | None:
