@@ -3,6 +3,7 @@
 from hashlib import blake2b
 
 PAGE = "page"
+ITEM = "item"
 GONE = "gone"
 REMOVED = "removed"
 BROKEN_LINK = "broken_link"

@@ -4,7 +4,8 @@ import argparse
 import sys
 
 from scrapy.commands import crawl
-from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
+from scrapy.settings import Settings
 from scrapy.utils.log import configure_logging
 
 from spongescrapy.crawl.flags import invocation_from
@@ -16,6 +17,8 @@ from spongescrapy.terminal import printable
 
 
 class CrawlCommand(crawl.Command):
+    """Runs a job for the spider `sponge`, and any other spider as Scrapy does."""
+
     requires_crawler_process = False  # Workers are forked before there is an event loop.
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
@@ -26,7 +29,7 @@ class CrawlCommand(crawl.Command):
         settings = self.settings
         assert settings is not None
         if args != ["sponge"]:
-            self.crawler_process = AsyncCrawlerProcess(settings)
+            self.crawler_process = _process_for(settings)
             super().run(args, opts)
             return
         configure_logging(settings)
@@ -45,3 +48,13 @@ class CrawlCommand(crawl.Command):
             self.exitcode = error.exit_code
         except KeyboardInterrupt:
             self.exitcode = ExitCode.SIGINT
+
+
+def _process_for(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
+    """The one that the stock command would get."""
+    on_asyncio = str(settings["TWISTED_REACTOR"]).endswith(".AsyncioSelectorReactor")
+    if (on_asyncio and not settings.getbool("FORCE_CRAWLER_PROCESS")) or not settings.getbool(
+        "TWISTED_REACTOR_ENABLED"
+    ):
+        return AsyncCrawlerProcess(settings)
+    return CrawlerProcess(settings)

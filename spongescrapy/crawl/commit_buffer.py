@@ -4,14 +4,12 @@ import time
 from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.fetch import FetchResult, is_prerequisite
-from spongescrapy.crawl.summary import EXAMPLES
-from spongescrapy.errors import PageError
+from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.formats.crawllog import PREREQUISITE, format_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
-from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
+from spongescrapy.frontier.model import Batch, Flag, Verdict, Visit
 from spongescrapy.records import TOMBSTONES
-from spongescrapy.terminal import one_line
 
 if TYPE_CHECKING:
     from spongescrapy.archive.recorder import WarcRecorder
@@ -19,34 +17,24 @@ if TYPE_CHECKING:
 _ANSWERED = frozenset({Verdict.FETCHED, Verdict.NOT_ACCEPTED})
 
 
-class CommitBuffer:
+class CommitBuffer(BatchBuilder):
+    """Holds a worker's results until its next commit."""
+
     def __init__(
         self, frontier: Frontier, token: str, recorder: "WarcRecorder | None", worker_number: int, *, replay: bool
     ) -> None:
+        super().__init__(replay=replay)
         self._frontier = frontier
         self._token = token
         self._recorder = recorder
         self._worker_number = worker_number
         self._replay = replay
-        self.batch = Batch(replay=replay)
         self._results: list[FetchResult] = []
-        self._error_kinds: set[str] = set()
 
     @property
     def has_news(self) -> bool:
         """A commit might let more URLs be leased."""
         return bool(self._results or self.batch.found or self.batch.forced)
-
-    def count(self, counter: str, amount: int = 1) -> None:
-        self.batch.counters[counter] = self.batch.counters.get(counter, 0) + amount
-
-    def queue(self, task: Task, *, force: bool = False) -> None:
-        (self.batch.forced if force else self.batch.found).append(task)
-
-    def refuse(self, visit: Visit) -> None:
-        self.batch.refused.append(visit)
-        if visit.verdict == Verdict.TRAP:
-            self.count("traps")
 
     def add(self, result: FetchResult) -> None:
         if self._recorder is None and result.response is not None:
@@ -94,10 +82,6 @@ class CommitBuffer:
             elif owner.page is not None:
                 owner.page.capture = capture
 
-    def note(self, notes: dict[str, dict[str, object]]) -> None:
-        for namespace, values in notes.items():
-            self.batch.notes.setdefault(namespace, {}).update(values)
-
     def _enter(self, result: FetchResult) -> None:
         batch, task = self.batch, result.task
         if result.outcome is not None:
@@ -136,18 +120,9 @@ class CommitBuffer:
                 self.count("seeds:fetched")
             elif error is not None or visit.verdict == Verdict.ROBOTS:
                 self.count("seeds:failed")
-                self._keep_example("seed", task.url, visit.detail)
+                self.keep_example("seed", task.url, visit.detail)
         if error is not None:
             self.count_error(task.url, error)
-
-    def count_error(self, url: str, error: PageError) -> None:
-        self.count(f"error:{error.kind}")
-        self._keep_example(f"error:{error.kind}", url, error.detail)
-
-    def _keep_example(self, name: str, url: str, detail: str) -> None:
-        if name not in self._error_kinds:
-            self._error_kinds.add(name)
-            self.note({EXAMPLES: {name: {"url": url, "detail": one_line(detail)[:500]}}})
 
     def _line(self, result: FetchResult) -> str:
         task, exchange = result.task, result.response.exchange if result.response else None

@@ -2,15 +2,24 @@
 
 import time
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from spongescrapy.errors import PageError
-from spongescrapy.frontier.history import PageHistory, Record
+from spongescrapy.frontier.history import PageHistory, Record, Version
 from spongescrapy.frontier.model import Flag, Kind, Outcome, Task, Verdict, Visit
 from spongescrapy.web.exchange import Exchange
+from spongescrapy.web.urls import normalize
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})
+BLOCKED = "blocked"
+"""The kind of error of a response that matches `http.blocked`."""
+
+
+def status_error(status: int) -> PageError:
+    phrase = HTTPStatus(status).phrase if status in HTTPStatus._value2member_map_ else "an unknown status"
+    return PageError(f"HTTP {status}", f"the server answered {status} ({phrase})")
 
 
 def is_sitemap(task: Task) -> bool:
@@ -24,11 +33,14 @@ def is_prerequisite(task: Task) -> bool:
 
 @dataclass(slots=True, eq=False)
 class Fetch:
+    """A leased task, its history, and what the downloader middlewares find out."""
+
     task: Task
     previous: PageHistory | None = None
     reusable: bool = False
     """What the history holds was read as this job would read it, so an unchanged body needs no reading."""
     conditional: bool = False
+    """It was asked for with validators."""
     started: float = 0
     """On the monotonic clock."""
     digest: str = ""
@@ -38,6 +50,8 @@ class Fetch:
 
 @dataclass(slots=True)
 class FetchedResponse:
+    """A response, apart from Scrapy's classes."""
+
     exchange: Exchange
     headers: dict[str, str]
     """Names in lower case, and repeats joined by commas."""
@@ -49,6 +63,15 @@ class FetchedResponse:
     @property
     def status(self) -> int:
         return self.exchange.status
+
+    @property
+    def is_redirect(self) -> bool:
+        return self.exchange.status in REDIRECTS
+
+    def location(self, url: str) -> str | None:
+        """Where it redirects to, as a response to `url`."""
+        location = self.headers.get("location") if self.is_redirect else None
+        return normalize(location, url) if location else None
 
     @property
     def sent_at(self) -> float:
@@ -73,11 +96,15 @@ class FetchResult:
     error: PageError | None = None
     page: PageHistory | None = None
     """The new history."""
+    replaces: Version | None = None
+    """The version whose records the writers have."""
     forget: bool = False
     change: str | None = None
     diff: str | None = None
     records: list[Record] | None = None
     """For the enhancers and writers. None if the job's `emit` leaves the page out."""
+    withheld: set[str] = field(default_factory=set)
+    """The ids of the page's records that `emit` leaves out, since the writers have them as they are."""
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod

@@ -27,6 +27,8 @@ class Invocation:
     run_key: str | None = None
     worker_number: int = 0
     """0 holds the directory. The others are its children."""
+    spider: str | None = None
+    """The name of the user's own spider, under the add-on."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.workers <= MAX_WORKERS:

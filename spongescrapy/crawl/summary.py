@@ -5,6 +5,8 @@ import os
 from typing import Any
 
 from spongescrapy import layout
+from spongescrapy.crawl.processing.batch import EXAMPLES
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode
 from spongescrapy.files import write_atomically
@@ -14,8 +16,6 @@ from spongescrapy.job.schema import Job
 from spongescrapy.records import BROKEN_LINK, UNVERIFIED_LINK
 
 CHANGES = ("new", "changed", "unchanged", "unknown", "gone")
-EXAMPLES = "run:examples"
-"""Notes: for each kind of error, and for a failed seed, one URL and what happened to it."""
 
 Summary = dict[str, Any]
 
@@ -51,10 +51,10 @@ def figures(frontier: Frontier, status: Status) -> Summary:
 def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, code: int | None = None) -> Summary:
     status = frontier.status()
     summary = {"run": None, "outcome": outcome} | figures(frontier, status)
-    details = status.run.details if status.run else {}
+    state = RunState.of(status.run) if status.run else RunState()
     if outcome in ("finished", "limit"):
-        reason = " ".join(_objections(job, summary, details.get("guarded") or {})) or None
-    code = code or details.get("abort_code")
+        reason = " ".join(_objections(job, summary, state.guarded or {})) or None
+    code = code or state.abort_code
     if code is None:
         code = ExitCode.FAILED if outcome == "failed" else ExitCode.OBJECTED if reason else ExitCode.OK
     return summary | {"traps": [], "reason": reason, "exit_code": int(code)}

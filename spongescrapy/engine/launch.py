@@ -14,10 +14,10 @@ from scrapy.settings import Settings
 from spongescrapy import settings as project_settings
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.processes import WorkerProcesses
+from spongescrapy.engine.components import PROCESS_SETTINGS
+from spongescrapy.engine.stores import check_backend, prepare_directory
 from spongescrapy.errors import SpongeError, UsageError
-from spongescrapy.frontier import contract
-from spongescrapy.job.schema import Job, PluginSpec
-from spongescrapy.job.secrets import stored_form
+from spongescrapy.job.schema import Job
 from spongescrapy.spiders.sponge import SpongeSpider
 from spongescrapy.web.urls import seed_url
 
@@ -38,6 +38,7 @@ def start_process(settings: Settings) -> AsyncCrawlerProcess:
     if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
         for handler in logging.getLogger().handlers:
             handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("sponge"))
+    settings.setdict(dict(PROCESS_SETTINGS), "addon")
     return AsyncCrawlerProcess(settings)
 
 
@@ -46,11 +47,9 @@ def launch(invocation: Invocation, settings: Settings) -> int:
         raise UsageError(
             "-o and -O get one process's records, so they do not go with workers. Use a writer in the job."
         )
-    if timeout := os.environ.get("SPONGE_WORKER_TIMEOUT"):
-        contract.WORKER_TIMEOUT = float(timeout)
     invocation.directory.create()
     with invocation.directory.lock():
-        _check_backend(invocation)
+        check_backend(invocation)
         # What is imported lives to the end, and a crawl makes few cycles: the collector has little to find.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
@@ -78,44 +77,22 @@ def try_url(job: Job, text: str | None) -> dict[str, Any]:
     process.start(install_signal_handlers=False)
     task.result()
     assert isinstance(crawler.spider, TrialSpider)
-    return crawler.spider.trial
-
-
-def _check_backend(invocation: Invocation) -> None:
-    directory, backend = invocation.directory, invocation.backend
-    before, now = (directory.backend or {}).get("type"), (backend or {}).get("type")
-    if before != now and (directory.run_numbers() or (before is None and any(directory.state.glob("*.sqlite")))):
-        where = f"in {before}" if before else "in the directory itself"
-        raise UsageError(
-            f"{directory.path} keeps its frontier and history {where}. Crawl as before, or use another --dir "
-            "(`sponge history import` carries the history over)."
-        )
+    return crawler.spider.trial.report
 
 
 def _crawl(invocation: Invocation, processes: WorkerProcesses, settings: Settings) -> int:
     frontier = invocation.open_frontier()
     try:
-        if not invocation.worker_number and invocation.directory.backend != (stored := _stored_backend(invocation)):
-            invocation.directory.use_backend(stored)
-        if settings.getdict("FEEDS") and (run := frontier.status().run) and not run.ended and not invocation.new_run:
-            logger.warning("-o and -O get only what is crawled from now on. The job's writers get the whole run.")
+        prepare_directory(invocation, frontier, settings)
         process = start_process(settings)
         crawler = process.create_crawler(SpongeSpider)
         task = process.crawl(crawler, invocation=invocation, processes=processes, frontier=frontier)
         process.start(install_signal_handlers=False)
         task.result()
         assert isinstance(crawler.spider, SpongeSpider)
-        return crawler.spider.exit_code
+        return crawler.spider.extension.exit_code
     except SpongeError as error:
         logger.error("%s", error)
         return error.exit_code
     finally:
         frontier.close()
-
-
-def _stored_backend(invocation: Invocation) -> dict[str, Any] | None:
-    backend = invocation.backend
-    if backend is None:
-        return None
-    job = invocation.job.model_copy(update={"frontier": PluginSpec(type=backend["type"], **backend["options"])})
-    return backend | {"options": {key: value for key, value in stored_form(job)["frontier"].items() if key != "type"}}

@@ -20,6 +20,12 @@ class QuietLogFormatter(LogFormatter):
     def item_error(self, *args: Any, **kwargs: Any) -> Any:
         return super().item_error(*args, **kwargs) | {"level": logging.DEBUG}
 
+    def spider_error(self, *args: Any, **kwargs: Any) -> Any:
+        return super().spider_error(*args, **kwargs) | {"level": logging.DEBUG}
+
+    def download_error(self, *args: Any, **kwargs: Any) -> Any:
+        return super().download_error(*args, **kwargs) | {"level": logging.DEBUG}
+
 
 def keep_logs_printable() -> None:
     """Scrapy replaces its handler as it goes, so this works on the records."""

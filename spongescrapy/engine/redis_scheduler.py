@@ -2,7 +2,7 @@
 
 import json
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, cast
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -12,6 +12,7 @@ from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.queue import Base
 from scrapy_redis.scheduler import Scheduler
 
+from spongescrapy.engine.extension import RunExtension
 from spongescrapy.engine.scheduler import FrontierScheduler
 from spongescrapy.errors import StoreError
 from spongescrapy.frontier.model import REFUSALS, Verdict
@@ -19,9 +20,6 @@ from spongescrapy.frontier.redis import RedisFrontier
 from spongescrapy.frontier.redis.start_urls import StartUrlFeed
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import normalize
-
-if TYPE_CHECKING:
-    from spongescrapy.spiders.sponge import SpongeSpider
 
 _ADDRESS_PARAMS = {"url", "host", "port", "unix_socket_path", "sentinels"}
 
@@ -42,33 +40,32 @@ def backend_options(settings: BaseSettings, url: str | None = None) -> dict[str,
 class FrontierQueue(Base):  # type: ignore[misc]
     """All workers' queue. A request that is popped stays in it, on lease, until its outcome is committed."""
 
-    spider: "SpongeSpider"
+    def __init__(self, extension: RunExtension[Any, Any], key: str) -> None:
+        super().__init__(None, extension.crawler.spider, key, serializer=json)
+        self._extension = extension
 
     def __len__(self) -> int:
-        return self.spider.frontier.status().queued
+        return self._extension.frontier.status().queued
 
     def push(self, request: Request) -> bool:
-        return self.spider.feed(request.url, force=request.dont_filter)
+        return self._extension.enqueue(request)
 
     def pop(self, timeout: float = 0) -> Request | None:
-        return self.spider.next_request()
+        return self._extension.next_request()
 
     def clear(self) -> None:
-        keys = (visit.task.key for visit in self.spider.frontier.visits([Verdict.QUEUED]))
+        keys = (visit.task.key for visit in self._extension.frontier.visits([Verdict.QUEUED]))
         while some := list(islice(keys, 500)):
-            self.spider.frontier.drop(some)
+            self._extension.frontier.drop(some)
 
 
 class FrontierDupeFilter(RFPDupeFilter):  # type: ignore[misc]
     """Asks the run's seen set, by the job's own notion of which URLs are one page."""
 
-    def __init__(self, spider: "SpongeSpider") -> None:
-        super().__init__(None, spider.job.name)
-        self._spider, self._keys = spider, UrlKeys(spider.job.identity)
-
-    @classmethod
-    def from_spider(cls, spider: "SpongeSpider") -> Self:
-        return cls(spider)
+    def __init__(self, extension: RunExtension[Any, Any]) -> None:
+        job = extension.invocation.job
+        super().__init__(None, job.name)
+        self._frontier, self._keys = extension.frontier, UrlKeys(job.identity)
 
     def request_fingerprint(self, request: Request) -> str:
         url = normalize(request.url)
@@ -76,7 +73,7 @@ class FrontierDupeFilter(RFPDupeFilter):  # type: ignore[misc]
 
     def request_seen(self, request: Request) -> bool:
         try:
-            visits = self._spider.frontier.lookup([self.request_fingerprint(request)])
+            visits = self._frontier.lookup([self.request_fingerprint(request)])
         except StoreError:
             return False  # The commit that queues it checks again.
         return any(visit.verdict not in REFUSALS for visit in visits.values())
@@ -86,16 +83,18 @@ class FrontierDupeFilter(RFPDupeFilter):  # type: ignore[misc]
 
 
 class RedisScheduler(FrontierScheduler, Scheduler):  # type: ignore[misc]
+    """The generic spider's scheduler on Redis. It also takes the URLs that are pushed to the start-URLs key."""
+
     def __init__(self, crawler: Crawler) -> None:
         FrontierScheduler.__init__(self, crawler)
-        Scheduler.__init__(self, server=None, persist=True, dupefilter=FrontierDupeFilter.from_spider(self.spider))
-        self.queue = FrontierQueue(None, self.spider, self.queue_key, serializer=json)
+        Scheduler.__init__(self, server=None, persist=True, dupefilter=FrontierDupeFilter(self.extension))
+        self.queue = FrontierQueue(self.extension, self.queue_key)
         self._feed: StartUrlFeed | None = None
 
     def open(self, spider: Spider) -> None:
-        if self.spider.invocation.worker_number == 0:
-            frontier = cast(RedisFrontier, self.spider.frontier)
-            self._feed = StartUrlFeed(frontier, UrlKeys(self.spider.job.identity), self._own_token)
+        if self.extension.invocation.worker_number == 0:
+            frontier = cast(RedisFrontier, self.extension.frontier)
+            self._feed = StartUrlFeed(frontier, UrlKeys(self.extension.invocation.job.identity), self._own_token)
             self._feed.start()
 
     def close(self, reason: str) -> None:
@@ -103,16 +102,14 @@ class RedisScheduler(FrontierScheduler, Scheduler):  # type: ignore[misc]
             self._feed.close()
 
     def enqueue_request(self, request: Request) -> bool:
-        if "fetch" in request.meta:
-            return super().enqueue_request(request)
-        if not request.dont_filter and self.df.request_seen(request):
-            self.df.log(request, self.spider)
+        if request.method == "GET" and not request.dont_filter and self.df.request_seen(request):
+            self.df.log(request, self.queue.spider)
             return False
         return self.queue.push(request)
 
     def next_request(self) -> Request | None:
-        return super().next_request() if self.has_pending_requests() else self.queue.pop()
+        return self.queue.pop()
 
     def _own_token(self) -> str | None:
-        worker = self.spider.worker
-        return worker.token if worker else None
+        worker = self.extension.worker
+        return worker.run.token if worker else None

@@ -1,40 +1,41 @@
 """Adapts the frontier to the three methods that Scrapy's engine needs."""
 
-from collections import deque
-from typing import TYPE_CHECKING, Self, cast
+from typing import Any, Self
 
 from scrapy import Request, Spider
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
-if TYPE_CHECKING:
-    from spongescrapy.spiders.sponge import SpongeSpider
+from spongescrapy.engine.extension import RunExtension
 
 
 class FrontierScheduler(BaseScheduler):
+    """Holds no request. The extension's worker leases them from the frontier, and commits new ones to it."""
+
     def __init__(self, crawler: Crawler) -> None:
-        self.spider = cast("SpongeSpider", crawler.spider)
-        self._again: deque[Request] = deque()
+        self.extension: RunExtension[Any, Any] = RunExtension.of(crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def open(self, spider: Spider) -> None:
-        """The spider opens the frontier, and joins one run after another."""
+        """The extension opens the frontier, and joins one run after another."""
 
     def close(self, reason: str) -> None:
-        """The spider has given its leases back by now."""
+        """The worker has given its leases back by now."""
+
+    def __len__(self) -> int:
+        return self.extension.frontier.status().queued
+
+    def __bool__(self) -> bool:
+        return True
 
     def has_pending_requests(self) -> bool:
-        return bool(self._again)  # The spider's `start` keeps the engine going for as long as a run lasts.
+        return self.extension.has_pending_requests()
 
     def enqueue_request(self, request: Request) -> bool:
-        """A request that a middleware made from one of ours is sent under the same lease. Any other is fed."""
-        if "fetch" in request.meta:
-            self._again.append(request)
-            return True
-        return self.spider.feed(request.url, force=request.dont_filter)
+        return self.extension.enqueue(request)
 
     def next_request(self) -> Request | None:
-        return self._again.popleft() if self._again else self.spider.next_request()
+        return self.extension.next_request()

@@ -98,6 +98,8 @@ class PageHistory:
     """For how many runs in a row it was kept as `unknown`, though it seemed changed or gone."""
     held_words: list[int] = field(default_factory=list)
     """Hashes of the words of `held`, to compare it with other pages."""
+    parent: str | None = None
+    """For a spider of the user's own, the key of the request that led here. It is empty for a start request."""
 
     def to_row(self) -> HistoryRow:
         return HistoryRow(self.key, self.run, self.live, _pack(self))

@@ -146,8 +146,10 @@ class Traps(Options):
 
 class Recrawl(Options):
     conditional: bool = Field(default=True, description="Ask with `If-None-Match` and `If-Modified-Since`.")
-    emit: Literal["all", "changes"] = Field(
-        default="all", description="`changes` leaves out the records of `unchanged` and `unknown` pages."
+    emit: Literal["all", "changes", "changed_records"] = Field(
+        default="all",
+        description="`changes` leaves out the records of `unchanged` and `unknown` pages. "
+        "`changed_records` also leaves out the records of a changed page that are as they were.",
     )
     ignore: list[Selector] = Field(
         default=[], description="CSS selectors for the parts of a page whose changes do not count, such as clocks."

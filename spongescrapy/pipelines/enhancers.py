@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 
 class EnhancerPipeline:
+    """Passes each record but tombstones through the job's enhancers."""
+
     def __init__(self, spider: "SpongeSpider") -> None:
         from spongescrapy.enhancers.chain import EnhancerChain
 
-        self._chain = EnhancerChain(spider.job, lambda space, values: spider.frontier.claim(space, values))
+        self._chain = EnhancerChain(spider.job, spider.extension.frontier.claim)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -1,15 +1,26 @@
 """Hands records to the job's writers, by way of the frontier's log."""
 
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
-from itemadapter import ItemAdapter
 
-from spongescrapy.pipelines.batch import current_batch
+@dataclass(slots=True)
+class ItemBatch:
+    """The items of one caller that came through the pipelines, and the last error of those that did not."""
+
+    items: list[Any] = field(default_factory=list)
+    error: BaseException | None = None
+
+
+current_batch: ContextVar[ItemBatch] = ContextVar("current_batch")
+"""Scrapy interleaves the items of many responses. Each response has a task of its own, and so a value of its own."""
 
 
 class WriterPipeline:
-    """Gathers a page's records, which are committed with the page. Writers get only what is committed."""
+    """Gathers a response's items, which are committed with it. Writers get only what is committed."""
 
     async def process_item(self, item: Any) -> Any:
-        current_batch.get().records.append(item if type(item) is dict else ItemAdapter(item).asdict())
+        if (batch := current_batch.get(None)) is not None:
+            batch.items.append(item)
         return item

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from spongescrapy import layout
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.summary import Summary, figures
 from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier.model import Status
@@ -21,9 +22,9 @@ def status_of(crawl: CrawlView) -> dict[str, Any]:
     status = crawl.frontier.status(_TOP_HOSTS)
     running = crawl.is_running(status)
     active, inactive = ("waiting", "ended") if run.ended else ("running", "stopped")
-    state = inactive if not running else "paused" if run.details.get("paused") else active
+    state = inactive if not running else "paused" if RunState.of(run).paused else active
     if run.ended:
-        summary = run.details["summary"]
+        summary = RunState.of(run).summary
     else:
         summary = {"outcome": None if running else "interrupted", "reason": None} | figures(crawl.frontier, status)
         if not running and (crawl.directory.run_folder(run.number) / layout.SUMMARY).exists():

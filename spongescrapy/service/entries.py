@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.frontier.model import Run
 
 State = Literal["queued", "running", "paused", "waiting", "stopped", "finished", "failed"]
@@ -44,7 +45,7 @@ class RunRequest:
 
 
 def _end_of(run: Run | None) -> float | None:
-    return run.details.get("ended_at") if run is not None and run.ended else None
+    return RunState.of(run).ended_at if run is not None and run.ended else None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import ExitCode, JobError, SpongeError
 from spongescrapy.frontier.model import Batch
 from spongescrapy.queries.view import CrawlView
@@ -135,10 +136,11 @@ class JobRunner:
         with self._crawls.view(self.entry) as crawl:
             if crawl is None or not self.entry.order.is_fulfilled_by(run := crawl.latest_run()):
                 return False
-            summary = run.details["summary"]
+            state = RunState.of(run)
+            summary = state.summary
             if self._crawls.ensemble:
                 crawl.frontier.commit(None, Batch(notes={SUMMARIES: {str(run.number): summary}}))
-        self._end(summary["outcome"] == "failed", summary["reason"], run.details["ended_at"])
+        self._end(summary["outcome"] == "failed", summary["reason"], state.ended_at or time.time())
         return True
 
     def _end(self, has_failed: bool, message: str | None, at: float) -> None:

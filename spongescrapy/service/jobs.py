@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import SpongeError
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.secrets import stored_form
@@ -97,7 +98,7 @@ class JobManager:
         if seen.state in ACTIVE:
             raise ConflictError(f"The job is {seen.state} already.")
         run = self.crawls.latest_run(seen)
-        if carry_on and not (run and run.ended and run.details["summary"]["outcome"] == "limit"):
+        if carry_on and not (run and run.ended and RunState.of(run).outcome == "limit"):
             raise ConflictError("No limit ended the latest run, so there is nothing to continue.")
         order = RunRequest.after(run, full=full, carry_on=carry_on)
 

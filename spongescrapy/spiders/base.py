@@ -9,6 +9,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from spongescrapy.crawl.fetch import FetchedResponse
+from spongescrapy.engine.components import use_own_downloader
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.handlers.http import HttpDownloadHandler
 from spongescrapy.job.plugins import import_object
@@ -27,22 +28,18 @@ class JobSpider(Spider):
 
     def configure(self) -> None:
         """Turns what the job asks of Scrapy into settings."""
+        use_own_downloader(self.settings)
         handlers = {scheme: import_object(name, self.job.folder) for scheme, name in self.job.handlers.items()}
         # Not in the base setting, where Scrapy puts its own for http and https when it runs with no reactor.
         handlers = dict.fromkeys(("http", "https"), HttpDownloadHandler) | handlers
         self.settings.set("DOWNLOAD_HANDLERS", handlers | self.settings.getdict("DOWNLOAD_HANDLERS"), "cmdline")
-
-    def wake(self) -> None:
-        # The engine has no public way to be told that its scheduler has a request again.
-        if (slot := self.crawler.engine._slot) is not None:
-            slot.nextcall.schedule()
 
     def http_for_robots(self, url: str) -> Http:
         return self.job.http_for(host_of(url)).model_copy(update={"max_bytes": _ROBOTS_BYTES})
 
     def request_for(self, url: str, callback: Callable[..., Any], meta: dict[str, Any]) -> Request:
         meta["verbatim_url"] = True  # Scrapy would escape it anew, and not as a browser does.
-        return Request(url, callback, meta=meta, errback=callback, dont_filter=True)
+        return Request(url, callback, meta=meta, dont_filter=True)
 
 
 def fetched_response(response: Response) -> FetchedResponse:

@@ -26,6 +26,8 @@ class RequestCheck(Protocol):
 
 
 class Dispatcher:
+    """Holds a worker's leases by host, and picks the next one that may be sent."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         host_limits = {name: own.max_pages for name, own in job.hosts.items() if own.max_pages is not None}
@@ -46,6 +48,8 @@ class Dispatcher:
     @property
     def needs_sync(self) -> bool:
         """A free slot waits for the frontier, and not for a delay."""
+        if self.in_flight >= self._job.concurrency:
+            return False
         if len(self.hosts) > 4 * self._job.concurrency:
             return False  # Too many to look at each time, and the next tick is near.
         return any(host.starved or (host.can_send and not host.listed) for host in self.hosts.values())
@@ -93,9 +97,11 @@ class Dispatcher:
         host.complete(fetch)
         self.in_flight -= 1
 
-    def finish(self, task: Task) -> None:
-        """The lease has an outcome."""
-        self.hosts[self.leased.pop(task.key).task.host].leases -= 1
+    def finish(self, task: Task) -> HostQueue:
+        """The lease has an outcome. Gives the host that it was leased under."""
+        host = self.hosts[self.leased.pop(task.key).task.host]
+        host.leases -= 1
+        return host
 
     def shorten(self, task: Task) -> None:
         """Lets a URL that is on lease here know of a shorter path, so that its record shows that."""

@@ -4,16 +4,32 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from spongescrapy.crawl.fetch import FetchedResponse
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.job.schema import Job
-from spongescrapy.web.robots import Robots
-from spongescrapy.web.urls import host_of
+from spongescrapy.web.robots import Robots, robots_text
+from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
 NAMESPACE = "run:origins"
 ROBOTS_LIFE = 24 * 3600.0
 """RFC 9309, section 2.4."""
+MAX_ROBOTS_REDIRECTS = 5
+"""RFC 9309, section 2.3.1.2."""
+
+
+def robots_redirect(response: FetchedResponse | None, url: str, redirects: int) -> str | None:
+    """Where to ask next for a robots.txt, after that many redirects."""
+    target = response.location(url) if response is not None else None
+    return target if target and target.startswith(WEB_SCHEMES) and redirects < MAX_ROBOTS_REDIRECTS else None
+
+
+def robots_rules(response: FetchedResponse | None) -> str | None:
+    """The text of the rules. By RFC 9309, section 2.3.1, a 4xx allows all, and None, for 5xx or silence, nothing."""
+    if response is None or response.status >= 500 or response.status == 429:
+        return None
+    return robots_text(response.body) if 200 <= response.status < 300 else ""
 
 
 @dataclass(slots=True)
@@ -39,9 +55,9 @@ class RobotsCache:
             known = self._remember(origin, note)
         return known if known and known.expires > time.time() else None
 
-    def learn(self, origin: str, robots_text: str) -> dict[str, dict[str, Any]]:
+    def learn(self, origin: str, rules: str) -> dict[str, dict[str, Any]]:
         """Gives the notes that share it with other workers."""
-        note = {"text": robots_text, "expires": time.time() + ROBOTS_LIFE}
+        note = {"text": rules, "expires": time.time() + ROBOTS_LIFE}
         self._remember(origin, note)
         return {NAMESPACE: {origin: note}}
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from spongescrapy.crawl.commit_buffer import CommitBuffer
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, is_sitemap
 from spongescrapy.crawl.lru import LruCache
+from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.feeding.scope import widen
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.history import PageHistory, Version
@@ -50,7 +50,9 @@ def follow_seed(scope: Scope, seed_url: str, status: int, target: str) -> str | 
 
 
 class LinkFilter:
-    def __init__(self, job: Job, buffer: CommitBuffer, on_found: Callable[[Task], None]) -> None:
+    """Queues each link that the job's rules let in, and records why the others are refused."""
+
+    def __init__(self, job: Job, buffer: BatchBuilder, on_found: Callable[[Task], None]) -> None:
         self._job = job
         self._buffer = buffer
         self._on_found = on_found

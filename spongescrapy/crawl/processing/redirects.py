@@ -3,15 +3,14 @@
 import logging
 from dataclasses import replace
 
-from spongescrapy.crawl.commit_buffer import CommitBuffer
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult, is_sitemap
 from spongescrapy.crawl.lru import LruCache
+from spongescrapy.crawl.processing.batch import EXAMPLES, BatchBuilder
 from spongescrapy.crawl.processing.link_filter import LinkFilter, redirect_page, stays_on_site
-from spongescrapy.crawl.summary import EXAMPLES
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
 from spongescrapy.web.rules import Refusal
-from spongescrapy.web.urls import WEB_SCHEMES, normalize
+from spongescrapy.web.urls import WEB_SCHEMES
 
 logger = logging.getLogger(__name__)
 
@@ -20,13 +19,10 @@ MOVED_SEEDS = "moved seeds"
 """Lasting notes: a seed's key to the scope rule of where it led, which holds even while the seed is down."""
 
 
-def location_of(response: FetchedResponse, url: str) -> str | None:
-    location = response.headers.get("location")
-    return normalize(location, url) if location else None
-
-
 class RedirectHandler:
-    def __init__(self, buffer: CommitBuffer, link_filter: LinkFilter) -> None:
+    """Queues the targets of redirects, and sees through loops and cookie checks."""
+
+    def __init__(self, buffer: BatchBuilder, link_filter: LinkFilter) -> None:
         self._buffer = buffer
         self._link_filter = link_filter
         self._sent_away: LruCache[str, list[Task]] = LruCache(1000)
@@ -37,7 +33,7 @@ class RedirectHandler:
     def follow(self, fetch: Fetch, response: FetchedResponse) -> FetchResult:
         """Raises `PageError` for a redirect that leads nowhere."""
         task = fetch.task
-        url = location_of(response, task.url)
+        url = response.location(task.url)
         if url is None:
             raise PageError("bad redirect", f"the server answered {response.status} with no usable Location")
         if len(task.chain) >= MAX_HOPS:

@@ -8,12 +8,13 @@ from urllib.parse import unquote
 
 from spongescrapy.crawl.fetch import REDIRECTS, FetchResult
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
+from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
-from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory, Record
 from spongescrapy.frontier.model import Task, Verdict, Visit
 from spongescrapy.records import BROKEN_LINK, REMOVED, UNVERIFIED_LINK
+from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import WEB_SCHEMES, normalize
 
 _REPORTED = "link audit"
@@ -35,20 +36,22 @@ def _is_meant_for_the_web(scheme: str) -> bool:
 
 
 class LinkAudit:
-    def __init__(self, worker: Worker) -> None:
-        assert worker.job.check_links is not None
-        self._worker = worker
-        self._ignored = [re.compile(pattern) for pattern in worker.job.check_links.ignore]
-        self._excluded = [re.compile(pattern) for pattern in worker.job.exclude]
-        self._fetchable = (*WEB_SCHEMES, "file:", *(f"{scheme.lower()}:" for scheme in worker.job.handlers))
-        self._key = worker.link_filter.keys.key
+    """Reports the dead and untested targets of a run, each with the pages that link to it."""
+
+    def __init__(self, run: RunContext) -> None:
+        assert run.job.check_links is not None
+        self._run = run
+        self._ignored = [re.compile(pattern) for pattern in run.job.check_links.ignore]
+        self._excluded = [re.compile(pattern) for pattern in run.job.exclude]
+        self._fetchable = (*WEB_SCHEMES, "file:", *(f"{scheme.lower()}:" for scheme in run.job.handlers))
+        self._key = UrlKeys(run.job.identity).key
         self._findings: dict[str, tuple[str, dict[str, Any]]] = {}
         self._redirects: dict[str, str] = {}
         self._urls: dict[str, str] = {}
         self._found_on: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     async def report(self, *, finished: bool) -> None:
-        frontier, run = self._worker.frontier, self._worker.run.number
+        frontier, run = self._run.frontier, self._run.number
         await self._gather_failures()
         async for rows in in_steps(frontier.history(), 100):
             for page in (PageHistory.from_row(row) for row in rows if row.run == run):
@@ -65,7 +68,7 @@ class LinkAudit:
 
     async def _gather_failures(self) -> None:
         verdicts = (Verdict.FAILED, Verdict.ROBOTS, Verdict.REDIRECTED)
-        async for visits in in_steps(self._worker.frontier.visits(verdicts)):
+        async for visits in in_steps(self._run.frontier.visits(verdicts)):
             for visit in visits:
                 if visit.target is not None:
                     self._redirects[visit.task.key] = visit.target
@@ -122,9 +125,9 @@ class LinkAudit:
                 end = self._end_of(target) if target in self._redirects else None
                 wanted[self._key(end) if end else target].append(key)
         async for targets in in_steps(wanted, 100):
-            for target, row in self._worker.frontier.recall(targets).items():
+            for target, row in self._run.frontier.recall(targets).items():
                 names = PageHistory.from_row(row).version.fragment_names
-                if names is not None and row.run == self._worker.run.number:
+                if names is not None and row.run == self._run.number:
                     self._find_missing(wanted[target], set(names))
 
     def _find_missing(self, keys: list[str], names: set[str]) -> None:
@@ -134,26 +137,24 @@ class LinkAudit:
                 self._findings[key] = BROKEN_LINK, {"status": None, "error": f"the page has no #{unquote(fragment)}"}
 
     async def _report(self, key: str, previous: dict[str, Any] | None) -> None:
-        worker, (kind, fields), url = self._worker, self._findings[key], self._urls[key]
-        if previous is not None and previous["run"] == worker.run.number:
+        run, (kind, fields), url = self._run, self._findings[key], self._urls[key]
+        if previous is not None and previous["run"] == run.number:
             return
         change = "new" if previous is None else "unchanged" if previous["type"] == kind else "changed"
-        record = worker.emitter.own_record(key, url, "link", change, **fields, found_on=list(self._found_on[key]))
-        note = {"run": worker.run.number, "url": url, "type": kind, "id": record["id"]}
+        record = run.emitter.own_record(key, url, "link", change, **fields, found_on=list(self._found_on[key]))
+        note = {"run": run.number, "url": url, "type": kind, "id": record["id"]}
         await self._enter(key, record | {"type": kind}, note)
-        worker.buffer.count(kind)
+        run.buffer.count(kind)
 
     async def _withdraw(self, key: str, previous: dict[str, Any]) -> None:
-        record = self._worker.emitter.own_record(
-            f"link {key}", previous["url"], REMOVED, "changed", ids=[previous["id"]]
-        )
+        record = self._run.emitter.own_record(f"link {key}", previous["url"], REMOVED, "changed", ids=[previous["id"]])
         await self._enter(key, record, None)
 
     async def _enter(self, key: str, record: Record, note: dict[str, Any] | None) -> None:
         result = FetchResult(Task(key, record["url"], ""), notes={_REPORTED: {key: note}})
         try:
-            result.records = await self._worker.emitter.pipelines([record])
+            result.records = await self._run.emitter.pipelines([record])
         except PageError as error:
-            self._worker.buffer.count_error(record["url"], error)
+            self._run.buffer.count_error(record["url"], error)
             result.records = [record]  # An enhancer that was written for pages must not hide a dead link.
-        self._worker.buffer.add(result)
+        self._run.buffer.add(result)

@@ -7,8 +7,8 @@ from typing import Any
 from spongescrapy import layout
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.run.delivery import Delivery
-from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.opening import EPOCH, prune
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
 from spongescrapy.crawl.worker import Worker
@@ -16,23 +16,25 @@ from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import EvictedError
 from spongescrapy.feeding.feeder import Feeder
 from spongescrapy.frontier.history import PageHistory
-from spongescrapy.frontier.model import Flag, LeaseResponse, Task
-from spongescrapy.web.urls import host_of, normalize
+from spongescrapy.frontier.model import LeaseResponse
 
 MAX_LAG = 5000
 """Log entries by which the writers may fall behind before leasing waits."""
 
 
 class Coordinator:
+    """Leads a run: queues its seeds, delivers its log to the writers, and ends it."""
+
     def __init__(self, worker: Worker, directory: CrawlDirectory) -> None:
         self._worker = worker
         self._directory = directory
-        self._frontier = worker.frontier
-        worker.context.run_folder.mkdir(parents=True, exist_ok=True)
-        self._summary_file = worker.context.run_folder / layout.SUMMARY
+        self._run = run = worker.run
+        self._frontier = run.frontier
+        run.output.run_folder.mkdir(parents=True, exist_ok=True)
+        self._summary_file = run.output.run_folder / layout.SUMMARY
         self._summary_file.unlink(missing_ok=True)
-        self._delivery = Delivery(worker.job, worker.context, self._frontier, worker.token, directory.id)
-        self.feeder = Feeder(worker.job, directory, self._frontier)
+        self._delivery = Delivery(run.job, run.output, self._frontier, run.token, directory.id)
+        self.feeder = Feeder(run.job, directory, self._frontier)
         self._clock = time.monotonic()
         self._quiet = False
         self._closed = False
@@ -47,19 +49,19 @@ class Coordinator:
         if error := self._delivery.error or self.feeder.error:
             raise error
         self._delivery.notify(offer.written)
-        details, now = offer.run.details, time.monotonic()
+        state, now = RunState.of(offer.run), time.monotonic()
         if now - self._clock > 0.2 or offer.drained:
-            if not details.get("paused"):
-                self._worker.buffer.count("milliseconds", round(1000 * (now - self._clock)))
+            if not state.paused:
+                self._run.buffer.count("milliseconds", round(1000 * (now - self._clock)))
             self._clock = now
-        lagging = self._delivery.lag > MAX_LAG / (2 if details.get("lagging") else 1)
-        if lagging != bool(details.get("lagging")):
-            self._update({"lagging": lagging})
+        lagging = self._delivery.lag > MAX_LAG / (2 if state.lagging else 1)
+        if lagging != state.lagging:
+            self._update(RunState(lagging=lagging))
         self._offer = offer
         self._offered.set()
 
-    def _update(self, details: dict[str, Any], *, ended: bool | None = None) -> None:
-        self._frontier.update_run(details, ended=ended, token=self._worker.token)
+    def _update(self, state: RunState, *, ended: bool | None = None) -> None:
+        state.save(self._frontier, ended=ended, token=self._run.token)
 
     async def _next_offer(self, *, sync_now: bool = False) -> LeaseResponse:
         """The first that comes after all that is in the commit buffer now was committed."""
@@ -72,12 +74,12 @@ class Coordinator:
 
     async def _lead(self) -> None:
         await self._begin()
-        finalizer = RunFinalizer(self._worker)
+        finalizer = self._worker.finalizer()
         while True:
             offer = await self._next_offer()
             if not self._is_over(offer):
                 continue
-            if not offer.run.details.get("abort") and await finalizer.queue_more(offer):
+            if not RunState.of(offer.run).abort and await finalizer.queue_more(offer):
                 self._worker.sync_now()
                 continue
             outcome, reason = await finalizer.settle(offer)
@@ -85,37 +87,36 @@ class Coordinator:
             while not self._delivery.idle and not self._delivery.error:
                 await asyncio.sleep(0.005)
             if self._is_over(last := await self._next_offer(sync_now=True)) and last.written == offer.written:
-                return self._end(last.written, outcome, reason, await finalizer.traps(last))
+                return self._end(last.written, outcome, reason, await finalizer.findings(last))
 
     async def _begin(self) -> None:
         worker = self._worker
-        if worker.run.details["rotate"]:
+        if self._run.state.rotate:
             await self._queue_history()
         self.feeder.start()
         while not self.feeder.ready:
             await asyncio.sleep(0.005)
-        for url in filter(None, map(normalize, worker.job.start_urls)):
-            worker.buffer.queue(Task(worker.link_filter.keys.key(url), url, host_of(url), flags=Flag.SEED))
-        if worker.run.details["rotate"]:  # Nobody leases until the queue is in order and its seeds are marked.
+        worker.queue_seeds()
+        if self._run.state.rotate:  # Nobody leases until the queue is in order and its seeds are marked.
             await self._next_offer(sync_now=True)
-            self._update({"rotate": False})
+            self._update(RunState(rotate=False))
         worker.sync_now()
 
     async def _queue_history(self) -> None:
         """After a run that a limit ended, the pages that have waited longest go first."""
-        number = self._worker.run.number
+        number = self._run.number
         first = (number // EPOCH - 1) * EPOCH
         async for rows in in_steps(self._frontier.history(live_before=number), 2000):
             for row in rows:
-                self._worker.buffer.queue(task_of(PageHistory.from_row(row), rank=max(row.run - first, 1)))
+                self._run.buffer.queue(task_of(PageHistory.from_row(row), rank=max(row.run - first, 1)))
 
     def _is_over(self, offer: LeaseResponse) -> bool:
-        details = offer.run.details
-        if self._worker.out_of_time or details.get("abort"):
+        state = RunState.of(offer.run)
+        if self._worker.halted:
             status = self._frontier.status()
             feeding = self.feeder.busy or any(worker.feeding for worker in status.workers)
-            return not status.leased and (bool(details.get("abort")) or not feeding)
-        if not offer.drained or self.feeder.busy or details.get("paused"):
+            return not status.leased and (bool(state.abort) or not feeding)
+        if not offer.drained or self.feeder.busy or state.paused:
             self._quiet = False
             return False
         # An import may have ended between that offer and now, so the next one decides.
@@ -123,18 +124,18 @@ class Coordinator:
         self._worker.sync_now()
         return was_quiet
 
-    def _end(self, written: int, outcome: str, reason: str | None, traps: list[dict[str, Any]]) -> None:
+    def _end(self, written: int, outcome: str, reason: str | None, findings: dict[str, Any]) -> None:
         self.close(written, 10)
         if self._delivery.error:
             raise self._delivery.error
-        self._worker.buffer.commit()
-        job, run = self._worker.job, self._worker.run.number
-        summary = summarize(self._frontier, job, outcome, reason) | {"traps": traps}
+        self._run.buffer.commit()
+        job, run = self._run.job, self._run.number
+        summary = summarize(self._frontier, job, outcome, reason) | findings
         self._worker.seal_archive()
         # The summary goes first: after a kill between the two, the same command ends this run and not the next.
         write_summary(self._directory, summary)
         try:
-            self._update({"summary": summary, "ended_at": time.time()}, ended=True)
+            self._update(RunState(summary=summary, ended_at=time.time()), ended=True)
         except EvictedError:
             self._summary_file.unlink()  # This worker was frozen, and another one's directory has the output.
             raise

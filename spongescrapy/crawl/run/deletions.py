@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, FetchResult
 from spongescrapy.crawl.processing.diff import describe_change, is_emptied
-from spongescrapy.crawl.processing.link_filter import redirect_page, task_of
+from spongescrapy.crawl.processing.link_filter import LinkFilter, redirect_page, task_of
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
+from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
-from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
-from spongescrapy.records import GONE
 from spongescrapy.web.media import accepts
 from spongescrapy.web.urls import host_of, origin_of
 
@@ -33,19 +32,22 @@ def is_orphan(visit: Visit | None) -> bool:
     return visit is None or visit.verdict in REFUSALS or visit.task.kind < Kind.PAGE
 
 
-async def unvisited(worker: Worker) -> AsyncIterator[tuple[PageHistory, Visit | None]]:
-    frontier = worker.frontier
-    async for rows in in_steps(frontier.history(live_before=worker.run.number)):
+async def unvisited(run: RunContext) -> AsyncIterator[tuple[PageHistory, Visit | None]]:
+    frontier = run.frontier
+    async for rows in in_steps(frontier.history(live_before=run.number)):
         visits = frontier.lookup([row.key for row in rows])
         for row in rows:
             yield PageHistory.from_row(row), visits.get(row.key)
 
 
 class DeletionDetector:
-    def __init__(self, worker: Worker, outcome: str, *, whole: bool) -> None:
+    """Settles each such page as `gone`, `unknown` or `changed`, and guards against a loss that is too large."""
+
+    def __init__(self, run: RunContext, link_filter: LinkFilter, outcome: str, *, whole: bool) -> None:
         """`whole`: no seed led elsewhere and no URL was passed over, so what was not reached is not linked."""
-        self._worker = worker
-        self._recrawl = worker.job.recrawl
+        self._run = run
+        self._link_filter = link_filter
+        self._recrawl = run.job.recrawl
         self._failed = outcome == "failed"
         self._whole = whole and outcome == "finished"
         self._origins_down: set[str] = set()
@@ -55,7 +57,7 @@ class DeletionDetector:
         if not self._whole or self._recrawl.orphans != "gone":
             return
         answering: set[str] = set()
-        async for visits in in_steps(self._worker.frontier.visits((Verdict.FETCHED, Verdict.FAILED, Verdict.ROBOTS))):
+        async for visits in in_steps(self._run.frontier.visits((Verdict.FETCHED, Verdict.FAILED, Verdict.ROBOTS))):
             for visit in visits:
                 if visit.verdict == Verdict.FETCHED:
                     answering.add(origin_of(visit.task.url))
@@ -67,7 +69,7 @@ class DeletionDetector:
         """The hosts on which too many pages would go, lose their records or turn into one page, with how many."""
         going: Counter[str] = Counter()
         alike: Counter[tuple[str, str]] = Counter()
-        async for page, visit in unvisited(self._worker):
+        async for page, visit in unvisited(self._run):
             outcome = self._outcome(page, visit)
             if outcome and outcome.change == "gone":
                 going[host_of(page.url)] += 1
@@ -85,15 +87,15 @@ class DeletionDetector:
 
     async def _live_before(self, hosts: dict[str, int]) -> Counter[str]:
         live: Counter[str] = Counter()
-        async for rows in in_steps(self._worker.frontier.history()):
+        async for rows in in_steps(self._run.frontier.history()):
             pages = (PageHistory.from_row(row) for row in rows if row.live)
             live.update(
-                host for page in pages if page.since < self._worker.run.number and (host := host_of(page.url)) in hosts
+                host for page in pages if page.since < self._run.number and (host := host_of(page.url)) in hosts
             )
         return live
 
     async def settle(self, guarded: dict[str, int]) -> None:
-        async for page, visit in unvisited(self._worker):
+        async for page, visit in unvisited(self._run):
             outcome = self._outcome(page, visit)
             if outcome is None:
                 continue
@@ -102,11 +104,11 @@ class DeletionDetector:
             result = await (
                 self._emit_tombstone(page, outcome) if outcome.change == "gone" else self._keep(page, visit, outcome)
             )
-            self._worker.buffer.add(result)
+            self._run.buffer.add(result)
 
     def _outcome(self, page: PageHistory, visit: Visit | None) -> PageOutcome | None:
         """None leaves the page as it is."""
-        if page.held is not None and page.held_in == self._worker.run.number:
+        if page.held is not None and page.held_in == self._run.number:
             return PageOutcome("held")
         if visit is None or is_orphan(visit):
             return self._outcome_of_orphan(page)
@@ -122,7 +124,7 @@ class DeletionDetector:
         if visit.verdict == Verdict.REDIRECTED and visit.status in PERMANENT_REDIRECTS and self._arrives(visit):
             return PageOutcome("gone", "moved", visit.status, visit.target)
         # Only an edit of `accept` rules a page out. An error page in place of a PDF does not.
-        if visit.verdict == Verdict.NOT_ACCEPTED and not accepts(self._worker.job.accept, page.version.media_type):
+        if visit.verdict == Verdict.NOT_ACCEPTED and not accepts(self._run.job.accept, page.version.media_type):
             return PageOutcome("gone", str(visit.verdict), visit.status)
         return PageOutcome("unknown")
 
@@ -132,12 +134,12 @@ class DeletionDetector:
         for _ in range(4 * MAX_HOPS):
             if step is None or step.target is None:
                 return step is None or step.status not in REDIRECTS
-            key = self._worker.link_filter.keys.key(step.target)
-            step = self._worker.frontier.lookup([key]).get(key)
+            key = self._link_filter.keys.key(step.target)
+            step = self._run.frontier.lookup([key]).get(key)
         return False
 
     def _outcome_of_orphan(self, page: PageHistory) -> PageOutcome | None:
-        refusal = self._worker.link_filter.refusal_for(task_of(page))
+        refusal = self._link_filter.refusal_for(task_of(page))
         if refusal is not None and (self._whole or refusal.verdict != Verdict.OUT_OF_SCOPE):
             return PageOutcome("gone", refusal.verdict)
         if not self._whole or self._recrawl.orphans != "gone":
@@ -145,28 +147,28 @@ class DeletionDetector:
         return PageOutcome("unknown") if origin_of(page.url) in self._origins_down else PageOutcome("gone", "orphan")
 
     async def _emit_tombstone(self, page: PageHistory, outcome: PageOutcome) -> FetchResult:
-        records = await self._worker.emitter.tombstone(
-            page, GONE, "gone", reason=outcome.reason, status=outcome.status, moved_to=outcome.moved_to, ids=page.ids
+        result = FetchResult(task_of(page), forget=True, change="gone")
+        await self._run.emitter.emit_gone(
+            result, page, reason=outcome.reason, status=outcome.status, moved_to=outcome.moved_to
         )
-        result = FetchResult(task_of(page), forget=True, change="gone", records=records)
         if outcome.status and outcome.moved_to:
             result.forget, result.page = (
                 False,
-                redirect_page(result.task, self._worker.run.number, outcome.status, outcome.moved_to),
+                redirect_page(result.task, self._run.number, outcome.status, outcome.moved_to),
             )
         return result
 
     async def _keep(self, page: PageHistory, visit: Visit | None, outcome: PageOutcome) -> FetchResult:
-        settled = replace(page, run=self._worker.run.number, held=None, held_in=0, held_capture=None)
+        settled = replace(page, run=self._run.number, held=None, held_in=0, held_capture=None)
         if visit is not None and not is_orphan(visit):
             settled.depth, settled.hops, settled.via = visit.task.depth, visit.task.hops, visit.task.via
-        result = FetchResult(task_of(page), page=settled, change="unknown")
+        result = FetchResult(task_of(page), page=settled, replaces=page.version, change="unknown")
         if outcome.change == "held" and page.held is not None:
             result.page = replace(settled, version=page.held, capture=page.held_capture)
             result.change, result.diff = "changed", describe_change(page.version, page.held)
         try:
-            await self._worker.emitter.emit(result)
+            await self._run.emitter.emit(result)
         except PageError as error:
-            self._worker.buffer.count_error(page.url, error)
+            self._run.buffer.count_error(page.url, error)
             return FetchResult(task_of(page), page=settled, change="unknown")
         return result

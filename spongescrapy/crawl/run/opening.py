@@ -4,9 +4,9 @@ import hashlib
 import json
 import logging
 import shutil
-from typing import Any
 
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier import contract
@@ -31,10 +31,13 @@ def _hash(value: object) -> str:
     return hashlib.sha1(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def job_details(job: Job) -> dict[str, Any]:
-    """Defaults are left out, so that a release that adds a key still knows an earlier release's run for its own."""
+def job_hashes(job: Job) -> RunState:
+    """What tells a job from another.
+
+    Defaults are left out, so that a release that adds a key still knows an earlier release's run for its own.
+    """
     given = from_stored(stored_form(job)).model_dump(mode="json", exclude_defaults=True)
-    return {"job": _hash(given), "fixed": {key: _hash(given.get(key)) for key in FIXED_FOR_A_RUN}}
+    return RunState(job=_hash(given), fixed={key: _hash(given.get(key)) for key in FIXED_FOR_A_RUN})
 
 
 def has_limits(job: Job) -> bool:
@@ -51,10 +54,12 @@ def has_output(frontier: Frontier) -> bool:
 
 
 class RunOpener:
+    """Opens, resumes or continues the run that a command asks for."""
+
     def __init__(self, invocation: Invocation, frontier: Frontier) -> None:
         self._invocation = invocation
         self._frontier = frontier
-        self._details = job_details(invocation.job)
+        self._hashes = job_hashes(invocation.job)
 
     def enter(self) -> Run | None:
         """The run that this command works on, or None if it has nothing to do."""
@@ -64,6 +69,7 @@ class RunOpener:
         if key is not None and self.key_has_ended(run):
             logger.info("The run with the key %s has ended, so there is nothing to crawl.", key)
             return None
+        self._check_same_spider(run)
         self._warn_of_another_site()
         goes_on = run is not None and (invocation.carry_on or not (run.ended or invocation.new_run))
         if key is not None:  # Before the run can end, or a late host would open another.
@@ -71,7 +77,7 @@ class RunOpener:
         if run is not None and not run.ended and not invocation.new_run:
             self._resume(run, status)
         elif run is not None and invocation.carry_on:
-            if run.details["summary"]["outcome"] != "limit":
+            if RunState.of(run).outcome != "limit":
                 logger.info("No limit ended run %d, so there is nothing to continue.", run.number)
                 return None
             self._carry_on(run, status)
@@ -81,6 +87,11 @@ class RunOpener:
         assert run is not None
         self.check_same_job(run)
         return run
+
+    def _check_same_spider(self, run: Run | None) -> None:
+        if run is not None and (before := RunState.of(run).spider) != self._invocation.spider:
+            whose = f"the spider {before!r}" if before else "a job with no spider of its own"
+            raise UsageError(f"This crawl belongs to {whose}. Give this one another directory or name.")
 
     def _warn_of_another_site(self) -> None:
         before, now = (
@@ -105,7 +116,7 @@ class RunOpener:
         return bool(number < run.number or (number == run.number and run.ended and not self._invocation.carry_on))
 
     def check_same_job(self, run: Run) -> None:
-        if run.details["job"] == self._details["job"]:
+        if RunState.of(run).job == self._hashes.job:
             return
         theirs, ours = self._frontier.notes("job").get("job", {}), stored_form(self._invocation.job)
         keys = ", ".join(key for key in ours | theirs if ours.get(key) != theirs.get(key))
@@ -118,17 +129,20 @@ class RunOpener:
         """Does nothing if another host opens it first."""
         job, number = self._invocation.job, last.number + 1 if last else 1
         abandoned = last is not None and not last.ended
-        limited = last is not None and last.ended and last.details["summary"]["outcome"] == "limit"
+        limited = last is not None and last.ended and RunState.of(last).outcome == "limit"
         rotate = limited and has_limits(job)
         # What an abandoned run put into the history may never have reached a writer.
         tombstones = self._tombstones() if abandoned else []
-        details = self._details | {
-            "full": full,
-            "emit_all": full or abandoned,
-            "rotate": rotate,
-        }
-        details["relinked"] = [0, self._details["job"]]
-        if self._frontier.open_run(Run(number, False, details), keep_queue=rotate and number % EPOCH != 0):
+        state = RunState(
+            job=self._hashes.job,
+            fixed=self._hashes.fixed,
+            spider=self._invocation.spider,
+            full=full,
+            emit_all=full or abandoned,
+            rotate=rotate,
+            relinked=[0, self._hashes.job],
+        )
+        if self._frontier.open_run(Run(number, False, state.details()), keep_queue=rotate and number % EPOCH != 0):
             self._frontier.commit(None, Batch(log=tombstones, notes={"job": {"job": stored_form(job)}}))
 
     def _tombstones(self) -> list[bytes]:
@@ -147,18 +161,20 @@ class RunOpener:
         if self._invocation.backend and any(worker.silent_for < contract.WORKER_TIMEOUT for worker in others):
             logger.info("Joining run %d.", run.number)
             return
-        if self._invocation.full and not run.details["full"]:
+        if self._invocation.full and not RunState.of(run).full:
             raise UsageError(f"Run {run.number} is unfinished and not a full one. Finish it first, or add --new-run.")
-        self._take_edits(run, {})
+        self._take_edits(run)
         logger.info("Resuming run %d: %d pages are done and %d URLs queued.", run.number, status.pages, status.queued)
 
     def _carry_on(self, run: Run, status: Status) -> None:
         spent = status.counters.get("milliseconds", 0)
-        self._take_edits(run, {"allowance_from": spent, "guarded": None}, renew=True)
+        self._take_edits(run)
+        RunState(allowance_from=spent, guarded=None, closed=None).save(self._frontier, ended=False, renew=True)
         logger.info("Continuing run %d with a fresh allowance: %d URLs are queued.", run.number, status.queued)
 
-    def _take_edits(self, run: Run, details: dict[str, Any], *, renew: bool = False) -> None:
-        edited = [key for key, value in self._details["fixed"].items() if run.details["fixed"].get(key) != value]
+    def _take_edits(self, run: Run) -> None:
+        before = RunState.of(run).fixed
+        edited = [key for key, value in self._hashes.fixed.items() if before.get(key, _hash(None)) != value]
         if edited == ["writers"] and not has_output(self._frontier):
             # A cursor goes by its writer's position, which may now be another's.
             namespace = f"{contract.RUN_SPACE}cursors"
@@ -170,9 +186,7 @@ class RunOpener:
                 "Undo that to carry on, or add --new-run to start again."
             )
         self._frontier.commit(None, Batch(notes={"job": {"job": stored_form(self._invocation.job)}}))
-        self._frontier.update_run(
-            self._details | details | {"paused": False, "lagging": False}, ended=False if renew else None, renew=renew
-        )
+        RunState(job=self._hashes.job, fixed=self._hashes.fixed, paused=False, lagging=False).save(self._frontier)
 
 
 def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: int) -> None:

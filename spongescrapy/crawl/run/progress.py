@@ -6,6 +6,7 @@ import sys
 import time
 from collections import deque
 
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.summary import count_of, size_in_words
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import LeaseResponse
@@ -35,14 +36,15 @@ class Progress:
         then, pages_then = self._samples[0]
         rate = max(status.pages - pages_then, 0) / max(now - then, 0.1)
         errors = sum(count for name, count in counters.items() if name.startswith("error:"))
-        waits = {"paused": "paused", "lagging": "waiting for a writer"}
+        state = RunState.of(offer.run)
         parts = [
-            count_of(status.pages, "page") + ("" if offer.run.details.get("paused") else f" ({rate:.1f}/s)"),
+            count_of(status.pages, "page") + ("" if state.paused else f" ({rate:.1f}/s)"),
             f"{status.queued:,} queued",
             size_in_words(counters.get("bytes", 0)),
             count_of(errors, "error") if errors else "",
             count_of(offer.workers, "worker") if offer.workers > 1 else "",
-            *(text for name, text in waits.items() if offer.run.details.get(name)),
+            "paused" if state.paused else "",
+            "waiting for a writer" if state.lagging else "",
             import_progress or "",
         ]
         line = f"Run {offer.run.number}: {', '.join(filter(None, parts))}"

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from spongescrapy import layout
 from spongescrapy.crawl.invocation import Invocation
@@ -13,10 +14,10 @@ from spongescrapy.crawl.run.crashes import count_crashes
 from spongescrapy.crawl.run.opening import RunOpener, has_output
 from spongescrapy.crawl.run.processes import WorkerProcesses
 from spongescrapy.crawl.run.progress import Progress
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.summary import Summary, describe, summarize, write_summary
-from spongescrapy.crawl.worker import Engine, Worker
+from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError, StoreUnavailableError, WriterError
-from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Run
 
@@ -29,22 +30,31 @@ MAX_OUTAGE = 300.0
 MAX_WAIT_FOR_CHILDREN = 30.0
 POLL = 0.1
 
+WorkerT = TypeVar("WorkerT", bound=Worker)
 
-class Supervisor:
-    def __init__(self, invocation: Invocation, frontier: Frontier, engine: Engine, processes: WorkerProcesses) -> None:
+
+class Supervisor(Generic[WorkerT]):
+    """Keeps one worker of this process in the latest run, until the command is done."""
+
+    def __init__(
+        self,
+        invocation: Invocation,
+        frontier: Frontier,
+        make_worker: Callable[[Run], WorkerT],
+        processes: WorkerProcesses,
+    ) -> None:
         self._invocation = invocation
         self._frontier = frontier
-        self._engine = engine
+        self._make_worker = make_worker
         self._processes = processes
         self._runs = RunOpener(invocation, frontier)
-        self._extraction = ExtractorChain(invocation.job)
         self._leads = invocation.worker_number == 0
         self._progress = Progress(frontier, shown=self._leads)
         self._stop_code: int | None = None
         self._stop_seen: object = None
         self._recovered = False
         self._forwarder: Forwarder | None = None
-        self.worker: Worker | None = None
+        self.worker: WorkerT | None = None
         self.summary: Summary | None = None
 
     def stop(self, code: int) -> None:
@@ -61,14 +71,13 @@ class Supervisor:
             logger.error("%s", error)
             return error.exit_code
         finally:
-            self._extraction.close()
             self._processes.wait_for_children()
 
     async def _run(self) -> int:
         invocation = self._invocation
         run = await self._wait_for_run() if invocation.join or not self._leads else self._runs.enter()
         if run is not None:
-            self._stop_seen = run.details.get("stop")
+            self._stop_seen = RunState.of(run).stop
         code: int = ExitCode.OK
         while run is not None:
             code = await self._work_through_outages(run)
@@ -86,7 +95,7 @@ class Supervisor:
             await asyncio.sleep(0.005)
 
     def _recover(self) -> None:
-        """Once, after those who crawled here before."""
+        """Cleans up after the workers that died in this directory, once."""
         if self._recovered:
             return
         directory = self._invocation.directory
@@ -127,14 +136,14 @@ class Supervisor:
                 if not run.ended and self._stop_code is None:
                     self._runs.check_same_job(run)
                     return run
-                if opens and self._stop_code is None and time.monotonic() >= due and not run.details.get("paused"):
+                if opens and self._stop_code is None and time.monotonic() >= due and not RunState.of(run).paused:
                     self._runs.open_after(run)
                     continue
             await asyncio.sleep(POLL)
         return None
 
     def _apply_stop_request(self, run: Run) -> None:
-        if (asked := run.details.get("stop")) is not None and asked != self._stop_seen:
+        if (asked := RunState.of(run).stop) is not None and asked != self._stop_seen:
             self.stop(ExitCode.SIGINT)
 
     async def _work_through_outages(self, run: Run) -> int:
@@ -148,7 +157,7 @@ class Supervisor:
                     lost_at = None
                     logger.info("The store is back.")
                 if latest.ended:
-                    return self._report(latest.details["summary"])
+                    return self._report(RunState.of(latest).summary)
                 self._runs.check_same_job(latest)
                 self._recover()
                 await self._work(latest)
@@ -165,7 +174,7 @@ class Supervisor:
 
     async def _work(self, run: Run) -> None:
         """Until the run ends or this process is told to stop."""
-        worker = self.worker = Worker(self._invocation, self._frontier, run, self._extraction, self._engine)
+        worker = self.worker = self._make_worker(run)
         coordinator: Coordinator | None = None
         try:
             while self._stop_code is None:
@@ -187,7 +196,7 @@ class Supervisor:
                 self._leave(worker, coordinator, error)
             if isinstance(error, OSError):
                 raise SpongeError(
-                    f"Cannot write to {error.filename or worker.context.crawl_folder}: {error.strerror}."
+                    f"Cannot write to {error.filename or worker.run.output.crawl_folder}: {error.strerror}."
                 ) from error
             raise
         self._leave(worker, coordinator, None)
@@ -220,7 +229,7 @@ class Supervisor:
                 coordinator.task.cancel()
                 coordinator.close(written, 0 if passing else 1)
         if not isinstance(error, StoreUnavailableError):
-            self._frontier.leave(worker.token)
+            self._frontier.leave(worker.run.token)
         if coordinator is not None and not passing and not ended:
             self._report_unfinished(error)
 
@@ -247,7 +256,9 @@ class Supervisor:
             if (folder / layout.SUMMARY).exists():
                 logger.info("  %-9s%s", "Output", folder)
             if summary["outcome"] == "limit":
-                logger.info("Add --continue to carry this run on.")
+                logger.info(
+                    "%s to carry this run on.", "Set SPONGE_CONTINUE=1" if self._invocation.spider else "Add --continue"
+                )
             if summary["reason"]:
                 logger.error("%s", summary["reason"])
         return int(summary["exit_code"])

@@ -4,23 +4,19 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from spongescrapy.crawl.fetch import REDIRECTS, Fetch, FetchedResponse, FetchResult
-from spongescrapy.crawl.politeness.failures import HOST_LEFT, UNREADABLE_ROBOTS, Failures
+from spongescrapy.crawl.failures import HOST_LEFT, UNREADABLE_ROBOTS, Failures
+from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.politeness.health import back_off
 from spongescrapy.crawl.politeness.hosts import HostQueue
-from spongescrapy.crawl.politeness.robots_cache import RobotsCache, RobotsEntry
+from spongescrapy.crawl.politeness.robots_cache import RobotsCache, RobotsEntry, robots_redirect, robots_rules
 from spongescrapy.crawl.processing.link_filter import LinkFilter
-from spongescrapy.crawl.processing.redirects import location_of
 from spongescrapy.errors import PageError
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
 from spongescrapy.job.schema import Job
 from spongescrapy.web.exchange import FetchError
-from spongescrapy.web.robots import robots_text
 from spongescrapy.web.urls import normalize, origin_of
 
-MAX_ROBOTS_REDIRECTS = 5
-"""RFC 9309, section 2.3.1.2."""
 _BARRED, _RULED_OUT = -9998, -5000
 _WEB = ("http://", "https://")
 
@@ -119,12 +115,11 @@ class Preconditions:
         status = response.status if response else error.code if isinstance(error, FetchError) else -5
         result = FetchResult(task, None, status, response, fetch, "text/plain" if status == 200 else None)
         host.prerequisite = None
-        target = location_of(response, task.url) if response and status in REDIRECTS else None
-        if target and target.startswith(_WEB) and len(task.chain) < MAX_ROBOTS_REDIRECTS:
+        if target := robots_redirect(response, task.url, len(task.chain)):
             hop = replace(task, url=target, hops=task.hops + "R", via=task.url, chain=(*task.chain, task.url))
             host.prerequisite = Fetch(hop)
-        elif response is not None and status < 500 and status != 429:
-            result.notes = self._robots.learn(origin, robots_text(response.body) if 200 <= status < 300 else "")
+        elif (rules := robots_rules(response)) is not None:
+            result.notes = self._robots.learn(origin, rules)
             known = self._robots.get(origin)
             if host.politeness.robots and known and known.robots and known.robots.crawl_delay:
                 self._obey_crawl_delay(host, origin, known.robots.crawl_delay)

@@ -3,10 +3,9 @@
 import logging
 import time
 from dataclasses import replace
-from http import HTTPStatus
 
 from spongescrapy.crawl.commit_buffer import CommitBuffer
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult
+from spongescrapy.crawl.fetch import BLOCKED, PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.politeness.health import back_off, retry_after
 from spongescrapy.crawl.politeness.hosts import HostQueue
 from spongescrapy.crawl.politeness.robots_cache import RobotsCache
@@ -26,11 +25,6 @@ MIN_THROTTLE_RETRIES = 4
 UNREADABLE_ROBOTS = "robots.txt unreadable"
 HOST_LEFT = "host left"
 _INTERNAL_ERROR, _NO_ROBOTS, _OUT_OF_RETRIES = -5, -61, -8
-
-
-def status_error(status: int) -> PageError:
-    phrase = HTTPStatus(status).phrase if status in HTTPStatus._value2member_map_ else "an unknown status"
-    return PageError(f"HTTP {status}", f"the server answered {status} ({phrase})")
 
 
 def wait_asked(response: FetchedResponse) -> float | None:
@@ -57,7 +51,7 @@ def is_transient(response: FetchedResponse | None, error: PageError) -> bool:
     if response is None:
         return False
     return (
-        response.status >= 500 or response.status in (408, 429) or error.kind == "blocked" or bool(wait_asked(response))
+        response.status >= 500 or response.status in (408, 429) or error.kind == BLOCKED or bool(wait_asked(response))
     )
 
 
@@ -80,7 +74,7 @@ class Failures:
         elif response is not None and ((asked := wait_asked(response)) or response.status in THROTTLES):
             health.throttled_pages += not fetch.task.tries
             self._back_off(host, fetch, response.status, asked, error)
-        elif error is not None and error.kind == "blocked":
+        elif error is not None and error.kind == BLOCKED:
             self._back_off(host, fetch, 503, None, error)
         elif response is not None and fetch.started > host.backoff_began:
             small = len(response.exchange.payload) < 1_000_000 and not response.rendered

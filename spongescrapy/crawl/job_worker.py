@@ -1,0 +1,109 @@
+"""The worker of the generic spider, which crawls what a job describes."""
+
+import asyncio
+import time
+
+from spongescrapy.crawl.failures import Failures
+from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
+from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.crawl.lru import LruCache
+from spongescrapy.crawl.politeness.dispatch import Dispatcher
+from spongescrapy.crawl.politeness.hosts import HostQueue
+from spongescrapy.crawl.politeness.robots_cache import RobotsCache
+from spongescrapy.crawl.preconditions import Preconditions
+from spongescrapy.crawl.processing.link_filter import LinkFilter
+from spongescrapy.crawl.processing.parser import PageParser, error_in_response
+from spongescrapy.crawl.processing.redirects import MOVED_SEEDS
+from spongescrapy.crawl.processor import ResponseProcessor
+from spongescrapy.crawl.run.crashes import crashing_keys
+from spongescrapy.crawl.run.finalizer import RunFinalizer
+from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.worker import Engine, Worker
+from spongescrapy.errors import PageError, SpongeError, StoreError
+from spongescrapy.extractors.extraction import ExtractorChain
+from spongescrapy.feeding.scope import COUNTER, SharedScope
+from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.model import Flag, Kind, LeaseResponse, Run, Task
+from spongescrapy.web.urls import host_of, normalize
+
+
+class JobWorker(Worker):
+    """Puts a job's rules, robots.txt and retry policy around each request."""
+
+    def __init__(
+        self, invocation: Invocation, frontier: Frontier, run: Run, engine: Engine, extraction: ExtractorChain
+    ) -> None:
+        job = invocation.job
+        super().__init__(invocation, frontier, run, engine, Dispatcher(job))
+        buffer, robots = self.run.buffer, RobotsCache(job, frontier)
+        self.link_filter = LinkFilter(job, buffer, self._dispatcher.shorten)
+        self._failures = Failures(job, buffer, self.link_filter, robots)
+        self._preconditions = Preconditions(
+            job, self.link_filter, robots, self._failures, crashing_keys(frontier), self.finish
+        )
+        self.parser = PageParser(job, self.link_filter.scope, extraction)
+        self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, self._failures)
+        self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
+        self._shared_scope = SharedScope(self.link_filter.scope, frontier)
+        self._scope_version = 0
+        self._widen_as_before()
+
+    @property
+    def preconditions(self) -> Preconditions:
+        return self._preconditions
+
+    def _widen_as_before(self) -> None:
+        job = self.run.job
+        keys = [self.link_filter.keys.key(url) for text in job.start_urls if (url := normalize(text))]
+        for rule in self.run.frontier.notes(MOVED_SEEDS, keys).values():
+            if rule and job.scope != "any" and not job.allowed_domains:
+                self.link_filter.scope.add(rule)
+
+    def queue_seeds(self) -> None:
+        for url in filter(None, map(normalize, self.run.job.start_urls)):
+            self.run.buffer.queue(Task(self.link_filter.keys.key(url), url, host_of(url), flags=Flag.SEED))
+
+    def finalizer(self) -> RunFinalizer:
+        return RunFinalizer(self.run, self.link_filter)
+
+    def next_fetch(self) -> Fetch | None:
+        fetch = super().next_fetch()
+        if fetch is not None and fetch.previous is not None:
+            fetch.reusable = self.parser.can_reuse(fetch)
+        return fetch
+
+    def triage(self, fetch: Fetch, download: FetchedResponse | PageError | SpongeError | None) -> FetchResult | None:
+        """Gives the result of a download that is no page for the spider. None for a download is a cancelled one."""
+        response = download if isinstance(download, FetchedResponse) else None
+        host = self.complete(fetch, response.sent_at if response else None)
+        if isinstance(download, StoreError):
+            raise download
+        if isinstance(download, SpongeError):  # Such as a refused login: no page can be fetched as the job asks.
+            RunState(abort=str(download), abort_code=download.exit_code.value).save(self.run.frontier)
+            self.accepting = False
+        if download is None or isinstance(download, SpongeError):
+            return FetchResult(fetch.task) if fetch.task.kind == Kind.ROBOTS else FetchResult.requeue(fetch.task)
+        error = download if isinstance(download, PageError) else error_in_response(self.run.job, fetch, download)
+        self._failures.observe(host, fetch, response, error)
+        if fetch.task.kind == Kind.ROBOTS:
+            return self._preconditions.read_robots(host, fetch, response, error)
+        if error is not None:
+            return self._failures.retry_or_fail(host, fetch, response, error)
+        assert response is not None
+        return self.processor.redirect(fetch, response) if response.is_redirect else None
+
+    async def pace(self, url: str) -> None:
+        """Waits until the host may be asked, for a request that is not queued."""
+        name = host_of(url)
+        host = self._dispatcher.hosts.get(name) or self._other_hosts.get(name)
+        if host is None:
+            self._other_hosts.put(name, host := HostQueue(name, self.run.job.politeness_for(name), {}, 0))
+        while (wait := host.due - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        host.last_start = time.monotonic()
+
+    def _apply(self, offer: LeaseResponse) -> None:
+        if (version := offer.counters.get(COUNTER, 0)) != self._scope_version:
+            self._scope_version = version
+            self._shared_scope.refresh()
+        super()._apply(offer)

@@ -1,0 +1,282 @@
+"""Runs the generic spider on the frontier."""
+
+import asyncio
+import logging
+import signal
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from itemadapter import ItemAdapter
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.http import HtmlResponse, Response
+from twisted.python.failure import Failure
+
+from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
+from spongescrapy.crawl.job_worker import JobWorker
+from spongescrapy.crawl.processor import PageInProgress
+from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
+from spongescrapy.engine.extension import LeasedRequest, RunExtension
+from spongescrapy.engine.internals import Download
+from spongescrapy.engine.stats import count_download
+from spongescrapy.errors import ExitCode, PageError, SpongeError
+from spongescrapy.extractors.extraction import ExtractorChain
+from spongescrapy.frontier.history import Record, Version
+from spongescrapy.frontier.model import Flag, Kind, Run, Task
+from spongescrapy.handlers.listeners import has_receivers
+from spongescrapy.pipelines.writers import ItemBatch, current_batch
+from spongescrapy.records import ITEM, TOMBSTONES
+from spongescrapy.spiders.base import error_in, fetched_response
+from spongescrapy.web.urls import host_of, normalize
+
+if TYPE_CHECKING:
+    from spongescrapy.spiders.sponge import SpongeSpider
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class LinkBatch:
+    """A page's links and assets, which the spider yields as one: a `Request` for each would cost most of the crawl."""
+
+    version: Version
+
+
+@dataclass(slots=True, eq=False)
+class LeasedPage(LeasedRequest[JobWorker]):
+    """A request of the generic spider, and what came of its response."""
+
+    page: PageInProgress | None = None
+    records: Iterable[Record] = ()
+
+
+class JobExtension(RunExtension[JobWorker, LeasedPage]):
+    """Turns leases into requests, and commits what the spider yields for each response."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._spider = spider = cast("SpongeSpider", crawler.spider)
+        assert spider.frontier is not None
+        super().__init__(crawler, spider.invocation, spider.frontier, spider.processes)
+        self._extraction = ExtractorChain(spider.job)
+        self._replacements: deque[Request] = deque()
+        self._counts_downloads = crawler.settings.getbool("DOWNLOADER_STATS")
+        self.has_spider_middlewares = any(crawler.settings.getwithbase("SPIDER_MIDDLEWARES").values())
+        crawler.signals.connect(self._close_with_reason, signals.spider_idle)
+        crawler.signals.connect(self._extraction.close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _make_worker(self, run: Run) -> JobWorker:
+        return JobWorker(self.invocation, self.frontier, run, self, self._extraction)
+
+    def _start(self) -> None:
+        super()._start()
+        loop = asyncio.get_running_loop()
+        if self.invocation.worker_number:
+            loop.add_reader(self._spider.processes.stop_descriptor, self._stop_with_parent)
+        else:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, self.supervisor.stop, 128 + number)
+
+    def _stop_with_parent(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._spider.processes.stop_descriptor)
+        self.supervisor.stop(ExitCode.SIGTERM)
+
+    def _stop(self, reason: str) -> None:
+        logger.error("The spider was closed (%s) before its run had ended.", reason)
+        self.supervisor.stop(ExitCode.FAILED)
+
+    def _close_with_reason(self) -> None:
+        summary, job = self.supervisor.summary or {}, self._spider.job
+        timed_out = job.max_seconds is not None and summary.get("seconds", 0) >= job.max_seconds
+        limit = "closespider_timeout" if timed_out else "closespider_pagecount"
+        outcome: str = summary.get("outcome", "failed" if self.exit_code else "finished")
+        raise CloseSpider({"limit": limit, "interrupted": "shutdown"}.get(outcome, outcome))
+
+    def has_pending_requests(self) -> bool:
+        return self.is_running
+
+    def enqueue(self, request: Request) -> bool:
+        """Feeds a request that a user's middleware or extension made. A plain GET is kept as its URL alone."""
+        worker, url = self.worker, normalize(request.url)
+        if worker is None or url is None:
+            return False
+        task = Task(worker.link_filter.keys.key(url), url, host_of(url), flags=Flag.FED)
+        if not _is_plain(request, self._spider):
+            from spongescrapy.engine.requests import fed_task
+
+            if (whole := fed_task(self.crawler, worker.run, request, task)) is None:
+                return False
+            task = whole
+        worker.link_filter.admit(task, worker.link_filter.refusal_for(task), force=request.dont_filter)
+        self.crawler.stats.inc_value("scheduler/enqueued")
+        return True
+
+    def next_request(self) -> Request | None:
+        if self._replacements:
+            return self._replacements.popleft()
+        while (worker := self.worker) is not None and (fetch := worker.next_fetch()) is not None:
+            try:
+                request = self._request_for(worker, fetch)
+            except (PageError, IgnoreRequest):
+                self._triage(LeasedPage(worker, fetch), error_in(Failure()))  # type: ignore[no-untyped-call]
+                continue
+            self.leases[request] = LeasedPage(worker, fetch)
+            self.crawler.stats.inc_value("scheduler/dequeued")
+            return request
+        return None
+
+    def _request_for(self, worker: JobWorker, fetch: Fetch) -> Request:
+        task, spider = fetch.task, self._spider
+        meta = {
+            "http": spider.http_for_robots(task.url) if task.kind == Kind.ROBOTS else spider.job.http_for(task.host),
+            "wants_body": partial(worker.parser.wants_body, task),
+            "is_page": task.kind == Kind.PAGE,
+            "handle_httpstatus_list": [304],
+        }
+        if payload := getattr(task, "payload", ""):
+            from spongescrapy.engine.requests import RequestCodec
+
+            request = RequestCodec(spider).decode(task.url, payload)
+            request.meta.update(meta)
+            fetch.reusable = fetch.reusable and request.method == "GET" and _has_no_callback(request, spider)
+            return request
+        request = spider.request_for(task.url, spider.parse, meta)
+        if has_receivers(self.crawler, signals.request_scheduled):
+            results = self.crawler.signals.send_catch_log(
+                signals.request_scheduled, request=request, spider=spider, dont_log=IgnoreRequest
+            )
+            if any(isinstance(result, Failure) and isinstance(result.value, IgnoreRequest) for _, result in results):
+                raise IgnoreRequest("a handler of request_scheduled dropped it")
+        return request
+
+    def request_replaced(self, request: Request, replacement: Request) -> None:
+        """It is sent under the same lease."""
+        self.leases[replacement] = self.leases.pop(request)
+        self._replacements.append(replacement)
+
+    async def scrape(self, download: Download, request: Request, call_spider: Callable[[], Awaitable[None]]) -> None:
+        lease = self.leases[request]
+        try:
+            if isinstance(download, Response):
+                download.request = request
+                received: FetchedResponse | PageError | SpongeError | None = fetched_response(download)
+            else:
+                received = None if isinstance(download.value, DownloadCancelledError) else error_in(download)
+            if self._counts_downloads and received is not None:
+                count_download(self.crawler.stats, request, download)
+            if self._triage(lease, received):
+                assert isinstance(received, FetchedResponse)
+                lease.page = PageInProgress(lease.fetch, received)
+                await call_spider()
+                lease.worker.finish(await self._conclude(lease, lease.page))
+            elif request.errback is not None and isinstance(download, Failure) and not lease.worker.left:
+                await call_spider()
+        except Exception as error:
+            lease.worker.fail(error)
+        finally:
+            del self.leases[request]
+            lease.worker.crash_marker.clear()
+
+    def _triage(self, lease: LeasedPage, received: FetchedResponse | PageError | SpongeError | None) -> bool:
+        """Whether it is a page for the spider. Anything else gets its result here."""
+        if lease.worker.left:
+            return False
+        result = lease.worker.triage(lease.fetch, received)
+        if result is not None:
+            lease.worker.finish(result)
+        return result is None
+
+    async def _conclude(self, lease: LeasedPage, page: PageInProgress) -> FetchResult:
+        processor = lease.worker.processor
+        if isinstance(lease.error, CloseSpider):
+            return FetchResult.requeue(lease.fetch.task)
+        if lease.error is None and page.parsed is not None and page.result is None:
+            lease.error = PageError("spider middleware", "it did not let the spider finish the page")
+        if lease.error is not None:
+            return processor.fail(page, lease.error)
+        return await processor.conclude(page, list(lease.records))
+
+    async def _take_output(self, output: AsyncIterator[Any], lease: LeasedPage, download: Download) -> None:
+        page, links, items = lease.page, [], []
+        async for value in output:
+            if isinstance(value, LinkBatch):
+                assert page is not None
+                lease.worker.processor.follow(page, value.version)
+            elif not isinstance(value, Request):
+                items += [] if value is None else [value]
+            elif (
+                page
+                and page.parsed
+                and value.method == "GET"
+                and not value.cb_kwargs
+                and _has_no_callback(value, self._spider)
+            ):
+                links.append(normalize(value.url) or value.url)
+            else:
+                self.crawler.engine.crawl(value)
+        if page is None:
+            return
+        if page.parsed is not None and self.has_spider_middlewares:
+            lease.worker.processor.follow(page, replace(page.parsed.version, links=links))
+        records = [_as_record(item, lease, number) for number, item in enumerate(items)]
+        lease.records = await self._process_items(records, cast(Response, download))
+
+    async def run_pipelines(self, records: list[Record]) -> list[Record]:
+        if self.has_spider_middlewares and records and records[0]["type"] not in TOMBSTONES:
+            records = await self._through_spider_middlewares(records)
+        return await self._process_items(records, None)
+
+    async def _through_spider_middlewares(self, records: list[Record]) -> list[Record]:
+        """For the pages that the end of a run emits from the history, which no callback has given."""
+
+        async def callback(*_: object) -> list[Record]:
+            return records
+
+        request = Request(records[0]["url"])
+        response = HtmlResponse(request.url, request=request)
+        try:
+            output = await self.crawler.engine.scraper.spidermw.scrape_response_async(callback, response, request)
+            return [value async for value in output if value is not None and not isinstance(value, Request)]
+        except Exception as error:
+            raise PageError("spider middleware", f"{type(error).__name__}: {error}") from error
+
+    async def _process_items(self, records: list[Record], response: Response | None) -> list[Record]:
+        current_batch.set(batch := ItemBatch())
+        for record in records:
+            await self.crawler.engine.scraper.start_itemproc_async(record, response=response)
+            if isinstance(batch.error, PageError | SpongeError):
+                raise batch.error
+            if batch.error is not None:
+                raise PageError("item pipeline", f"{type(batch.error).__name__}: {batch.error}")
+        if batch.items:
+            self.crawler.stats.inc_value("item_scraped_count", len(batch.items))
+        return [item if type(item) is dict else ItemAdapter(item).asdict() for item in batch.items]
+
+    def cancel_downloads(self) -> None:
+        cast(DirectDownloader, self.crawler.engine.downloader).cancel_all()
+
+
+def _has_no_callback(request: Request, spider: "SpongeSpider") -> bool:
+    return request.callback in (None, spider.parse) and request.errback is None
+
+
+def _is_plain(request: Request, spider: "SpongeSpider") -> bool:
+    extras = (request.body, request.headers, request.cookies, request.cb_kwargs, request.meta, request.priority)
+    return request.method == "GET" and not any(extras) and _has_no_callback(request, spider)
+
+
+def _as_record(item: Any, lease: LeasedPage, number: int) -> Record:
+    """An item that a user's spider middleware added gets the common fields."""
+    if type(item) is dict and "id" in item and "change" in item:
+        return item
+    task, result = lease.fetch.task, lease.page and lease.page.result
+    change = (result and result.change) or "new"
+    common = lease.worker.run.emitter.own_record(f"{task.key} {number}", task.url, ITEM, change)
+    return common | ItemAdapter(item).asdict()
