@@ -150,6 +150,7 @@ class PageParser:
         )
         version.records, version.content_digest = parsed.records, parsed.content_digest
         version.text_size, version.yields = parsed.text_size, parsed.yields
+        version.shared_ids = list(parsed.shared_ids)
         if parsed.links:
             version.links = list(dict.fromkeys(version.links + parsed.links))
         return parsed.links
