@@ -1,40 +1,35 @@
+from __future__ import annotations
+
 import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from spongescrapy.errors import UsageError, WriterError, install_command
+from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
 from spongescrapy.records import TOMBSTONES
 from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns
 from spongescrapy.writers.servers import check_installed
 
-try:
+# The job's schema needs the options with no extra installed. Checking a job names what is missing.
+with suppress(ModuleNotFoundError):
     import sqlalchemy as sa
-    from sqlalchemy.dialects.postgresql import JSONB
+    from sqlalchemy.dialects.mysql import LONGTEXT
 
-    from spongescrapy.writers.sqlengine import make_engine, may_pass, parse_url
-    from spongescrapy.writers.sqlvalues import converter
-except ModuleNotFoundError as missing:
-    raise UsageError(f"The sql writer needs SQLAlchemy: run `{install_command('sql')}`.") from missing
+    from spongescrapy.writers.sqlengine import is_mysql, make_engine, may_pass, parse_url
+    from spongescrapy.writers.sqlvalues import COLUMN_TYPES, KEY_TYPE, converter, literal_size
 
 logger = logging.getLogger(__name__)
 
 IDS_AT_ONCE = 500
 
-_JSON = sa.JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
-_TYPES: dict[str, Any] = {
-    "text": sa.Text(),
-    "integer": sa.BigInteger(),
-    "number": sa.Double(),
-    "boolean": sa.Boolean(),
-    "json": _JSON,
-}
+_DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
+_UNICODE: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
 
 
 class SqlColumn(Column):
@@ -58,6 +53,8 @@ class SqlOptions(ServerOptions):
     @field_validator("url")
     @classmethod
     def _check_url(cls, text: str) -> str:
+        is_postgres, is_mariadb = text.startswith("postgres"), text.startswith(("mysql", "mariadb"))
+        check_installed("sqlalchemy", "postgres" if is_postgres else "mysql" if is_mariadb else "sql")
         try:
             url = parse_url(text)
             dialect = url.get_dialect()
@@ -67,8 +64,8 @@ class SqlOptions(ServerOptions):
             raise ValueError("write an @ in the password as %40")
         if url.get_backend_name() == "sqlite" and url.database in {None, "", ":memory:"}:
             raise ValueError("must name a file, as sqlite:///pages.db does with three slashes")
-        if url.get_driver_name() == "psycopg":
-            check_installed("psycopg", "postgres")
+        if extra := _DRIVER_EXTRAS.get(url.get_driver_name()):
+            check_installed(url.get_driver_name(), extra)
         try:
             dialect.import_dbapi()  # type: ignore[attr-defined, unused-ignore]
         except ImportError as error:
@@ -102,17 +99,18 @@ class SqlWriter(Writer):
         super().__init__(options, context)
         self._engine = make_engine(parse_url(options.url), options.timeout, context.crawl_folder)
         self._converters: dict[str, Callable[[Any], Any]] = {}
+        self._max_packet: int | None = None
         self._misfits: set[str] = set()
         self._unmet = UnmetColumns(options.columns)
 
     def columns(self) -> list[sa.Column[Any]]:
         """All but `id`. Those that the table lacks are added."""
         return [
-            *(sa.Column(name, sa.Text) for name in ("type", "url", "change")),
+            *(sa.Column(name, COLUMN_TYPES["text"]) for name in ("type", "url", "change")),
             sa.Column("run", sa.Integer),
             sa.Column("fetched_at", sa.DateTime(timezone=True).with_variant(sa.Text, "sqlite")),
-            sa.Column("data", _JSON),
-            *(sa.Column(column.name, _TYPES[column.type]) for column in self.options.columns),
+            sa.Column("data", COLUMN_TYPES["json"]),
+            *(sa.Column(column.name, COLUMN_TYPES[column.type]) for column in self.options.columns),
         ]
 
     def row(self, record: Record) -> dict[str, Any] | None:
@@ -122,9 +120,11 @@ class SqlWriter(Writer):
 
     def open(self) -> None:
         schema, _, name = self.options.table.rpartition(".")
-        key = sa.Column("id", sa.String(255), primary_key=True)
-        self._table = sa.Table(name, sa.MetaData(schema=schema or None), key, *self.columns())
+        key = sa.Column("id", KEY_TYPE, primary_key=True)
+        self._table = sa.Table(name, sa.MetaData(schema=schema or None), key, *self.columns(), **_UNICODE)
         with self._transaction() as connection:
+            if is_mysql(connection.dialect.name):
+                self._max_packet = connection.scalar(sa.text("SELECT @@max_allowed_packet"))
             self._table.create(connection, checkfirst=True)
             self._fit_table(connection)
 
@@ -137,10 +137,9 @@ class SqlWriter(Writer):
             else:
                 row = self.row(record)
                 rows[record["id"]] = None if row is None else self._convert(row) | {"id": record["id"]}
-        ids = list(rows)
         with self._transaction() as connection:
-            for start in range(0, len(ids), IDS_AT_ONCE):
-                self._apply(connection, {key: rows[key] for key in ids[start : start + IDS_AT_ONCE]})
+            for part in self._parts(rows):
+                self._apply(connection, part)
         self._unmet.see(records)
 
     def close(self) -> None:
@@ -161,8 +160,10 @@ class SqlWriter(Writer):
                 definition = sa.schema.CreateColumn(column).compile(dialect=dialect)
                 name = dialect.identifier_preparer.format_table(table)
                 connection.exec_driver_sql(f"ALTER TABLE {name} ADD {definition}")
-            elif isinstance(kind, sa.JSON):
-                column.type = _JSON
+            elif isinstance(kind, sa.JSON) or (isinstance(column.type, sa.JSON) and isinstance(kind, LONGTEXT)):
+                column.type = COLUMN_TYPES["json"]  # MariaDB's JSON is LONGTEXT.
+            elif getattr(kind, "display_width", None) == 1 and not isinstance(column.type, sa.Integer):
+                column.type = sa.Boolean()  # MySQL's BOOLEAN is TINYINT(1).
             elif not isinstance(kind, sa.types.NullType):
                 column.type = kind
             self._converters[column.name] = converter(column.type, dialect.name)
@@ -181,6 +182,25 @@ class SqlWriter(Writer):
                     message = "%.80a does not fit the column %s.%s. It and any others like it are stored as NULL."
                     logger.warning(message, value, self.options.table, name)
         return values
+
+    def _parts(self, rows: dict[str, dict[str, Any] | None]) -> Iterator[dict[str, dict[str, Any] | None]]:
+        """As many rows at a time as one statement takes. MySQL hangs up on a longer one, which looks like an outage."""
+        part: dict[str, dict[str, Any] | None] = {}
+        limit, filled = self._max_packet, 0
+        for key, row in rows.items():
+            size = literal_size(row or {"id": key}) if limit else 0
+            if limit and size > limit:
+                raise WriterError(
+                    f"the record of {(row or {}).get('url', key)!s:.200} takes {size} bytes, and the server's "
+                    f"max_allowed_packet is {limit}. Raise that, and run the same command"
+                )
+            if len(part) == IDS_AT_ONCE or (limit and filled + size > limit):
+                yield part
+                part, filled = {}, 0
+            part[key] = row
+            filled += size
+        if part:
+            yield part
 
     def _apply(self, connection: sa.Connection, rows: dict[str, dict[str, Any] | None]) -> None:
         """Updates rather than replaces, so that the user's own columns and foreign keys stand."""

@@ -1,4 +1,4 @@
-"""A PostgreSQL cluster of its own, on a loopback port."""
+"""A PostgreSQL cluster of its own, and PgBouncer, on loopback ports."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.programs import Server, need, unused_port, wait_for
+from tests.support.programs import Server, need, unprivileged, unused_port, wait_for
 
 
 class Postgres(Server):
@@ -55,3 +55,19 @@ class Postgres(Server):
     def __exit__(self, *error):
         super().__exit__(*error)
         shutil.rmtree(self._folder)
+
+
+class PgBouncer(Server):
+    """In transaction mode, with one connection to the cluster that all its clients share."""
+
+    def __init__(self, cluster, folder):
+        port = unused_port()
+        (folder / "users.txt").write_text(f'"sponge" "{cluster.password}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={cluster.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        folder.chmod(0o755)
+        super().__init__([need("pgbouncer"), "pgbouncer.ini"], port, cwd=folder, **unprivileged())
+        self.url = cluster.url.replace(f":{cluster.port}/", f":{port}/")

@@ -18,6 +18,11 @@ def need(program, *folders):
     return path
 
 
+def unprivileged():
+    """Arguments of `Popen` for a program that refuses to run as root."""
+    return {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+
+
 def wait_for(condition, seconds=40):
     give_up = time.monotonic() + seconds
     while not (result := condition()):

@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.postgres import Postgres
+from tests.support.mariadb import MariaDB
+from tests.support.postgres import PgBouncer, Postgres
 from tests.support.programs import wait_for
 from tests.writers.bench import gone, record, settle
 from tests.writers.guarantees import outlast_a_restart
@@ -24,6 +25,19 @@ def postgres(cluster):
     return cluster
 
 
+@pytest.fixture(scope="module")
+def mariadb_server(tmp_path_factory):
+    with MariaDB(tmp_path_factory.mktemp("mariadb")) as server:
+        yield server
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    mariadb_server.query("create or replace database test")
+    mariadb_server.query("set global max_allowed_packet = default")
+    return mariadb_server
+
+
 class Sqlite:
     def __init__(self, path):
         self.path, self.url = path, f"sqlite:///{path}"
@@ -33,9 +47,9 @@ class Sqlite:
             return connection.execute(statement).fetchall()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
 def database(request, tmp_path):
-    return Sqlite(tmp_path / "test.db") if request.param == "sqlite" else request.getfixturevalue("postgres")
+    return Sqlite(tmp_path / "test.db") if request.param == "sqlite" else request.getfixturevalue(request.param)
 
 
 def sql_job(bench, database, **options):
@@ -62,7 +76,8 @@ def test_hostile_text_stays_text(bench, database):
     text = "'); drop table records; -- %s :x \\u0000 \\\0 😀"
     run = sql_job(bench, database, table="my items", columns=["Order", "a b"])
     run.deliver(record("a", Order=text, **{"a b": [1], "k\0": 1}))
-    ((order, other, data),) = database.query('select "Order", "a b", cast(data as text) from "my items"')
+    data = "data::text" if isinstance(database, Postgres) else "data"
+    ((order, other, data),) = database.query(f'select "Order", "a b", {data} from "my items"')
     assert order == json.loads(data)["Order"] == text.replace("\0", "\ufffd")
     assert other == "[1]"
 
@@ -139,9 +154,10 @@ def test_a_locked_sqlite_file_is_waited_for_and_a_damaged_one_is_not(bench, tmp_
     assert "failed: file is not a database" in str(run.attempt())
 
 
-def test_a_restart_of_postgres_loses_nothing(bench, postgres, caplog):
-    outlast_a_restart(sql_job(bench, postgres), postgres, caplog)
-    assert postgres.query("select id from records order by id") == [("0",), ("1",)]
+@pytest.mark.parametrize("database", ["postgres", "mariadb"], indirect=True)
+def test_a_restart_of_the_server_loses_nothing(bench, database, caplog):
+    outlast_a_restart(sql_job(bench, database), database, caplog)
+    assert database.query("select id from records order by id") == [("0",), ("1",)]
 
 
 @pytest.mark.parametrize(
@@ -157,3 +173,55 @@ def test_a_refusal_fails_at_once(bench, postgres, caplog, right, wrong, words):
     run.writers[0]["url"] = postgres.url
     run.deliver()
     assert postgres.query("select id from records") == [("0",)]
+
+
+def test_long_text_and_ids_that_differ_in_case(bench, database):
+    text = "é😀'" * 30_000
+    columns = ["text", {"name": "quoted", "field": "text", "type": "json"}]
+    sql_job(bench, database, columns=columns).deliver(record("a", text=text), record("A", text="other"))
+    assert sorted(database.query("select id, text from records")) == [("A", "other"), ("a", text)]
+
+
+def test_the_types_of_an_existing_mariadb_table_hold(bench, mariadb, caplog):
+    columns = "a text, b tinyint unsigned, c boolean, d datetime, e float"
+    mariadb.query(f"create table t (id varchar(40), {columns}) charset utf8mb4")
+    run = sql_job(bench, mariadb, table="t", columns=list("abcde"))
+    fit = record("fit", a="é" * 30_000, b=200, c=True, d="2026-01-02T03:00:00+02:00", e=2)
+    run.deliver(fit, record("misfit", a="é" * 40_000, b=-1, c="maybe", d="soon", e=1e300))
+    assert mariadb.query("select a, b, c, d, e, char_length(json_value(data, '$.a')) from t order by id") == [
+        (fit["a"], 200, 1, datetime(2026, 1, 2, 1), 2, 30_000),
+        (None, None, None, None, None, 40_000),
+    ]
+    assert caplog.text.count("does not fit") == 5
+
+
+@pytest.mark.parametrize("scheme", ["mariadb", "mysql"])
+def test_a_record_past_max_allowed_packet_is_named_and_a_resume_delivers_it(bench, mariadb, caplog, scheme):
+    mariadb.query("set global max_allowed_packet = 65536")
+    run = bench({"type": "sql", "url": mariadb.url.replace("mariadb", scheme)})
+    run.deliver([record(number, text="'\"é" * 8000) for number in range(20)])
+    error = str(run.attempt(record("large", text='"' * 20_000)))
+    assert "site.test/large" in error
+    assert "max_allowed_packet is 65536" in error
+    assert "unavailable" not in caplog.text
+    mariadb.query("set global max_allowed_packet = default")
+    run.deliver()
+    assert mariadb.query("select count(*) from records") == [(21,)]
+
+
+def test_a_refusal_of_mariadb_fails_at_once(bench, mariadb, caplog):
+    error = bench({"type": "sql", "url": mariadb.url.replace(mariadb.password, "hunter2")}).attempt()
+    assert ("Access denied" in str(error), "hunter2" in str(error)) == (True, False)
+    mariadb.query("create table records (id varchar(40), mine int not null)")
+    assert "doesn't have a default value" in str(sql_job(bench, mariadb).attempt(record(0)))
+    assert "unavailable" not in caplog.text
+
+
+def test_runs_follow_one_another_behind_pgbouncer(bench, postgres, tmp_path, caplog):
+    with PgBouncer(postgres, tmp_path) as pooler:
+        run = sql_job(bench, pooler, batch_size=2)
+        for number in (1, 2):
+            run.deliver(*(record(name, run=number) for name in range(30 * number)))
+            run.new_run()
+        outlast_a_restart(run, pooler, caplog)
+    assert postgres.query("select count(*) from records where run = 2") == [(58,)]
