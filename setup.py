@@ -9,6 +9,7 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "spongescrapy" / "__init__
 EXTRAS = {
     "sql": ["sqlalchemy>=2.0"],
     "postgres": ["sqlalchemy>=2.0", "psycopg[binary]>=3.1"],
+    "mysql": ["sqlalchemy>=2.0", "pymysql>=1.1.1"],
     "stomp": ["stomp.py>=8.1"],
     "render": ["playwright>=1.45"],
     "http2": ["h2>=4.3"],  # Earlier ones let a line break through in a header.

@@ -26,6 +26,7 @@ COMMANDS = {
     "stop": "stop a running crawl, as Ctrl-C does",
     "why": "say why a URL was or was not crawled",
     "changes": "list the new, changed and gone URLs of a run",
+    "search": "search the text of a crawl that has the index writer",
     "report": "write a run's report as one HTML file",
     "feed": "hand URLs to the current or the next run",
     "frontier": "list, drop or export queued URLs",

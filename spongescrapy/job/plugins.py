@@ -33,7 +33,10 @@ BUILT_IN: dict[PluginKind, tuple[str, ...]] = {
         "script",
     ),
     "enhancer": ("dedup", "script"),
-    "writer": ("jsonl", "csv", "urls", "print", "sql", "redis", "stomp", "webhook", "files", "warc"),
+    "writer": (
+        *("jsonl", "csv", "urls", "print", "sql", "redis", "stomp", "webhook", "files", "warc"),
+        *("markdown", "index", "opensearch", "meilisearch"),
+    ),
     "frontier": ("redis",),
 }
 

@@ -139,8 +139,12 @@ def _output_path(vetter: _Vetter, key: str, value: Any) -> Any:
 
 def _csv(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
     """With `append`, the path starts at the crawl directory, which also holds the crawl's own files."""
+    return spec.get("append") in (None, False, "false") or _in_crawl_folder(vetter, key, spec)
+
+
+def _in_crawl_folder(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
     path = spec.get("path")
-    if spec.get("append") in (None, False, "false") or not isinstance(path, str) or not _stays_inside(path):
+    if not isinstance(path, str) or not _stays_inside(path):
         return True
     is_taken = layout.is_taken(path, layout.IN_CRAWL_FOLDER) or os.path.normpath(path).startswith(".")
     return not is_taken or vetter.allows("files", f"{key}.path", "it leads among the crawl's own files")
@@ -154,7 +158,7 @@ def _server(vetter: _Vetter, key: str, spec: dict[str, Any]) -> bool:
         path = url.removeprefix("sqlite:///")
         is_plain = re.fullmatch(r"\w[\w-]*\.(db|sqlite3?)", path) is not None
         return is_plain or vetter.allows("files", key, "its file is no plain name such as records.db")
-    if spec["type"] == "webhook" or _PLAIN_SERVER.fullmatch(url):
+    if spec["type"] in _OVER_HTTP or _PLAIN_SERVER.fullmatch(url):
         return vetter.allows("private", key, "this writer can reach any address")
     return vetter.allows("code", key, "a URL with options, a socket or another driver can read files and load code")
 
@@ -168,6 +172,9 @@ _LIMITED = _EXTRACTOR + "max_seconds max_bytes max_memory "
 _POOLED = _LIMITED + "pdf_engine "
 _SERVER = "types retry_for timeout batch_size url "
 _PATH: dict[str, Rule] = {"path": _output_path}
+_READS_A_FILE = _needs("files", "it reads a file on the service's disk")
+_SEARCH_SERVER = _harmless(_SERVER + "index api_key headers") | {"ca_file": _READS_A_FILE}
+_OVER_HTTP = ("webhook", "opensearch", "meilisearch")
 PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     **{("extractor", name): _harmless(_EXTRACTOR) for name in ("page", "links", "metadata", "directory")},
     ("extractor", "feed"): _harmless(_LIMITED),
@@ -187,8 +194,13 @@ PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     ("writer", "redis"): _harmless(_SERVER + "stream"),
     ("writer", "stomp"): _harmless(_SERVER + "destination"),
     ("writer", "webhook"): _harmless(_SERVER + "headers"),
+    ("writer", "markdown"): _harmless("types") | _PATH,
+    ("writer", "index"): _harmless("types"),
+    ("writer", "opensearch"): _SEARCH_SERVER | _harmless("user password"),
+    ("writer", "meilisearch"): _SEARCH_SERVER,
 }
-_WHOLE_PLUGIN = {"script": _script, "csv": _csv} | dict.fromkeys(("sql", "redis", "stomp", "webhook"), _server)
+_WHOLE_PLUGIN = {"script": _script, "csv": _csv, "markdown": _in_crawl_folder}
+_WHOLE_PLUGIN |= dict.fromkeys(("sql", "redis", "stomp", *_OVER_HTTP), _server)
 
 
 def _plugin(kind: schema.PluginKind) -> Rule:
@@ -207,7 +219,6 @@ def _plugin(kind: schema.PluginKind) -> Rule:
     return rule
 
 
-_READS_A_FILE = _needs("files", "it reads a file on the service's disk")
 _POLITENESS = _object(schema.Politeness, _harmless("delay per_host robots max_wait adaptive"))
 _HTTP = _object(
     schema.Http,

@@ -12,8 +12,9 @@ from pydantic import Field, field_validator
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
 from spongescrapy.records import TOMBSTONES
-from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
+from spongescrapy.writers.base import ServerOptions, WriterContext, WriterUnavailableError
 from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns
+from spongescrapy.writers.replica import ReplicaWriter
 from spongescrapy.writers.servers import check_installed
 
 # The job's schema needs the options with no extra installed. Checking a job names what is missing.
@@ -86,19 +87,20 @@ class SqlOptions(ServerOptions):
         return own
 
 
-class SqlWriter(Writer):
+class SqlWriter(ReplicaWriter):
     """Keeps a table equal to the site: upserts each record by `id`, and deletes those that are gone.
 
     For a mapping of your own, override `columns` and `row`. The table always has the column `id`.
     """
 
     Options = SqlOptions
-    mirror = True
 
     def __init__(self, options: SqlOptions, context: WriterContext) -> None:
         super().__init__(options, context)
         self._engine = make_engine(parse_url(options.url), options.timeout, context.crawl_folder)
         self._converters: dict[str, Callable[[Any], Any]] = {}
+        self._is_new = False
+        """It has made the table, and written nothing to it yet."""
         self._max_packet: int | None = None
         self._misfits: set[str] = set()
         self._unmet = UnmetColumns(options.columns)
@@ -125,7 +127,10 @@ class SqlWriter(Writer):
         with self._transaction() as connection:
             if is_mysql(connection.dialect.name):
                 self._max_packet = connection.scalar(sa.text("SELECT @@max_allowed_packet"))
-            self._table.create(connection, checkfirst=True)
+            if not self._has_table(connection):
+                self._table.create(connection)
+                self._is_new = True
+                self.warn_of_an_empty_store(f"The table {self.options.table}")
             self._fit_table(connection)
 
     def write(self, records: list[Record]) -> None:
@@ -141,10 +146,21 @@ class SqlWriter(Writer):
             for part in self._parts(rows):
                 self._apply(connection, part)
         self._unmet.see(records)
+        self._is_new, self.last_stored = False, next(reversed(rows), self.last_stored)
+
+    def holds(self, id: str) -> bool:
+        """Asks only for the table: its rows are the user's to delete."""
+        if self._engine.dialect.name == "sqlite":
+            self._engine.dispose()  # An open connection would still see a deleted file.
+        with self._transaction() as connection:
+            return not self._is_new and self._has_table(connection)
 
     def close(self) -> None:
         self._engine.dispose()
         self._unmet.warn(f"the table {self.options.table}")
+
+    def _has_table(self, connection: sa.Connection) -> bool:
+        return sa.inspect(connection).has_table(self._table.name, self._table.schema)
 
     def _fit_table(self, connection: sa.Connection) -> None:
         """Adds the missing columns, and takes the others' types from the database."""

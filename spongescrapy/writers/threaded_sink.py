@@ -12,10 +12,13 @@ import orjson
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import Record
+from spongescrapy.job.schema import Job
+from spongescrapy.records import TOMBSTONES
 from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.errors import describe
 from spongescrapy.writers.output import Cursor
-from spongescrapy.writers.sinks import LogChunk, Sink, selector
+from spongescrapy.writers.replica import ReplicaWriter
+from spongescrapy.writers.sinks import MAX_REPAIRS, LogChunk, Sink, selector
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +36,15 @@ class WriterPlugin(NamedTuple):
     options: Any
     given: dict[str, Any]
     """The options as the job has them, to tell the secrets by."""
+    job: Job | None = None
 
 
 class _Closed(Exception):
     """The sink was closed while it waited for the server."""
+
+
+class _StoreLost(Exception):
+    """The store of a `ReplicaWriter` lacks a record that this run gave it."""
 
 
 class ThreadedSink(Sink):
@@ -52,6 +60,12 @@ class ThreadedSink(Sink):
         self._limits: ServerOptions = plugin.options if self._is_server else ServerOptions()
         self._select = selector(plugin.options, mirror=getattr(plugin.cls, "mirror", False))
         self.offered = self._taken = stored["entry"] if stored else 0
+        self._last_stored: str | None = stored.get("stored") if stored else None
+        """Of a `ReplicaWriter`. While its store holds this record, it is taken to hold all the earlier ones."""
+        self._repairs = 0
+        self._reached = 0
+        """The furthest entry that it was offered before its store was lost."""
+        self._must_rewind = False
         self._backlog: deque[LogChunk] = deque()
         self._bytes_offered = self._bytes_taken = 0
         self._has_work = threading.Event()
@@ -62,7 +76,8 @@ class ThreadedSink(Sink):
 
     @property
     def cursor(self) -> Cursor:
-        return {"entry": self._taken}
+        entry, last_stored = self._taken, self._last_stored
+        return {"entry": entry, "stored": last_stored} if last_stored else {"entry": entry}
 
     @property
     def has_room(self) -> bool:
@@ -71,6 +86,11 @@ class ThreadedSink(Sink):
     def poll(self) -> None:
         if self._thread.ident is None:
             self._thread.start()
+        if self._must_rewind:  # Done on this thread, so that no chunk is on its way.
+            self._backlog.clear()
+            self.offered = self._taken = self._bytes_offered = self._bytes_taken = 0
+            self._last_stored, self._must_rewind = None, False
+            self._has_work.set()
         # Not every driver has a time-out for a server that keeps its connection and says nothing.
         patience, began = self._limits.retry_for + 2 * self._limits.timeout, self._call_began
         if self._is_server and began is not None and time.monotonic() - began > patience:
@@ -95,19 +115,51 @@ class ThreadedSink(Sink):
     def _run(self) -> None:
         try:
             writer: Writer = self._plugin.cls(self._plugin.options, self._context)
+            if isinstance(writer, ReplicaWriter):
+                writer.job, writer.last_stored = self._plugin.job, self._last_stored
             try:
-                self._deliver(writer, [])
-                self.is_open = True
-                self._wake()
-                self._serve(writer)
-            except _Closed:
-                pass
+                with suppress(_Closed):
+                    self._serve_until_lost(writer)
+                    while not self._closed.is_set():
+                        self._serve_until_lost(writer)
+                self._check_at_the_end(writer)
             except BaseException as error:
                 self._fail(error)
             if self._needs_close:
                 writer.close()
         except BaseException as error:  # A plugin may even call sys.exit().
             self._fail(error)
+
+    def _serve_until_lost(self, writer: Writer) -> None:
+        try:
+            self._deliver(writer, [])
+            self.is_open = True
+            self._wake()
+            self._serve(writer)
+        except _StoreLost:
+            assert isinstance(writer, ReplicaWriter)
+            self.is_open, self._needs_close, writer.last_stored = False, False, None
+            self._repairs, self._reached = self._repairs + 1, max(self._reached, self.offered)
+            writer.close()
+            if self._repairs > MAX_REPAIRS:
+                raise WriterError("another program keeps deleting its records") from None
+            logger.warning("The store of the %s has lost records. The run's are written again.", self._plugin.label)
+            self._must_rewind = True
+            self._wake()
+            while self._must_rewind and not self._closed.is_set():
+                self._has_work.wait()
+                self._has_work.clear()
+
+    def _check_at_the_end(self, writer: Writer) -> None:
+        is_whole = not self._repairs or (self.is_open and self._taken >= self._reached)
+        if is_whole and self._needs_close:
+            with suppress(WriterUnavailableError):  # It has acknowledged everything.
+                is_whole = self._holds_earlier(writer)
+        if not is_whole:
+            raise WriterError("its store has lost records. Run the same command to write them again")
+
+    def _holds_earlier(self, writer: Writer) -> bool:
+        return self._last_stored is None or not isinstance(writer, ReplicaWriter) or writer.holds(self._last_stored)
 
     def _serve(self, writer: Writer) -> None:
         batch_size = self._limits.batch_size
@@ -154,10 +206,13 @@ class ThreadedSink(Sink):
             if not self._needs_close:
                 self._needs_close = True
                 writer.open()
+            if not self._holds_earlier(writer):
+                raise _StoreLost
             if records:
                 # Others read the same records, and a user's writer may change what it is given.
                 is_built_in = type(writer).__module__.startswith(f"{__package__}.")
                 writer.write(records if is_built_in else orjson.loads(orjson.dumps(records)))
+                self._note_last_stored(writer, records)
         except WriterUnavailableError as error:
             self._needs_close = False
             with suppress(Exception):
@@ -166,6 +221,19 @@ class ThreadedSink(Sink):
         finally:
             self._call_began = None
         return None
+
+    def _note_last_stored(self, writer: Writer, records: list[Record]) -> None:
+        if not isinstance(writer, ReplicaWriter) or writer.last_stored == self._last_stored:
+            return
+        # A store that was lost during the write has the newer record, and would pass for whole.
+        earlier = self._last_stored
+        is_touched = any(
+            earlier == each.get("id") or (each.get("type") in TOMBSTONES and earlier in each.get("ids", ()))
+            for each in records
+        )
+        if not is_touched and not self._holds_earlier(writer):
+            raise _StoreLost
+        self._last_stored = writer.last_stored
 
     def _fail(self, error: BaseException) -> None:
         if self.error is None:

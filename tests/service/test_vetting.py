@@ -54,6 +54,11 @@ def writer(kind, **options):
         (writer("sql", url="postgresql://user:pw@db.example:5432/x"), "writers.0.url", "private"),
         (writer("redis", url="redis://db.example/0"), "writers.0.url", "private"),
         (writer("stomp", url="stomp://db.example", destination="/q"), "writers.0.url", "private"),
+        *(
+            (writer(kind, url="https://a.example"), "writers.0.url", "private")
+            for kind in ("opensearch", "meilisearch")
+        ),
+        *((writer("markdown", path=path), "writers.0.path", "files") for path in ("/a", "../a", ".hidden")),
         (writer("webhook", url="https://hook.example/?a=b"), "writers.0.url", "private"),
         ({"http": {"proxy": "socks5h://user:pw@127.0.0.1"}}, "http.proxy", "private"),
         ({"http": {"proxy": "user:pw@10.0.0.1:3128"}}, "http.proxy", "private"),

@@ -9,6 +9,9 @@ import time
 
 import pytest
 
+CONDA_PROGRAMS = "/opt/spongescrapy-tests/bin"
+"""Where .ci/run puts the programs that Debian lacks."""
+
 
 def need(program, *folders):
     """The path of a program. Without it the test is skipped, or fails in CI."""

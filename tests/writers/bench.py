@@ -33,7 +33,7 @@ def ids_in(path):
 
 class Bench:
     def __init__(self, folder, *writers):
-        self.folder, self.writers = folder, list(writers)
+        self.folder, self.writers, self.job = folder, list(writers), {}
         (folder / "state").mkdir(parents=True, exist_ok=True)
         self.frontier = open_backend(None, folder / "state")
         if self.frontier.status().run is None:
@@ -55,6 +55,10 @@ class Bench:
         self.frontier.commit(None, Batch(log=entries))
         return self.frontier.status().written
 
+    def rewind(self):
+        """As after a kill that came before any cursor was stored."""
+        self.frontier.commit(None, Batch(notes={"run:cursors": dict.fromkeys(self.frontier.notes("run:cursors"))}))
+
     def output(self, name, host="a"):
         return self.folder / host / "runs" / str(self.run) / name
 
@@ -63,7 +67,7 @@ class Bench:
         token = self.frontier.join("worker", may_lead=True)
         offer = self.frontier.lease(token, LeaseRequest())
         place = WriterContext(self.run, self.output("", host), self.folder / host, self.folder, "test")
-        job = Job.model_validate({"writers": self.writers})
+        job = Job.model_validate({"writers": self.writers} | self.job)
         job._folder = self.folder
         delivery = Delivery(job, place, self.frontier, token, host)
         delivery.notify(offer.written)

@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.postgres import PgBouncer, Postgres
 from tests.support.programs import wait_for
 from tests.writers.bench import gone, record, settle
 from tests.writers.guarantees import outlast_a_restart
+from tests.writers.replicas import outlast_the_loss_of_the_store
 
 
 @pytest.fixture(scope="module")
@@ -225,3 +227,11 @@ def test_runs_follow_one_another_behind_pgbouncer(bench, postgres, tmp_path, cap
             run.new_run()
         outlast_a_restart(run, pooler, caplog)
     assert postgres.query("select count(*) from records where run = 2") == [(58,)]
+
+
+def test_a_table_or_file_that_is_lost_during_a_run_is_filled_again(bench, database, caplog):
+    store = SimpleNamespace(
+        texts=lambda: dict(database.query("select url, id from records")),
+        drop=database.path.unlink if isinstance(database, Sqlite) else lambda: database.query("drop table records"),
+    )
+    outlast_the_loss_of_the_store(sql_job(bench, database), store, caplog)

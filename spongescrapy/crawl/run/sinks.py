@@ -46,6 +46,6 @@ def make_sinks(
         is_fed_otherwise = issubclass(cls, FileWriter) or needs_of(cls) & (Need.BODIES | Need.EXCHANGES)
         if issubclass(cls, Writer) or not is_fed_otherwise:
             sinks[name] = ThreadedSink(
-                WriterPlugin(label, cls, options, spec.options), context, cursors.get(name), wake
+                WriterPlugin(label, cls, options, spec.options, job), context, cursors.get(name), wake
             )
     return sinks
