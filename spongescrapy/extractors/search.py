@@ -1,7 +1,6 @@
 """The `search` extractor."""
 
 import re
-import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.conversion.plain import plain_text_of
+from spongescrapy.extractors.folding import FoldedText, fold
 from spongescrapy.extractors.parsers.reader import SubprocessExtractor, SubprocessOptions
 
 
@@ -32,19 +32,20 @@ class SearchExtractor(SubprocessExtractor):
 
     def __init__(self, options: SearchOptions) -> None:
         super().__init__(options)
-        # An accented letter may be one character, or two.
-        spellings = dict.fromkeys([options.text, *(unicodedata.normalize(form, options.text) for form in _FORMS)])
-        pattern = "(" + "|".join(_pattern(spelling) for spelling in spellings) + ")"
+        # A search for an invisible character itself must see it.
+        self._folds = bool(fold(options.text))
+        pattern = f"({_pattern(fold(options.text) or options.text)})"
         flags = re.NOFLAG if options.case_sensitive else re.IGNORECASE
         self._pattern = re.compile(f"(?={pattern})" if options.overlapping else pattern, flags)
 
     def extract(self, page: Page) -> Iterator[dict[str, Any]]:
         text, mode, context = self._text_of(page), self.options.mode, self.options.context
-        matches: Iterable[re.Match[str]] = self._pattern.finditer(text)
+        folded = FoldedText(text) if self._folds else None
+        matches: Iterable[re.Match[str]] = self._pattern.finditer(folded.text if folded else text)
         if mode != "all":
             matches = deque(matches, maxlen=1) if mode == "last" else islice(matches, 1)
         for match in matches:
-            start, end = match.span(1)
+            start, end = folded.original_span(*match.span(1)) if folded else match.span(1)
             fields = {"index": start, "context": text[max(0, start - context) : end + context]}
             yield fields | {"text": text} if mode == "fulltext" else fields
 
@@ -54,9 +55,6 @@ class SearchExtractor(SubprocessExtractor):
         if page.document.is_html:
             return page.document.visible_text
         return plain_text_of(page.document, code=True) or ""
-
-
-_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
 def _pattern(text: str) -> str:

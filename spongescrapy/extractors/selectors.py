@@ -14,6 +14,7 @@ from parsel.csstranslator import GenericTranslator, HTMLTranslator
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.conversion.tags import BREAKING
 from spongescrapy.web.document import Document
+from spongescrapy.web.trees import script_mark
 
 Element = Any
 
@@ -113,7 +114,7 @@ def text_of(element: Element) -> str:
     """An element's words, with white space folded and blocks apart."""
     if len(element) == 0:
         return " ".join((element.text or "").split())
-    parts = []
+    parts: list[str] = []
     walk = etree.iterwalk(element, events=("start", "end", "comment", "pi"))
     for event, node in walk:
         if node.tag in BREAKING:
@@ -123,5 +124,8 @@ def text_of(element: Element) -> str:
         elif node.tag in _UNSEEN:
             walk.skip_subtree()
         else:
+            if node.tag in ("sup", "sub"):
+                before = next(filter(None, parts[:-9:-1]), "")
+                parts.append(script_mark(before, node.tag, next(node.itertext(), "")))
             parts.append(node.text or "")
     return " ".join("".join(parts).split())

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from spongescrapy.errors import PageError
 from spongescrapy.web.nesting import check_for_tree
@@ -13,6 +13,7 @@ _BLOCKS = (
     "figcaption, figure, footer, form, h1, h2, h3, h4, h5, h6, header, hgroup, hr, legend, li, main, menu, nav, ol, "
     "option, p, pre, section, select, summary, table, td, text, textarea, th, tr, ul"
 )
+_NUMBER = re.compile(r"[-+−–]?\d")
 _SELF_CLOSED = re.compile(rb"<(?!br[\s/])([a-zA-Z][\w:-]*+)([^<>]*+)(?<=/)>")
 
 
@@ -45,8 +46,29 @@ def pruned(tree: LexborHTMLParser, selectors: list[str]) -> LexborHTMLParser:
     return copy
 
 
+def script_mark(before: str, tag: str, script: str) -> str:
+    """What keeps the number in a `sup` or a `sub` apart from the number before it: 10^6 is not 106."""
+    return ("^" if tag == "sup" else "_") if before[-1:].isdigit() and _NUMBER.match(script) else ""
+
+
+def _first_text(node: LexborNode) -> str:
+    for _ in range(3):
+        node = node.first_child or node
+    return node.text_content or ""
+
+
+def _last_text(node: LexborNode) -> str:
+    for _ in range(3):
+        node = node.last_child or node
+    return node.text_content or ""
+
+
 def visible_text(tree: LexborHTMLParser) -> str:
     copy = pruned(tree, [_UNSEEN])
+    for script in copy.css("sup, sub"):
+        before = script.prev
+        if before is not None and (mark := script_mark(_last_text(before), script.tag or "", _first_text(script))):
+            script.insert_before(mark)
     for block in copy.css(_BLOCKS):
         block.insert_before(" ")
         block.insert_after(" ")

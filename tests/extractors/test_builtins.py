@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from spongescrapy.errors import PageError
@@ -22,12 +24,31 @@ def test_search_modes(reader, options, indexes):
         ({"text": "tide"}, '{"a": "tide"}', "application/json", [7]),
         ({"text": "tide"}, b"\0\1tide", "application/octet-stream", []),
         ({"text": "é"}, "İİ É e\u0301", "text/plain; charset=utf-8", [3, 5]),
+        ({"text": "Hafenordnung"}, "&shy;Die Ha&shy;fen<wbr>ord&#x200b;nung, Hafenordnung", "text/html", [5, 21]),
+        ({"text": "ha\xadfen"}, "Hafen", "text/plain", [0]),
+        ({"text": "\xad"}, "Ha&shy;fen", "text/html", [2]),
+        ({"text": "fish"}, "oﬃce ﬁsh ＦＩＳＨ", "text/plain; charset=utf-8", [5, 9]),
+        ({"text": "it's e-mail"}, "It’s e‑mail", "text/plain; charset=utf-8", [0]),
+        ({"text": "한"}, "\u1112\u1161 \u1112\u1161\u11ab", "text/plain; charset=utf-8", [3]),
+        ({"text": "cafe"}, "cafe\u0301 café", "text/plain; charset=utf-8", []),
+        ({"text": "102"}, "10&sup2; 10<sup>2</sup> <i>10</i><sub><b>2</b></sub>", "text/html", []),
         ({"text": "aa"}, "aaaa", "text/plain", [0, 2]),
         ({"text": "aa", "overlapping": True}, "aaaa", "text/plain", [0, 1, 2]),
     ],
 )
 def test_what_search_finds(reader, options, body, content_type, indexes):
     assert [each["index"] for each in reader({"type": "search", **options}).fields(body, content_type)] == indexes
+
+
+def test_a_match_is_given_as_the_page_spells_it(reader):
+    chance, search = random.Random(1), reader({"type": "search", "text": "fié", "context": 0})
+    for _ in range(100):
+        words = chance.choices(["ﬁé", "f\xadie\u0301", "FI\u200bÉ", "ﬃ ", "\xad", "o\u0308", "\u0958", " "], k=8)
+        found = search.fields("".join(words), "text/plain; charset=utf-8")
+        places = [
+            (len("".join(words[:at])), word) for at, word in enumerate(words) if len(word) > 1 and word[0] in "ﬁfF"
+        ]
+        assert [(each["index"], each["context"]) for each in found] == places
 
 
 def test_fulltext_gives_one_record_or_none(reader):

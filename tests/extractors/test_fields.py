@@ -45,6 +45,11 @@ def test_legacy_encodings_xml_and_other_documents(reader):
     assert names.fields("", "text/xml") == names.fields("no xml", "text/xml") == names.fields("x", "image/png") == []
 
 
+def test_an_exponent_does_not_run_into_its_number(reader):
+    body = "<p><b>10</b><sup>6</sup> H<sub>2</sub>O, 1<sup>st</sup>"
+    assert reader({"type": "fields", "fields": {"p": "p"}}).fields(body) == [{"p": "10^6 H2O, 1st"}]
+
+
 def test_a_deep_page_is_read_whole(reader):
     assert reader({"type": "fields", "fields": {"last": "b"}}).fields("<div>" * 1500 + "<b>x") == [{"last": "x"}]
 
