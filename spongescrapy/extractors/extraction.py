@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import orjson
-
 from spongescrapy import __version__
 from spongescrapy.errors import PageError
+from spongescrapy.extractors import digests
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.page import compared
 from spongescrapy.extractors.stage import SHARED, ExtractorStage, Found
@@ -16,6 +15,7 @@ from spongescrapy.extractors.usercode import describe
 from spongescrapy.job.schema import Job
 from spongescrapy.records import record_id
 from spongescrapy.web.document import Document
+from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.links import MAX_LINK_CHARACTERS
 from spongescrapy.web.urls import normalize
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from spongescrapy.extractors.parsers.pool import ParserPool
 
 _LONG_BASE = 1000
+_EXTRACTION_VERSION = 2
+"""Raise it when the built-in extractors give other records, so that unchanged pages are read again."""
 
 
 class ParseResult(NamedTuple):
@@ -36,6 +38,8 @@ class ParseResult(NamedTuple):
     yields: dict[str, bool]
     shared_ids: list[str]
     """The ids among `records` that are the same on any page."""
+    is_unchanged: bool
+    """The content is that of `previous_digest`, even if that is of an older format than `content_digest`."""
 
 
 class ExtractorChain:
@@ -45,9 +49,10 @@ class ExtractorChain:
         labels: Counter[str] = Counter()
         self._stages = [ExtractorStage(spec, job.folder, labels) for spec in job.extractors]
         self._ignore = job.recrawl.ignore
+        self._urls = UrlKeys(job.identity)
         self._pools: dict[bool, ParserPool] = {}
         """Pages have a pool of their own, so that they never wait behind slow PDFs."""
-        versions = [__version__, self._ignore, [stage.version for stage in self._stages]]
+        versions = [__version__, _EXTRACTION_VERSION, self._ignore, [stage.version for stage in self._stages]]
         self.fingerprint = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
 
     async def read(
@@ -60,6 +65,7 @@ class ExtractorChain:
         depth: int,
         via: str | None,
         notes: list[str] | None = None,
+        previous_digest: str = "",
     ) -> ParseResult:
         """Raises only `PageError`, and suspends only for the pool. `notes` is told which extractors gave nothing."""
         page = Page(document, url, digest, depth, via)
@@ -75,7 +81,14 @@ class ExtractorChain:
             yields = {stage.label: bool(found) for stage, found in output if stage.may_break}
             identities = (identity for _, found in output for identity, _ in found)
             shared = [record["id"] for record, each in zip(records, identities, strict=True) if each[0] == SHARED]
-            return ParseResult(records, _added_links(page), *self._content(page, output), yields, shared)
+            compared_document, fields = self._compared(page, output)
+            content = digests.content_digest(compared_document, fields, self._urls)
+            size = len(compared_document.text_signature if document.is_html else document.body)
+            is_unchanged = content == previous_digest
+            if digests.is_first_format(previous_digest):
+                masked = compared_document if document.masked() is document else document.masked().without(self._ignore)
+                is_unchanged = digests.first_format_digest(masked, fields) == previous_digest
+            return ParseResult(records, _added_links(page), content, size, yields, shared, is_unchanged)
         except PageError:
             raise
         except Exception as error:
@@ -116,25 +129,17 @@ class ExtractorChain:
             self._pools[for_pages] = ParserPool()
         return self._pools[for_pages]
 
-    def _content(self, page: Page, output: list[tuple[ExtractorStage, Found]]) -> tuple[str, int]:
-        """The digest of all that counts as a change, and the size of the text."""
+    def _compared(self, page: Page, output: list[tuple[ExtractorStage, Found]]) -> tuple[Document, dict[str, Any]]:
+        """The document and each extractor's fields, less what `recrawl.ignore` matches."""
         document = page.document
         if self._ignore and document.is_html and (trimmed := document.without(self._ignore)) is not document:
             document = trimmed
             output = [(stage, _without_ignored(stage, found, page, trimmed)) for stage, found in output]
-        # Sorted, so that the order of the extractors in the job is no change.
-        fields = {
+        return document, {
             stage.label: compared(found[0][1]) if stage.is_page else [stage.extractor.record_type, found]
             for stage, found in output
             if found
         }
-        if document.is_html:
-            content, outline = document.text_signature, [document.title, document.links, fields]
-        else:
-            content, outline = document.body, [fields]
-        digest = hashlib.sha1(orjson.dumps(outline, option=orjson.OPT_SORT_KEYS), usedforsecurity=False)
-        digest.update(content)
-        return digest.hexdigest(), len(content)
 
 
 def _refuse_swelling(document: Document) -> None:

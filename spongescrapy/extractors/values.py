@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from enum import Enum
 from itertools import islice
 from pathlib import PurePath
@@ -30,12 +30,14 @@ def plain_record(record: object) -> dict[str, Any]:
     return fields
 
 
-def canonical(value: Any) -> Any:
-    """One spelling for equal JSON values: keys in order, and 2.0 as 2."""
+def canonical(value: Any, spell: Callable[[str], str] = str) -> Any:
+    """One spelling for equal JSON values: keys in order, 2.0 as 2, and strings as `spell` gives them."""
+    if isinstance(value, str):
+        return spell(value)
     if isinstance(value, dict):
-        return {name: canonical(value[name]) for name in sorted(value)}
+        return {name: canonical(value[name], spell) for name in sorted(value)}
     if isinstance(value, list | tuple):
-        return [canonical(item) for item in value]
+        return [canonical(item, spell) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
 
 

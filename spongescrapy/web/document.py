@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Set
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from spongescrapy.errors import PageError
-from spongescrapy.web import charsets, media
+from spongescrapy.web import charsets, masked_mail, media
 from spongescrapy.web.link_header import header_links
 from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
@@ -57,6 +57,7 @@ class Document:
 
     guards_tree = True
     """False spares the look for markup that would swamp `tree`: for a process with limits on time and memory."""
+    _unmasks = True
 
     def __init__(self, url: str, body: bytes, headers: Mapping[str, str], status: int = 200) -> None:
         self.url = url
@@ -185,8 +186,16 @@ class Document:
 
         headers = {**self.headers, "content-type": "text/html; charset=utf-8"}
         rest = Document(self.url, (pruned(self.tree, selectors).html or "").encode(), headers, self.status)
-        rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding)
+        rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding, _unmasks=False)
         return rest
+
+    def masked(self) -> "Document":
+        """The same page, with mail addresses left as a CDN scrambled them."""
+        if not masked_mail.has_masks(self.body):
+            return self
+        twin = Document(self.url, self.body, self.headers, self.status)
+        twin._unmasks = False
+        return twin
 
     @_lazy
     def _link_encoding(self) -> str:
@@ -195,9 +204,9 @@ class Document:
     @_lazy
     def _markup(self) -> bytes:
         """The text in UTF-8, which mostly is the body itself."""
-        if self.encoding == charsets.UTF_8:
-            return self.body.removeprefix(b"\xef\xbb\xbf")
-        return self.text.encode()
+        is_utf_8 = self.encoding == charsets.UTF_8
+        markup = self.body.removeprefix(b"\xef\xbb\xbf") if is_utf_8 else self.text.encode()
+        return masked_mail.unmasked(markup) if self._unmasks and masked_mail.has_masks(markup) else markup
 
     @_lazy
     def _scan(self) -> Scan:

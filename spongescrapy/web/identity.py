@@ -35,6 +35,11 @@ class UrlKeys:
         # No URL holds a space, so the mark cannot collide with one.
         return f"{authority}/{target}" if self._merge_schemes or scheme == "http:" else f"{authority}/{target} https"
 
+    def plain(self, url: str) -> str:
+        """The URL with even escapes, and with no session or tracking parameters."""
+        url = even_escapes(url)
+        return self._without_sessions(url) if "?" in url or ";" in url else url
+
     def _without_sessions(self, target: str) -> str:
         path, _, query = target.partition("?")
         if ";" in path:
