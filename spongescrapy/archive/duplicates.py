@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from spongescrapy.formats.post_keys import post_query
 from spongescrapy.formats.warc import EMPTY_DIGEST, IDENTICAL_PAYLOAD, NOT_MODIFIED, digest_of, new_record_id, warc_date
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import Capture
@@ -29,6 +30,14 @@ def _short_hash(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
+def _post_query(exchange: Exchange) -> str:
+    """Only a rendered page's POST has one. The body of any other may be a password."""
+    if not (exchange.from_page and exchange.request_head.startswith(b"POST ")):
+        return ""
+    headers = {name.lower(): value for name, value in _HEADER.findall(exchange.request_head)}
+    return post_query(headers.get(b"content-type", b"").decode("latin-1"), exchange.request_body)
+
+
 class ArchivedResponse:
     """An exchange, with what is needed to compare it with others."""
 
@@ -40,6 +49,7 @@ class ArchivedResponse:
         headers = {name.lower(): value for name, value in reversed(_HEADER.findall(exchange.response_head))}
         self.content_type: str = headers.get(b"content-type", b"").decode("latin-1")
         self._location = headers.get(b"location", b"")
+        self.post_query = _post_query(exchange)
         # A 304 is replayed with its original's status and headers, so those must fit whatever shares the payload.
         reading = f"{exchange.status} {self.content_type.replace(' ', '')} {headers.get(b'content-encoding', b'')!r}"
         self.payload_key = _short_hash(f"{digest} {reading.lower()}")
@@ -94,6 +104,8 @@ class Deduplicator:
         exchange = response.exchange
         if not exchange.url.startswith(("http:", "https:")):
             return DedupDecision(False, None, "unwritten:scheme")
+        if response.post_query:
+            return DedupDecision(True, None)  # A revisit finds its target by URL alone, so none is made or led here.
         if exchange.request_head and not exchange.request_head.startswith(b"GET "):
             # The index goes by URL alone, so replay could serve this response in place of the page.
             return DedupDecision(False, None, "unwritten:method")

@@ -19,6 +19,7 @@ from typing import BinaryIO
 from spongescrapy.errors import WriterError
 from spongescrapy.files import is_at, make_folder, replacing, sync_folder
 from spongescrapy.formats.cdxj import REVISIT, IndexEntry, bare_media_type, index_time
+from spongescrapy.formats.warc import POST_QUERY_HEADER
 from spongescrapy.formats.warc_reading import Damage, WarcRecord, read_warc
 from spongescrapy.frontier.contract import Frontier
 
@@ -46,9 +47,9 @@ def index_entry(record: WarcRecord, filename: str) -> IndexEntry | None:
         return None
     media_type = REVISIT if record.kind == "revisit" else bare_media_type(record.http_field("Content-Type"))
     time = index_time(record.date)
-    return IndexEntry(
-        record.url, time, media_type, record.status, record.digest, record.offset, record.length, filename
-    )
+    place = record.offset, record.length, filename
+    query = record.field(POST_QUERY_HEADER)
+    return IndexEntry(record.url, time, media_type, record.status, record.digest, *place, post_query=query)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from spongescrapy.archive.bodies import decoded_body, is_chunked
 from spongescrapy.formats.cdxj import REVISIT, IndexEntry, bare_media_type
 from spongescrapy.formats.crawllog import LogLine
-from spongescrapy.formats.warc import EMPTY_DIGEST, digest_of
+from spongescrapy.formats.warc import EMPTY_DIGEST, POST_QUERY_HEADER, digest_of
 from spongescrapy.formats.warc_reading import WarcRecord
 from spongescrapy.frontier.history import Capture, PageHistory, Version
 from spongescrapy.web.urls import WEB_SCHEMES, normalize
@@ -22,6 +22,8 @@ _WHOLE = (200, 203)
 
 def from_warc(record: WarcRecord) -> PageHistory | None:
     digest = _sha1(record.digest)
+    if record.field(POST_QUERY_HEADER):
+        return None
     if record.kind == "response" and record.status in _WHOLE and not _is_partial(record):
         body = decoded_body(record)
         page = _history_entry(record.url, record.date, digest if body is None else digest_of(body))
@@ -45,6 +47,8 @@ def from_warc(record: WarcRecord) -> PageHistory | None:
 
 
 def from_index(entry: IndexEntry) -> PageHistory | None:
+    if entry.post_query:
+        return None
     digest, is_revisit = _sha1(entry.digest), entry.media_type == REVISIT
     if entry.status not in ((0, 304, *_WHOLE) if is_revisit else _WHOLE) or (is_revisit and digest == EMPTY_DIGEST):
         return None

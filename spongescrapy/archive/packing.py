@@ -61,7 +61,7 @@ def _enter(path: Path, catalogue: CaptureCatalogue) -> None:
             raise SpongeError(f"{problem}.\nNothing was packed. `sponge verify` lists all damage.")
         if entry := index_entry(record, path.name):
             catalogue.add_index_line(entry.line())
-            catalogue.add(path, record, _page_title(record))
+            catalogue.add(path, record, None if entry.post_query else _page_title(record))
 
 
 def _page_title(record: WarcRecord) -> str | None:

@@ -139,6 +139,7 @@ class WarcRecorder:
             offset=offset,
             length=file.size - offset,
             filename=file.name,
+            post_query=response.post_query,
         )
         file.append(request)
         file.index.append(entry.line())

@@ -3,7 +3,14 @@
 import re
 
 from spongescrapy.archive.duplicates import ArchivedResponse, DedupDecision
-from spongescrapy.formats.warc import EMPTY_DIGEST, IMPORTED_HEADER, NOT_MODIFIED, new_record_id
+from spongescrapy.formats.warc import (
+    EMPTY_DIGEST,
+    IMPORTED_HEADER,
+    NOT_MODIFIED,
+    POST_QUERY_HEADER,
+    digest_of,
+    new_record_id,
+)
 from spongescrapy.formats.warc_writing import GzipMember, RecordMaker
 
 _BODY_HEADERS = re.compile(rb"\n(?=content-(?:length|encoding)[ \t]*:)", re.IGNORECASE)
@@ -14,12 +21,13 @@ def request_record(maker: RecordMaker, response: ArchivedResponse) -> bytes:
     """Nothing if the response came from a handler that does not show its request."""
     if not response.exchange.request_head:
         return b""
+    body = response.exchange.request_body if response.post_query else b""
     headers = [
         *_identity(response, new_record_id()),
         ("WARC-Concurrent-To", response.own.record_id or ""),
-        ("WARC-Payload-Digest", EMPTY_DIGEST),
+        ("WARC-Payload-Digest", digest_of(body) if body else EMPTY_DIGEST),
     ]
-    return b"".join(maker.http("request", headers, response.exchange.request_head).pieces)
+    return b"".join(maker.http("request", headers, response.exchange.request_head, body).pieces)
 
 
 def response_record(
@@ -31,6 +39,8 @@ def response_record(
     headers = _identity(response, response.own.record_id or "")
     if exchange.ip:
         headers.append(("WARC-IP-Address", exchange.ip))
+    if response.post_query:
+        headers.append((POST_QUERY_HEADER, response.post_query))
     if decision.profile is None or original is None:
         headers.append(("WARC-Payload-Digest", response.own.digest))
         if exchange.body_skipped and not _NO_BODY.search(head):

@@ -7,7 +7,6 @@ from pathlib import Path
 from spongescrapy.archive.catalogue import ArchiveFiles, ArchiveProblem, CaptureCatalogue
 from spongescrapy.archive.files import SEALED, index_entry, index_path
 from spongescrapy.formats.cdxj import IndexEntry, IndexParser
-from spongescrapy.formats.cdxj_keys import index_key
 from spongescrapy.formats.warc_reading import Damage, read_warc
 
 
@@ -86,7 +85,7 @@ def _check_index(path: Path, entries: dict[int, IndexEntry], *, damaged: bool) -
                 if not damaged:  # Otherwise the damage that took the record is reported already.
                     text = f"{listed.url} should start here, by line {number} of {index.name}, and does not"
                     yield ArchiveProblem(path, f"offset {listed.offset}", text)
-            elif _essence(listed) != _essence(found) or not line.startswith(f"{index_key(found.url)} ".encode()):
+            elif _essence(listed) != _essence(found) or not line.startswith(f"{found.key} ".encode()):
                 yield ArchiveProblem(index, f"line {number}", f"it does not fit the record at offset {found.offset}")
     for entry in entries.values():
         yield ArchiveProblem(path, f"offset {entry.offset}", f"{entry.url} is not in {index.name}")

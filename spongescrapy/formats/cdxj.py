@@ -1,11 +1,13 @@
 """Index lines: writes CDXJ, and reads CDXJ and CDX."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
 
 from spongescrapy.formats.cdxj_keys import index_key
+from spongescrapy.formats.post_keys import METHOD_MARK
 
 REVISIT = "warc/revisit"
 
@@ -36,6 +38,14 @@ class IndexEntry(NamedTuple):
     length: int
     filename: str
     record_id: str = ""
+    post_query: str = ""
+    """For the answer to a POST, or to another method than GET: what its key adds to its URL."""
+
+    @property
+    def key(self) -> str:
+        return index_key(
+            f"{self.url}{'&' if '?' in self.url else '?'}{self.post_query}" if self.post_query else self.url
+        )
 
     def line(self) -> bytes:
         """As pywb writes it, with no line end."""
@@ -50,7 +60,9 @@ class IndexEntry(NamedTuple):
         }
         if self.media_type == REVISIT:
             del fields["status"]
-        return f"{index_key(self.url)} {self.time} ".encode() + orjson.dumps(fields)
+        if self.post_query:
+            fields |= {"method": "POST", "requestBody": self.post_query}
+        return f"{self.key} {self.time} ".encode() + orjson.dumps(fields)
 
 
 def index_time(date: str) -> str:
@@ -76,19 +88,21 @@ class IndexParser:
         if words[0] == "CDX":
             self._columns = line.split()[1:]
             return None
+        post_query = words[0].partition("?")[2] if METHOD_MARK in words[0] else ""
         if len(words) == 3 and words[2].startswith("{"):
             try:
-                return _entry(orjson.loads(words[2]) | {"time": words[1]})
+                return _entry(orjson.loads(words[2]) | {"time": words[1]}, post_query)
             except orjson.JSONDecodeError:
                 raise ValueError("its JSON is cut short or malformed") from None
         words = line.split()
         columns = self._columns or _COLUMNS_BY_COUNT.get(len(words), "")
         if len(words) != len(columns):
             raise ValueError(f"it has {len(words)} columns, and should have {len(columns) or 11}")
-        return _entry({_FIELD_BY_LETTER.get(letter, ""): word for letter, word in zip(columns, words, strict=True)})
+        fields = {_FIELD_BY_LETTER.get(letter, ""): word for letter, word in zip(columns, words, strict=True)}
+        return _entry(fields, post_query)
 
 
-def _entry(fields: dict[str, object]) -> IndexEntry:
+def _entry(fields: Mapping[str, object], post_query: str) -> IndexEntry:
     def text(name: str) -> str:
         value = fields.get(name)
         return "" if value is None or value == "-" else str(value)
@@ -110,4 +124,5 @@ def _entry(fields: dict[str, object]) -> IndexEntry:
         length=number("length"),
         filename=text("filename"),
         record_id=text("record-id"),
+        post_query=post_query,
     )

@@ -10,6 +10,8 @@ IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-d
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 IMPORTED_HEADER = "Sponge-Refers-To-Import"
 """On a revisit whose target came with imported history, and so lies in another archive."""
+POST_QUERY_HEADER = "Sponge-Post-Query"
+"""On the answer to a POST: what its index key adds to its URL, so that an index can be made from responses alone."""
 
 GZIP_WINDOW = 31
 _BASE32 = string.ascii_uppercase + "234567"

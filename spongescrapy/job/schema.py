@@ -86,6 +86,11 @@ class Http(Options):
         description="Build pages in a browser: all of them, those that arrive as empty shells (`auto`), "
         "or those whose URL matches one of these regular expressions.",
     )
+    wait_for: Selector | None = Field(default=None, description="A rendered page is whole once this selector matches.")
+    scroll: bool = Field(default=False, description="Scroll a rendered page to its end, for as long as it grows.")
+    click: list[Selector] = Field(
+        default=[], description="Selectors of what to click in a rendered page, for as long as it grows."
+    )
     browser: str | None = Field(default=None, description="The Chromium program that renders, if it is not found.")
 
     @field_validator("render", mode="before")

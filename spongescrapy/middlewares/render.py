@@ -8,7 +8,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import HtmlResponse, Response
 
 from spongescrapy.handlers.http import http_request_for, session_of
-from spongescrapy.handlers.responses import fields_of
+from spongescrapy.handlers.responses import fields_of, response_for
 from spongescrapy.net.messages import HttpResponse
 from spongescrapy.net.session import CrawlContext
 
@@ -31,6 +31,14 @@ class RenderMiddleware:
             raise NotConfigured
         return cls(crawler)
 
+    async def process_request(self, request: Request) -> Response | None:
+        """Answers for an asset that the browser has fetched already."""
+        is_asset = request.meta.get("is_page") is False and request.url.startswith(("http:", "https:"))
+        if self._renderer is None or not is_asset or request.method != "GET":
+            return None
+        cached = self._renderer.cached(request.url)
+        return None if cached is None else response_for(request, cached)
+
     async def process_response(self, request: Request, response: Response) -> Response:
         meta = request.meta
         if not (meta.get("is_page") and "exchange" in meta and request.url.startswith(("http:", "https:"))):
@@ -44,7 +52,7 @@ class RenderMiddleware:
         rendered = await self._renderer.render(http_request_for(request, session), received)
         if rendered is None:
             return response
-        meta["rendered"], meta["loaded"] = True, rendered.loaded
+        meta["rendered"], meta["loaded"], meta["routes"] = True, rendered.loaded, rendered.routes
         headers = response.headers.copy()
         headers[b"Content-Type"] = b"text/html; charset=utf-8"
         return response.replace(cls=HtmlResponse, body=rendered.html, headers=headers, encoding="utf-8")

@@ -115,7 +115,7 @@ def _exchange(transfer: Transfer, started: float, clock: float, request_head: by
     if proxy is not None and not proxy.socks and _is_proxy_refusal(head):
         raise errors.proxy_refusal(proxy.origin, head.status)
     return Exchange(
-        transfer.request.url,
+        transfer.request.url.partition("#")[0],
         started,
         time.monotonic() - clock,
         head.status,

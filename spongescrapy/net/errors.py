@@ -168,7 +168,7 @@ def render_crash(detail: str) -> FetchError:
 
 
 def incomplete(reason: str) -> FetchError:
-    return FetchError("render incomplete", f"the page stayed empty in the browser: {reason}", code=BROKEN)
+    return FetchError("render incomplete", f"the page may not be whole in the browser: {reason}", code=BROKEN)
 
 
 def not_loaded(reason: str) -> FetchError:

@@ -223,6 +223,7 @@ _POLITENESS = _object(schema.Politeness, _harmless("delay per_host robots max_wa
 _HTTP = _object(
     schema.Http,
     _harmless("timeout max_time retries max_bytes verify_tls user_agent headers blocked cookies render http2")
+    | _harmless("wait_for scroll click")
     | {
         "auth": _object(schema.Auth, _harmless("user password")),
         "login": _object(schema.Login, {"url": _url, "fields": _keep}),

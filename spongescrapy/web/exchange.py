@@ -28,6 +28,8 @@ class Exchange:
     request_body: bytes = b""
     protocol: str = "HTTP/1.1"
     """`h2` for HTTP/2. The heads are in the form of HTTP/1.1 all the same, which is what replay tools read."""
+    from_page: bool = False
+    """A rendered page asked for it, so a replay of that page will ask again."""
 
 
 class FetchError(PageError):

@@ -49,6 +49,8 @@ class Rig:
 
     async def send(self, request):
         meta = request.meta
+        if (cached := await self._render.process_request(request)) is not None:
+            return cached
         await self._access.process_request(request)
         response = await self._access.process_response(request, await self._handler.download_request(request))
         return await self._render.process_response(request, response) if meta["http"].render else response

@@ -1,8 +1,10 @@
 """Fetches what a page in the browser asks for, under the same rules as the crawl's own requests."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
 
 from spongescrapy.net import errors
 from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
@@ -24,12 +26,22 @@ class Loaded:
     expires: float = 0
 
 
+def cache_key(url: str, trusted: bool) -> str:
+    """What was fetched with the job's secrets is kept from pages that have none."""
+    return f"{trusted} {url}"
+
+
 class AssetCache:
     """A site's scripts and styles, so that each page does not ask for them again."""
 
     def __init__(self) -> None:
         self._entries: dict[str, Loaded] = {}
         self._size = 0
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def lock(self, url: str) -> asyncio.Lock:
+        """Whoever fetches the URL holds it, so that pages that are rendered at once wait for one request."""
+        return self._locks.setdefault(url, asyncio.Lock())
 
     def get(self, url: str) -> Loaded | None:
         entry = self._entries.get(url)
@@ -71,15 +83,13 @@ class Loader:
     ) -> HttpResponse:
         """`asker` is the URL of the frame that asks. Raises `FetchError`."""
         trusted = self._has_secrets(self._page.url) and (not asker.startswith("http") or self._has_secrets(asker))
-        cacheable = static and method == "GET"
-        key = f"{trusted} {url}"
-        loaded = self._cache.get(key) if cacheable else None
-        if loaded is None:
-            loaded = await self._follow(
-                HttpRequest(url, self._page.http, headers, method, body, None, self._page.proxy), trusted
-            )
-            if cacheable:
-                self._cache.put(key, loaded)
+        request = HttpRequest(url, self._page.http, headers, method, body, None, self._page.proxy)
+        if static and method == "GET":
+            async with self._cache.lock(key := cache_key(url, trusted)):
+                if (loaded := self._cache.get(key)) is None:
+                    self._cache.put(key, loaded := await self._follow(request, trusted))
+        else:
+            loaded = await self._follow(request, trusted)
         self._used.append(loaded)
         return loaded.response
 
@@ -91,10 +101,11 @@ class Loader:
         return exchanges
 
     async def _follow(self, request: HttpRequest, trusted: bool) -> Loaded:
-        """Playwright shows us no request that follows a redirect, so they are followed here."""
+        """Redirects are followed here, under the job's rules."""
         exchanges = []
         for _ in range(MAX_REDIRECTS):
             response = await self._fetch(request, trusted)
+            response.exchange.from_page = True
             exchanges.append(response.exchange)
             target = response.location and normalize(response.location, request.url)
             if not target:

@@ -4,9 +4,9 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from spongescrapy.net import errors
-from spongescrapy.net.messages import HttpRequest, HttpResponse, user_agent
+from spongescrapy.net.messages import HttpRequest, HttpResponse, split_url, user_agent
 from spongescrapy.net.render.chromium import Chromium
-from spongescrapy.net.render.loading import AssetCache
+from spongescrapy.net.render.loading import AssetCache, cache_key
 from spongescrapy.net.render.shells import needs_browser
 from spongescrapy.net.session import Session
 from spongescrapy.web.document import Document
@@ -41,6 +41,14 @@ class Renderer:
                 if (rendered := await self._render_in(browser, request, document)) is not None:
                     return rendered
         raise errors.render_crash("the browser crashed on this page")
+
+    def cached(self, url: str) -> HttpResponse | None:
+        """A script, style or image that a page has just loaded, with the secrets that the crawl would send."""
+        has_secrets = self._session.access.credentials.for_origin(split_url(url)[0]) is not None
+        for trusted in (True,) if has_secrets else (True, False):
+            if (loaded := self._cache.get(cache_key(url, trusted))) and loaded.response.exchange.url == url:
+                return loaded.response
+        return None
 
     async def close(self) -> None:
         await self._chromium.close()

@@ -6,10 +6,11 @@ from spongescrapy.job.schema import Http
 from spongescrapy.web.document import Document
 
 MIN_TEXT = 200
+APP_MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, app-root, [ng-view], [ui-view], main"
+"""The elements that frameworks fill."""
 
 _SCRIPTS = 'script:not([type*="json" i], [type*="template" i])'
 _NOSCRIPT = re.compile(r"<noscript\b.*?(?:</noscript>|\Z)", re.IGNORECASE | re.DOTALL)
-_MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, app-root, [ng-view], [ui-view], main"
 
 
 def needs_browser(http: Http, document: Document) -> bool:
@@ -24,7 +25,7 @@ def is_shell(document: Document) -> bool:
     """It has a script, and next to no text or an empty element of the kind that frameworks fill."""
     if document.tree.css_first(_SCRIPTS) is None:
         return False
-    if any(not mount.text(strip=True) for mount in document.tree.css(_MOUNTS)[:20]):
+    if any(not mount.text(strip=True) for mount in document.tree.css(APP_MOUNTS)[:20]):
         return True
     # Not by selector: a parser that runs no scripts moves the text of a noscript in the head into the body.
     markup = _NOSCRIPT.sub("", document.text).encode(errors="replace")
