@@ -67,7 +67,7 @@ def word_file():
     table = document.add_table(2, 2)
     for place, text in enumerate(["Port", "Time", "Oban", "6:10"]):
         table.cell(*divmod(place, 2)).text = text
-    return _saved(document)
+    return saved(document)
 
 
 def excel_file():
@@ -77,7 +77,7 @@ def excel_file():
     workbook.active.append(["a|b", datetime.date(2020, 1, 2), 0.1 + 0.2, True])
     workbook.active.append([None, datetime.time(6, 10), 4])
     workbook.create_sheet("Far")["XFD1048576"] = "corner"
-    return _saved(workbook)
+    return saved(workbook)
 
 
 def powerpoint_file():
@@ -90,10 +90,10 @@ def powerpoint_file():
     slide.notes_slide.notes_text_frame.text = "Say this"
     order = show.element.sldIdLst
     order.append(order[0])
-    return _saved(show)
+    return saved(show)
 
 
-def _saved(document):
+def saved(document):
     buffer = io.BytesIO()
     document.save(buffer)
     return buffer.getvalue()

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from html import escape
 
+from spongescrapy.extractors.parsers.equations import EQUATIONS, equation_text
+from spongescrapy.extractors.parsers.notation import shifted, symbol_text
 from spongescrapy.extractors.parsers.outline import Outline, small_number, table_html
 from spongescrapy.extractors.parsers.package import Element, Package, attribute, name_of
 
@@ -25,7 +27,7 @@ class _DocxReader:
         self._package = package
         styles = package.root(package.related(main, "styles")).iter("{*}style")
         self._styles = {attribute(style, "styleId"): style for style in styles}
-        self._ordered = _ordered_levels(package.root(package.related(main, "numbering")))
+        self._firsts = _first_numbers(package.root(package.related(main, "numbering")))
         self._numbers: Counter[tuple[str | None, int]] = Counter()
         self._links: dict[str | None, str] = {}
 
@@ -64,9 +66,8 @@ class _DocxReader:
             self._numbers[list_id, level] += 1
             for deeper in range(level + 1, _MAX_LEVEL + 1):
                 self._numbers.pop((list_id, deeper), None)
-            outline.add_item(
-                html, level, ordered=(list_id, level) in self._ordered, number=self._numbers[list_id, level]
-            )
+            number = self._firsts.get((list_id, level), 1) + self._numbers[list_id, level] - 1
+            outline.add_item(html, level, ordered=(list_id, level) in self._firsts, number=number)
         else:
             outline.add_block(f"<div>{html}</div>")
 
@@ -75,7 +76,11 @@ class _DocxReader:
         for child in parent:
             name = name_of(child)
             if name == "t":
-                parts.append(escape(child.text or ""))
+                parts.append(self._run_text(parent, child.text or ""))
+            elif name == "sym":
+                parts.append(self._run_text(parent, _symbol(child)))
+            elif name in EQUATIONS:
+                parts.append(escape(equation_text(child)))
             elif name in _SIGNS:
                 parts.append(_SIGNS[name])
             elif name == "txbxContent":
@@ -85,6 +90,25 @@ class _DocxReader:
             elif name not in _LEFT_OUT:
                 parts.append(self._inline(child))
         return "".join(parts)
+
+    def _run_text(self, run: Element, text: str) -> str:
+        if (own := run.find("{*}rPr")) is None:
+            return escape(text)
+        if attribute(own.find("{*}rFonts"), "ascii") == "Symbol":
+            text = symbol_text(text)
+        alignment, style = own.find("{*}vertAlign"), self._styles.get(attribute(own.find("{*}rStyle")))
+        if alignment is None and style is not None:
+            alignment = style.find("{*}rPr/{*}vertAlign")
+        # Some writers raise an exponent by hand, in half points.
+        is_raised = small_number(attribute(own.find("{*}position"))) >= 6
+        return shifted(escape(text), attribute(alignment) or ("superscript" if is_raised else None))
+
+
+def _symbol(element: Element) -> str:
+    """Of the fonts of pictures, only Symbol holds signs that a number needs."""
+    code = attribute(element, "char") or ""
+    is_known = attribute(element, "font") == "Symbol" and re.fullmatch("[0Ff]0[2-9A-Fa-f][0-9A-Fa-f]", code)
+    return symbol_text(chr(int(code, 16))) if is_known else " "
 
 
 def _outermost(parent: Element, names: tuple[str, ...]) -> Iterator[Element]:
@@ -96,18 +120,22 @@ def _outermost(parent: Element, names: tuple[str, ...]) -> Iterator[Element]:
             yield from _outermost(child, names)
 
 
-def _ordered_levels(numbering: Element) -> set[tuple[str | None, int]]:
-    """The lists, and the levels in them, that have numbers and not bullets."""
-    numbered = {
+def _first_numbers(numbering: Element) -> dict[tuple[str | None, int], int]:
+    """Where the count starts, for each list and level that has numbers and not bullets."""
+    schemes = {
         attribute(scheme, "abstractNumId"): {
-            small_number(attribute(level, "ilvl"))
+            small_number(attribute(level, "ilvl")): small_number(attribute(level.find("{*}start")), 1)
             for level in scheme.iter("{*}lvl")
             if attribute(level.find("{*}numFmt")) not in ("bullet", "none")
         }
         for scheme in numbering.iter("{*}abstractNum")
     }
-    return {
-        (attribute(each, "numId"), level)
-        for each in numbering.iter("{*}num")
-        for level in numbered.get(attribute(each.find("{*}abstractNumId")), ())
-    }
+    firsts = {}
+    for each in numbering.iter("{*}num"):
+        overrides = {
+            small_number(attribute(override, "ilvl")): attribute(override.find("{*}startOverride"))
+            for override in each.iterfind("{*}lvlOverride")
+        }
+        for level, first in schemes.get(attribute(each.find("{*}abstractNumId")), {}).items():
+            firsts[attribute(each, "numId"), level] = small_number(overrides.get(level), first)
+    return firsts

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.html import convert_element
 from spongescrapy.extractors.parsers import docx, pptx, xlsx
+from spongescrapy.extractors.parsers.notation import with_scripts
 from spongescrapy.extractors.parsers.package import Package
 from spongescrapy.extractors.parsers.wire import COMPOUND_FILE, DocumentError, ParseRequest
 
@@ -44,6 +45,6 @@ def _contents(package: Package, order: ParseRequest) -> dict[str, Any] | None:
     if main not in package:
         raise DocumentError(f"the Office file is damaged (its part {main} is missing)")
     html = (docx if main.startswith("word/") else pptx).html_of(package, main)
-    root = LexborHTMLParser(html).css("body")[0]
+    root = LexborHTMLParser(with_scripts(html)).css("body")[0]
     markdown = convert_element(root, Destinations(order.url))
     return {"title": title, "text": convert_element(root), "markdown": markdown}

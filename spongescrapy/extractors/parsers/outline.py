@@ -7,16 +7,19 @@ class Outline:
     def __init__(self) -> None:
         self._html: list[str] = []
         self._lists: list[str] = []
+        self._numbers: dict[int, int] = {}
 
     def add_block(self, html: str) -> None:
         self._close_down_to(0)
         self._html.append(html)
 
-    def add_item(self, html: str, level: int, *, ordered: bool, number: int = 1) -> None:
-        """`level` counts from 0. `number` is the item's own, in case it starts a list."""
+    def add_item(self, html: str, level: int, *, ordered: bool, number: int | None = None) -> None:
+        """`level` counts from 0. `number` is the item's own. With none, it is the next."""
         tag = "ol" if ordered else "ul"
         self._close_down_to(level + 1)
-        if len(self._lists) == level + 1 and self._lists[-1] != tag:
+        following = self._numbers.get(level, 0) + 1 if self._lists[level:] == [tag] else 1
+        number = self._numbers[level] = following if number is None else number
+        if len(self._lists) == level + 1 and (self._lists[-1] != tag or (ordered and number != following)):
             self._close_down_to(level)
         while len(self._lists) <= level:
             self._html.append(f"<{tag} start={number}>")
@@ -42,4 +45,4 @@ def table_html(rows: list[list[tuple[str, str]]]) -> str:
 
 
 def small_number(text: str | None, default: int = 0) -> int:
-    return int(text) if text and len(text) < 4 and text.isascii() and text.isdigit() else default
+    return int(text) if text and len(text) < 5 and text.isascii() and text.isdigit() else default

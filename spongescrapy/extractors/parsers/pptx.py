@@ -2,6 +2,8 @@
 
 from html import escape
 
+from spongescrapy.extractors.parsers.equations import EQUATIONS, equation_text
+from spongescrapy.extractors.parsers.notation import shifted, symbol_text
 from spongescrapy.extractors.parsers.outline import Outline, small_number, table_html
 from spongescrapy.extractors.parsers.package import Element, Package, attribute, name_of
 
@@ -33,11 +35,16 @@ def _add_slide(slide: Element, outline: Outline, *, bullets: bool) -> None:
 
 
 def _add_text(shape: Element, outline: Outline, *, bullets: bool) -> None:
+    starts: dict[int, str | None] = {}
     for paragraph in shape.iter("{*}p"):
         marks = {name_of(mark) for mark in paragraph.iterfind("{*}pPr/*")}
         if "buNone" not in marks and (bullets or marks & {"buChar", "buAutoNum"}):
             level = min(small_number(attribute(paragraph.find("{*}pPr"), "lvl")), 8)
-            outline.add_item(_words(paragraph), level, ordered="buAutoNum" in marks)
+            # Every item of a list names the list's first number.
+            start = attribute(paragraph.find("{*}pPr/{*}buAutoNum"), "startAt")
+            number = small_number(start, 1) if start != starts.get(level) else None
+            starts[level] = start
+            outline.add_item(_words(paragraph), level, ordered="buAutoNum" in marks, number=number)
         else:
             outline.add_block(f"<p>{_words(paragraph)}</p>")
 
@@ -51,6 +58,22 @@ def _lines(shape: Element) -> str:
     return "<br>".join(map(_words, shape.iter("{*}p")))
 
 
-def _words(paragraph: Element) -> str:
-    runs = paragraph.iter("{*}t", "{*}br")
-    return "".join("<br>" if name_of(run) == "br" else escape(run.text or "") for run in runs)
+def _words(parent: Element) -> str:
+    parts = []
+    for child in parent:
+        if (name := name_of(child)) == "t":
+            parts.append(_run_text(parent, child.text or ""))
+        elif name in EQUATIONS:
+            parts.append(escape(equation_text(child)))
+        else:
+            parts.append("<br>" if name == "br" else _words(child))
+    return "".join(parts)
+
+
+def _run_text(run: Element, text: str) -> str:
+    if attribute(run.find("{*}rPr/{*}latin"), "typeface") == "Symbol":
+        text = symbol_text(text)
+    elif attribute(run.find("{*}rPr/{*}sym"), "typeface") == "Symbol":
+        text = "".join(symbol_text(each) if "\uf000" < each < "\uf100" else each for each in text)
+    shift = (attribute(run.find("{*}rPr"), "baseline") or "").strip("0%")
+    return shifted(escape(text), shift and ("subscript" if shift.startswith("-") else "superscript"))

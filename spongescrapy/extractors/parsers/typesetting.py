@@ -7,6 +7,8 @@ from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from spongescrapy.extractors.parsers.notation import digits_meet, script_text
+
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 WORD_GAP = 0.15
 """In ems, as are all shares here. A narrower gap is kerning."""
@@ -14,8 +16,6 @@ WORD_GAP = 0.15
 _SCRIPT_SHIFT = 0.12
 _LINE_SHIFT = 0.7
 _MAX_SORTED = 400
-_NO_EXPONENT = re.compile(r"st|nd|rd|th|er|re|ème|TM|[\W_ªº]*")
-_SIMPLE_EXPONENT = re.compile(r"[-+−–]?\w+(?:[.,]\d+)*|\(.*\)|\[.*\]")
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", strict=True)
 )
@@ -85,7 +85,7 @@ def line_text(line: list[Run]) -> str:
         space = " " if run.before == " " or (run.before and gap > WORD_GAP * run.size) else ""
         if not (shift := _shift(run, base)) or gap > base.size / 2 or base is not last:
             # Digits that do not share a baseline, as after a footnote's mark, are two numbers.
-            is_apart = abs(run.baseline - last.baseline) > _SCRIPT_SHIFT * run.size and _digits_meet(text, run.text)
+            is_apart = abs(run.baseline - last.baseline) > _SCRIPT_SHIFT * run.size and digits_meet(text, run.text)
             text += (" " if is_apart else space) + run.text
             base, at = run, at + 1
             continue
@@ -99,19 +99,6 @@ def line_text(line: list[Run]) -> str:
                 text += script_text(text, line_text(script), raised=_shift(script[0], base) > 0)
         at = end
     return text
-
-
-def script_text(before: str, script: str, *, raised: bool) -> str:
-    """An exponent or an index, marked so that ten to the sixth does not read 106."""
-    if not raised:
-        return f"_{script}" if _digits_meet(before, script) else script
-    if _NO_EXPONENT.fullmatch(script):
-        return script
-    return f"^{script}" if _SIMPLE_EXPONENT.fullmatch(script) else f"^({script})"
-
-
-def _digits_meet(before: str, after: str) -> bool:
-    return before[-1:].isdigit() and after[:1].isdigit()
 
 
 def _shift(run: Run, base: Run) -> int:

@@ -1,14 +1,13 @@
 """An Excel file as one table for each sheet, with the values that its formulas had when it was saved."""
 
 import re
-from datetime import datetime, timedelta
 
 from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
 from spongescrapy.extractors.conversion.tables import pipe_table, tabbed_table
+from spongescrapy.extractors.parsers.notation import shifted, with_scripts
+from spongescrapy.extractors.parsers.number_formats import BUILT_IN, NumberFormat
 from spongescrapy.extractors.parsers.package import Element, Package, attribute, name_of
 
-_DATE_FORMATS = {str(number) for number in (*range(14, 23), *range(27, 37), 45, 47, *range(50, 59))}
-_NOT_A_FIELD = re.compile(r'"[^"]*+"|\[[^\]]*+\]|[\\_*].')
 _ESCAPED = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
@@ -40,9 +39,9 @@ class _Cells:
     def __init__(self, package: Package, main: str, workbook: Element) -> None:
         strings = package.related(main, "sharedStrings") or "xl/sharedStrings.xml"
         self._strings = [_string(item) for item in package.stream(strings, "si")] if strings in package else []
-        self._date_styles = _date_styles(package.root(package.related(main, "styles")))
         is_1904 = attribute(workbook.find("{*}workbookPr"), "date1904") in ("1", "true")
-        self._epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        self._formats = _formats(package.root(package.related(main, "styles")), is_1904=is_1904)
+        self._general = NumberFormat("General")
 
     def of(self, row: Element) -> dict[str, str]:
         """Each value under the letters of its column."""
@@ -61,27 +60,27 @@ class _Cells:
         if not value or kind not in ("s", "b", "n"):
             return value
         if kind == "n":
-            return self._date(float(value)) if cell.get("s") in self._date_styles else f"{float(value):.15g}"
+            return self._formats.get(cell.get("s", "0"), self._general).shown(value)
         return self._strings[int(value)] if kind == "s" else "TRUE" if value == "1" else "FALSE"
-
-    def _date(self, days: float) -> str:
-        if not 0 <= days < 2_900_000:
-            return f"{days:.15g}"
-        moment = self._epoch + timedelta(seconds=round(days * 86_400))
-        return moment.time().isoformat() if days < 1 else moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
 def _string(item: Element) -> str:
     """Leaves out the phonetic guides of Japanese text."""
-    text = "".join(run.text or "" for run in item.iter("{*}t") if name_of(run.getparent()) != "rPh")
+    text = with_scripts("".join(_run_text(run) for run in item.iter("{*}t") if name_of(run.getparent()) != "rPh"))
     return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text
 
 
-def _date_styles(styles: Element) -> set[str]:
-    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
-    own = {key for key, code in codes.items() if re.search("[dmyhs]", _NOT_A_FIELD.sub("", code), re.IGNORECASE)}
-    dates = (_DATE_FORMATS - codes.keys()) | own
-    return {str(place) for place, style in enumerate(styles.iterfind("{*}cellXfs/*")) if style.get("numFmtId") in dates}
+def _run_text(text: Element) -> str:
+    properties = text.getprevious()
+    return shifted(text.text or "", None if properties is None else attribute(properties.find("{*}vertAlign")))
+
+
+def _formats(styles: Element, *, is_1904: bool) -> dict[str, NumberFormat]:
+    """By the number of a cell's style."""
+    codes = BUILT_IN | {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+    formats = {key: NumberFormat(code, is_1904=is_1904) for key, code in codes.items()}
+    keys = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/*"))
+    return {str(place): formats[key] for place, key in enumerate(keys) if key in formats}
 
 
 def _column_after(letters: str) -> str:
