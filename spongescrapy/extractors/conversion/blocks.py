@@ -5,8 +5,6 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from spongescrapy.extractors.conversion import tags
-
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r"[ \t]*+(?:(?:[-*+>]|[0-9]{1,9}[.)])[ \t]++)*+(`{3,}+(?!.*`)|~{3,}+)")
 _CODE = r"(?<!`)(?P<ticks>`{1,9}+)(?P<code>[^\n]{1,2000}?)(?<!`)(?P=ticks)(?!`)"
@@ -25,9 +23,9 @@ class Landmark(str):
     """The id of the nearest element around it."""
 
 
-def landmark(block: str, node: LexborNode, words: str = "") -> Landmark:
+def landmark(block: str, node: LexborNode, level: int = 0, words: str = "") -> Landmark:
     marked = Landmark(block)
-    marked.level = int((node.tag or "")[1]) if node.tag in tags.HEADINGS else 0
+    marked.level = level
     marked.words, marked.anchor = words, _anchor_of(node)
     if marked.anchor is None:
         marked.outer_anchor = _outer_anchor(node)

@@ -47,7 +47,7 @@ class Boilerplate:
         is_header = (tag == "header" or role == "banner" or _HEADER.search(names)) and not self._in_content(node)
         if not (is_header or self._looks_like_boilerplate(node, role, names)):
             return None
-        prose = _sizes(node)[0]
+        prose = prose_in(node)
         if node.css_first("main, [role=main]") is not None or (prose > _LONG and 2 * prose > self._all_prose):
             return None  # It wraps the page, by design or for want of an end tag.
         if len(self._titles) == 1 and (is_header or tag != "nav") and node.css_first("h1") is not None:
@@ -75,7 +75,7 @@ class Boilerplate:
             is_note = "note" in f"{role} {names}"
             return not is_note and (not self._in_content(node) or _is_mostly_links(node))
         if _ALWAYS.search(names):
-            return _sizes(node)[0] < 4 * _LONG
+            return prose_in(node) < 4 * _LONG
         if (name := _IF_LINKS.search(names)) is None:
             return False
         # A restaurant's menu and a book's sidebar have these names too, but few links.
@@ -87,11 +87,17 @@ class Boilerplate:
 
     @cached_property
     def _all_prose(self) -> int:
-        return _sizes(self._root)[0]
+        return prose_in(self._root)
 
     @cached_property
     def _titles(self) -> list[LexborNode]:
         return self._root.css("h1")
+
+
+def is_notice(noscript: LexborNode) -> bool:
+    """Whether a `noscript` only asks for scripts. Some forums put a whole thread in one."""
+    text = noscript.text(strip=True)
+    return len(text) < (2 * _LONG if "javascript" in text.lower() else _SHORT) or prose_in(noscript) < _SHORT
 
 
 @lru_cache(maxsize=4096)
@@ -118,6 +124,10 @@ def _sizes(node: LexborNode) -> tuple[int, int]:
     if unseen:
         links -= sum(_size(each) for anchor in anchors for each in anchor.css("script, style"))
     return max(0, _size(node) - unseen - links), links
+
+
+def prose_in(node: LexborNode) -> int:
+    return _sizes(node)[0]
 
 
 def _is_mostly_links(node: LexborNode) -> bool:

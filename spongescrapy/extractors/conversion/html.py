@@ -1,6 +1,5 @@
 """A page's text or Markdown, with or without its boilerplate."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,8 +9,10 @@ from selectolax.lexbor import LexborNode
 from spongescrapy.extractors.conversion import streaming
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.chunking import chunks_of
+from spongescrapy.extractors.conversion.content.generators import generator_of
 from spongescrapy.extractors.conversion.destinations import Destinations, NoDestinations
 from spongescrapy.extractors.conversion.markdown import MarkdownWalker
+from spongescrapy.extractors.conversion.visibility import hidden_and_main, outermost
 from spongescrapy.extractors.conversion.walker import TextWalker
 from spongescrapy.web.trees import pruned
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 SHELL = 'The page has scripts and next to no text. If they build it, set http.render to "auto".'
 NOTHING_KEPT = "No selector in `keep` matches, so the page gives no text."
 
-_NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _MIN_MAIN_LENGTH = 10
 """A `main` with fewer characters is a placeholder, such as "Loading"."""
 _MAX_SHELL_TEXT = 200
@@ -56,9 +56,9 @@ def conversion_of(
     blocks: list[str] = []
     note = None
     if (body := tree.body) is not None:
-        hidden, mains = _hidden_and_main(body)
+        hidden, mains = hidden_and_main(body)
         if keep:
-            if not (kept := _outermost(tree.css(", ".join(keep)))):
+            if not (kept := outermost(tree.css(", ".join(keep)))):
                 return {
                     "records": [],
                     "note": SHELL if _is_shell(document, walker().blocks(body)) else NOTHING_KEPT,
@@ -66,6 +66,9 @@ def conversion_of(
             blocks = [block for node in kept for block in walker(None, hidden).blocks_of(node)]
         else:
             if main:
+                if (generator := generator_of(tree)) is not None:
+                    mains = (generator.content and outermost(body.css(generator.content))) or mains
+                    hidden |= {node.mem_id for node in body.css(generator.noise)} if generator.noise else set()
                 blocks = _content(body, mains, hidden, walker, (document.title or "") if title is None else title)
             # Rather the boilerplate, or what a script would reveal, than nothing.
             blocks = blocks or walker(None, hidden).blocks(body) or walker().blocks(body)
@@ -100,34 +103,3 @@ def _is_shell(document: "Document", blocks: list[str]) -> bool:
     from spongescrapy.net.render.shells import is_shell  # Loads the job's schema, which the pool has no other use for.
 
     return is_shell(document)
-
-
-def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
-    found, inside = [], set[int]()
-    for node in nodes:
-        if node.mem_id not in inside:
-            found.append(node)
-            inside.update(inner.mem_id for inner in node.css("*"))
-    return found
-
-
-def _hidden_and_main(body: LexborNode) -> tuple[frozenset[int], list[LexborNode]]:
-    """The `mem_id`s of the elements that nobody sees, and the outermost elements that are marked as the content."""
-    hidden, mains, seen = set(), [], set[int]()
-    for node in body.css(":is(main, [role=main], [hidden], [style], [aria-hidden])"):  # Faster than a plain list.
-        attributes = node.attributes
-        if _is_hidden(node, attributes):
-            hidden.add(node.mem_id)
-        elif (node.tag == "main" or attributes.get("role") == "main") and node.mem_id not in seen:
-            mains.append(node)
-            seen.update(inner.mem_id for inner in node.css("main, [role=main]"))
-    return frozenset(hidden), mains
-
-
-def _is_hidden(node: LexborNode, attributes: dict[str, str | None]) -> bool:
-    # A closed tab or fold is content that a click shows.
-    if attributes.get("role") in ("tabpanel", "region") or attributes.get("hidden") == "until-found":
-        return False
-    if attributes.get("aria-hidden") == "true" and node.tag in ("span", "i", "a"):
-        return True
-    return "hidden" in attributes or bool(_NOT_DISPLAYED.search(attributes.get("style") or ""))

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from spongescrapy.extractors.conversion import tables, tags
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
-from spongescrapy.extractors.conversion.code import fenced
+from spongescrapy.extractors.conversion.code import code_of, fenced
 from spongescrapy.extractors.conversion.destinations import Destinations
 from spongescrapy.extractors.conversion.escaping import (
     code_span,
@@ -23,9 +23,10 @@ from spongescrapy.extractors.conversion.walker import (
     TextWalker,
     by_tag_id,
     only_text,
+    words_of,
 )
 
-_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 _STARTS_A_LIST = ("- ", "1. ")
 _SHORT_SPAN = re.compile(r"`[^`]{1,200}`")
 _is_bare_code = re.compile(r"[^\s`]++").fullmatch
@@ -95,7 +96,13 @@ class MarkdownWalker(TextWalker):
 
     def _emphasis(self, node: LexborNode) -> bool:
         mark = _MARKS[node.tag or ""]
+        if node.first_child is None:
+            return self._icon(node)
         return not (self._in_heading and mark == "**") and self._surround(node, mark, mark)
+
+    def _strike(self, node: LexborNode) -> None:
+        if node.tag == "ins" or not self._surround(node, "~~", "~~"):
+            self._walk(node)
 
     def _link(self, node: LexborNode) -> bool:
         href = node.attributes.get("href")
@@ -125,7 +132,12 @@ class MarkdownWalker(TextWalker):
 
     def _image(self, node: LexborNode) -> bool:
         attributes = node.attributes
-        if words := escape_text(" ".join((attributes.get("alt") or "").split())):
+        classes = attributes.get("class") or ""
+        if "math-fallback" in classes:  # The formula stands beside it.
+            return True
+        if "emoji" in classes:
+            self._add_words(attributes.get("alt") or "")
+        elif words := escape_text(" ".join((attributes.get("alt") or "").split())):
             source = attributes.get("data-src") or attributes.get("src")
             url = self._destinations.of(source) if source else None
             self._parts.append(f"![{words}]({url})" if url else f" {words} ")
@@ -137,10 +149,14 @@ class MarkdownWalker(TextWalker):
             return True
         text = first.text_content if first.next is None else None
         if text is None:
-            text = node.text()
-            if (first.next is not None or "\n" in text) and node.css_first("pre, br, p, div, script"):
-                self._walk(node)
-                return True
+            text = only_text(node)
+            if not text or "\n" in text:
+                if node.css_first(":is(pre, br, p, div, script)"):
+                    self._walk(node)
+                    return True
+                text = node.text()
+                if any(map(str.isdigit, text)) and node.css_first("sup, sub"):
+                    text = code_of(node)
         parts = self._parts
         if _is_bare_code(text) and not (parts and parts[-1][-1:] == "`"):
             parts.append(f"`{text}`")
@@ -163,18 +179,18 @@ class MarkdownWalker(TextWalker):
         parts.append(" ")
         return ""
 
-    def _heading_of(self, node: LexborNode) -> str:
+    def _heading_of(self, node: LexborNode, level: int) -> str:
         outer, self._in_heading = self._in_heading, True
         line = self._line_in(node)
         self._in_heading = outer
         if line.endswith("#") and (words := line.rstrip("#"))[-1:] in ("", " "):
             line = f"{words}\\{line[len(words) :]}"
-        return line and f"{'#' * int((node.tag or '')[1])} {line}"
+        return line and f"{'#' * level} {line}"
 
     def _add_term(self, node: LexborNode) -> None:
         """A term in bold, with its definition after it. Indenting that would turn it into code."""
         if "sig" in (node.attributes.get("class") or "").split():  # Sphinx's signature of a function or a class.
-            self._add_block((line := TextWalker().convert(node)) and code_span(" ".join(line.split())))
+            self._signature(node)
         elif self._surround(node, "**", "**"):
             self._end_block()
         else:
@@ -183,7 +199,17 @@ class MarkdownWalker(TextWalker):
     def _quote(self, node: LexborNode) -> bool:
         if self._in_one_line:
             return False
-        text = "\n\n".join(self._blocks_in(node))
+        return self._add_quote(self._blocks_in(node))
+
+    def _add_label(self, words: str) -> None:
+        self._end_block()
+        self._add_block(words and f"**{escape_text(words)}**")
+
+    def _signature(self, node: LexborNode) -> bool:
+        return self._add_block((words := words_of(node)) and code_span(words))
+
+    def _add_quote(self, blocks: list[str]) -> bool:
+        text = "\n\n".join(blocks)
         return self._add_block(text and "\n".join(f"> {line}" if line else ">" for line in text.split("\n")))
 
     def _code_block(self, code: str, node: LexborNode) -> str:

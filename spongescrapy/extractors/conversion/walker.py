@@ -4,21 +4,20 @@ It reads the tree that the crawl has already parsed. Converters in Rust, which m
 cannot leave out its boilerplate, took longer.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from spongescrapy.extractors.conversion import tables, tags
+from spongescrapy.extractors.conversion import formulas, tables, tags, widgets
 from spongescrapy.extractors.conversion.blocks import landmark
-from spongescrapy.extractors.conversion.boilerplate import Boilerplate
-from spongescrapy.extractors.conversion.code import code_of, is_line_numbers
+from spongescrapy.extractors.conversion.boilerplate import Boilerplate, is_notice
+from spongescrapy.extractors.conversion.code import code_of, code_of_lines, is_line_numbers, numbered_code
 from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
 
 BREAK = "\0"
 """Stands for `<br>` while white space is folded. The parser lets no NUL into the text."""
-PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "↩︎", "\u200b", "Permalink"})
+PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "↩︎", "\u200b", "◆", "Permalink"})
 MAX_NESTING = 32
 """Lists, quotes and tables that lie deeper lose their shape, but none of their words."""
 
@@ -27,7 +26,7 @@ Handler = Callable[[Any, LexborNode], bool]
 
 _BLANK = LexborHTMLParser("text")
 _TEXT = next(_BLANK.css("body")[0].iter(include_text=True)).tag_id
-_EXPONENT = re.compile(r"[-−+]?(?:[0-9]+|[a-zA-Z])")
+_TEX_ENDS = {"\\(": "\\)", "\\[": "\\]"}
 
 
 def by_tag_id(*groups: tuple[Iterable[str], Handler]) -> dict[int, Handler]:
@@ -53,11 +52,14 @@ class TextWalker:
 
         With `landmarks`, the blocks of headings and terms are `Landmark`s.
         """
-        self._boilerplate, self._hidden, self._landmarks = boilerplate, hidden, landmarks
+        self._boilerplate, self._hidden, self._landmarks = boilerplate, set(hidden), landmarks
         self._parts: list[str] = []
         self._blocks: list[str] = []
         self._nesting = 0
         self._in_one_line = False
+        self._headings = 0
+        self._tab_labels: dict[int, str] = {}
+        """By the `mem_id` of each tab's panel."""
 
     def convert(self, root: LexborNode) -> str:
         return "\n\n".join(self._blocks_in(root))
@@ -91,21 +93,25 @@ class TextWalker:
             elif (tag := node.tag_id) == _TEXT:
                 text = node.text_content or ""
                 if not text.isspace():
-                    parts.append(escape_text(text) if escapes and may_be_markup(text) else text)
+                    parts.append(self._escaped(text, node) if escapes and may_be_markup(text) else text)
                 elif parts:
                     parts.append(text)
             elif not (hidden and node.mem_id in hidden) and not (tag in handlers and handlers[tag](self, node)):
                 if parts and tag in _BLOCKS:
                     self._end_block()
-                entered.append(node)
-                node = node.first_child
-                continue
+                if (child := node.first_child) is not None:
+                    entered.append(node)
+                    node = child
+                    continue
+                self._icon(node)
             node = node.next
         self._nesting -= 1
 
     def _end_block(self) -> None:
         text = " ".join("".join(self._parts).split())
         self._parts.clear()
+        if "\xad" in text:  # A soft hyphen would part a word for a search index.
+            text = text.replace("\xad", "")
         if BREAK in text:
             lines = "\n".join(line.strip() for line in text.split(BREAK))
             for paragraph in lines.split("\n\n"):
@@ -114,6 +120,17 @@ class TextWalker:
             self._blocks.append(text)
         else:
             self._add_paragraph(text)
+
+    def _escaped(self, text: str, node: LexborNode) -> str:
+        """For Markdown. TeX that a script is to set stays TeX."""
+        if "\\" in text and node.parent is not None and "mat" in (node.parent.attributes.get("class") or ""):
+            tex = text.strip()
+            if _TEX_ENDS.get(tex[:2]) == tex[-2:] and tex.count(tex[:2]) == 1:
+                return formulas.tex_markdown(tex[2:-2], is_block=tex[1] == "[")
+        return escape_text(text)
+
+    def _add_words(self, words: str) -> None:
+        self._parts.append(escape_text(words) if self.escapes else words)
 
     def _add_paragraph(self, text: str) -> None:
         if text:
@@ -147,6 +164,11 @@ class TextWalker:
         self._in_one_line = outer
         return line
 
+    def _plain_line_in(self, node: LexborNode) -> str:
+        walker = TextWalker(self._boilerplate)
+        walker._hidden = self._hidden
+        return walker._line_in(node)
+
     def _skip(self, node: LexborNode) -> bool:
         return True
 
@@ -155,7 +177,12 @@ class TextWalker:
         return True
 
     def _container(self, node: LexborNode) -> bool:
-        if self._boilerplate is None or (remains := self._boilerplate.remains_of(node, node.attributes)) is None:
+        if self._tab_labels and (label := self._tab_labels.pop(node.mem_id, "")):
+            self._add_label(label)
+        attributes = node.attributes
+        if attributes and (kind := widgets.kind_of(attributes)) and self._widget(kind, node):
+            return True
+        if self._boilerplate is None or (remains := self._boilerplate.remains_of(node, attributes)) is None:
             return False
         self._end_block()
         for part in remains:
@@ -163,7 +190,63 @@ class TextWalker:
                 self._add_blocks_in(part)
         return True
 
-    def _heading_of(self, node: LexborNode) -> str:
+    def _widget(self, kind: int, node: LexborNode) -> bool:
+        if kind == widgets.TABS:
+            tabs = widgets.tabs_of(node)
+            self._tab_labels.update((panel.mem_id, words_of(tab)) for tab, panel in tabs)
+            return bool(tabs)
+        if kind == widgets.TOOLTIP:
+            return node.css_first(".ttname") is not None
+        if self._in_one_line or (node.tag == "table") != (kind == widgets.ROWS) or node.tag in tags.LISTS:
+            return False
+        self._end_block()
+        if kind == widgets.ADMONITION:
+            return self._admonition(node)
+        if kind == widgets.SIGNATURE:
+            return self._signature(node)
+        if kind == widgets.TITLE:
+            return self._add_heading(node, 1)
+        if kind == widgets.CODE:
+            code = code_of_lines(widgets.code_lines(node))
+            return bool(code) and self._add_block(self._code_block(code, node))
+        if kind == widgets.GRID:
+            grid = tables.grid_of(widgets.grid_rows(node), self._cell)
+            return bool(grid) and self._add_block(self._table_block(grid, headed=True))
+        return self._rows_as_lines(node)
+
+    def _admonition(self, node: LexborNode) -> bool:
+        title = widgets.admonition_title(node)
+        outer, self._blocks = self._blocks, []
+        self._add_label(widgets.with_severity(words_of(title) if title is not None else "", node))
+        label, self._blocks = self._blocks, outer
+        if title is not None:
+            self._hidden.add(title.mem_id)
+        blocks = self._blocks_in(node)
+        return self._add_quote(label + blocks if blocks or title is not None else [])
+
+    def _add_quote(self, blocks: list[str]) -> bool:
+        self._blocks += blocks
+        return True
+
+    def _add_label(self, words: str) -> None:
+        self._end_block()
+        self._add_block(words)
+
+    def _signature(self, node: LexborNode) -> bool:
+        return self._add_block(words_of(node))
+
+    def _rows_as_lines(self, table: LexborNode) -> bool:
+        """For a table that only aligns the parts of each line."""
+        if not (rows := tables.rows_of(table)) or tables.has_header(rows):
+            return False
+        for row in rows:
+            if len(row) == 1:
+                self._add_blocks_in(row[0])
+            else:
+                self._add_block(" ".join(filter(None, map(self._line_in, row))))
+        return True
+
+    def _heading_of(self, node: LexborNode, level: int) -> str:
         return self._line_in(node)
 
     def _heading(self, node: LexborNode) -> bool:
@@ -171,9 +254,14 @@ class TextWalker:
         last = node.last_child
         if self._in_one_line or (last is not None and last.tag in ("p", "ul", "ol", "table", "pre") and last.prev):
             return False
-        block = self._heading_of(node)
+        is_member = node.tag == "h2" and node.attributes.get("class") == "memtitle"  # Doxygen's, under another h2.
+        return self._add_heading(node, int((node.tag or "")[1]) + is_member)
+
+    def _add_heading(self, node: LexborNode, level: int) -> bool:
+        block = self._heading_of(node, level)
+        self._headings += 1
         if block and self._landmarks:
-            block = landmark(block, node, TextWalker(self._boilerplate, self._hidden)._line_in(node))
+            block = landmark(block, node, level, self._plain_line_in(node))
         return self._add_block(block)
 
     def _term(self, node: LexborNode) -> bool:
@@ -198,13 +286,79 @@ class TextWalker:
         return False
 
     def _noscript(self, node: LexborNode) -> bool:
-        return self._boilerplate is not None
+        return self._boilerplate is not None and is_notice(node)
 
-    def _superscript(self, node: LexborNode) -> bool:
-        """Or 2 to the 32nd would read 232."""
-        if _EXPONENT.fullmatch(only_text(node)):
-            self._parts.append("^")
+    def _raised_or_lowered(self, node: LexborNode) -> bool:
+        before = self._parts[-1][-1:] if self._parts else ""
+        opening, closing = formulas.script_marks(node, before)
+        if opening == "[" and self.escapes:
+            opening, closing = "\\[", "\\]"
+        elif opening.startswith("_") and self.escapes and not before.isalnum():
+            opening = "\\" + opening
+        self._parts += filter(None, [opening])
+        self._walk(node)
+        self._parts += filter(None, [closing])
+        return True
+
+    def _formula(self, node: LexborNode) -> bool:
+        if tex := formulas.tex_of(node):
+            return self._add_tex(tex, is_block=node.attributes.get("display") == "block")
+        self._add_words(f" {formulas.linear(node)} " if self._follows_digit() else formulas.linear(node))
+        return True
+
+    def _script(self, node: LexborNode) -> bool:
+        kind = node.attributes.get("type") or ""
+        return not kind.startswith("math/tex") or self._add_tex(node.text(), is_block="display" in kind)
+
+    def _add_tex(self, tex: str, *, is_block: bool) -> bool:
+        self._parts.append(formulas.tex_markdown(tex, is_block=is_block) if self.escapes else f"${tex.strip()}$")
+        return True
+
+    def _revision(self, node: LexborNode) -> bool:
+        """Keeps an old price and a new one apart."""
+        if self._follows_digit():
+            self._parts.append(" ")
+        self._strike(node)
+        if node.next is not None and node.next.text()[:1].isdigit():
+            self._parts.append(" ")
+        return True
+
+    def _strike(self, node: LexborNode) -> None:
+        self._walk(node)
+
+    def _follows_digit(self) -> bool:
+        return bool(self._parts) and self._parts[-1][-1:].isdigit()
+
+    def _checkbox(self, node: LexborNode) -> bool:
+        attributes, item = node.attributes, node.parent
+        if attributes.get("type") == "checkbox" and not self._parts and item is not None:
+            if item.tag in ("label", "p", "span") and item.parent is not None:
+                item = item.parent
+            if item.tag in ("li", "td") and ("disabled" in attributes or item.tag == "td" or item.text(strip=True)):
+                self._parts.append("[x] " if "checked" in attributes else "[ ] ")
+        return True
+
+    def _label(self, node: LexborNode) -> bool:
+        if self._parts:
+            self._parts.append(" ")
         return False
+
+    def _summary(self, node: LexborNode) -> bool:
+        if self._in_one_line or not (words := " ".join(only_text(node).split())) or self._is_hidden(node.first_child):
+            return False
+        self._add_label(words)
+        return True
+
+    def _word_break(self, node: LexborNode) -> bool:
+        """rustdoc sets a badge, such as "Deprecated", straight after a name."""
+        if node.next is not None and node.next.tag == "span" and "stab" in (node.next.attributes.get("class") or ""):
+            self._parts.append(" ")
+        return True
+
+    def _icon(self, node: LexborNode) -> bool:
+        if node.attributes.get("role") == "img" and node.tag != "img" and (label := widgets.label_of(node)):
+            self._add_words(f" {label} ")
+        return True
 
     def _preformatted(self, node: LexborNode) -> bool:
         self._end_block()
@@ -223,6 +377,7 @@ class TextWalker:
         if self._parts:
             self._end_block()
         items: list[list[str]] = []
+        headings = self._headings
         for tag, child in children:
             if tag in tags.LISTS and items:  # A sublist that stands beside its item, as editors write it.
                 outer, self._blocks = self._blocks, items[-1]
@@ -230,6 +385,9 @@ class TextWalker:
                 self._blocks = outer
             elif tag not in tags.UNSEEN and child.mem_id not in self._hidden:
                 items.append(self._blocks_in(child))
+        if self._headings > headings and node.tag != "ol":  # A list of whole sections.
+            self._blocks += [block for item in items for block in item]
+            return True
         return self._add_block(self._list_block(node, items))
 
     def _nested(self, handler: Callable[[LexborNode], bool], node: LexborNode) -> None:
@@ -246,15 +404,31 @@ class TextWalker:
             return True
         if self._in_one_line:
             return False
-        if tables.is_layout(node, rows := tables.rows_of(node)):
+        if cells := numbered_code(rows := tables.rows_of(node)):
+            return self._numbered_code(rows, cells)
+        if tables.is_layout(node, rows):
             return self._add_blocks_in(node)
         self._end_block()
         for child in node.iter():
             if child.tag == "caption":
                 self._add_blocks_in(child)
         shown = [row for row in rows if not self._is_hidden(row[0].parent)]
-        grid = tables.grid_of(shown, self._line_in)
+        grid = tables.grid_of(shown, self._cell)
         return self._add_block(self._table_block(grid, headed=tables.has_header(shown)) if shown else "")
+
+    def _numbered_code(self, rows: tables.Rows, cells: list[LexborNode]) -> bool:
+        if len(rows) > len(cells):
+            self._add_blocks_in(rows[0][0])
+        if len(cells) == 1 and cells[0].css_first("pre") is not None:
+            return self._add_blocks_in(cells[0])
+        self._end_block()
+        return self._add_block((code := code_of_lines(cells)) and self._code_block(code, cells[0]))
+
+    def _cell(self, node: LexborNode) -> str:
+        if (line := self._line_in(node)) or node.first_child is None:
+            return line
+        icon = widgets.icon_in(node, self._hidden)
+        return escape_text(icon) if self.escapes else icon
 
     def _is_hidden(self, node: LexborNode | None) -> bool:
         return node is not None and node.mem_id in self._hidden
@@ -276,10 +450,22 @@ class TextWalker:
         (["button"], _control),
         (["dt"], _term),
         (["noscript"], _noscript),
-        (["sup"], _superscript),
+        (["del", "s", "strike", "ins"], _revision),
+        (["input"], _checkbox),
+        (["label"], _label),
+        (["math"], _formula),
+        (["script"], _script),
+        (["sup", "sub"], _raised_or_lowered),
+        (["summary"], _summary),
+        (["svg"], _icon),
+        (["wbr"], _word_break),
         (["table"], _table),
         (["td"], _layout_cell),
     )
+
+
+def words_of(node: LexborNode) -> str:
+    return " ".join(TextWalker().convert(node).split())
 
 
 def only_text(node: LexborNode) -> str:

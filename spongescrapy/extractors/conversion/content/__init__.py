@@ -1,0 +1,1 @@
+"""Finds the main content of a page: rules for its frame, and a small model for the rest."""
