@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .venv-uv/bin/uv
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo test lint bench reference clean
+.PHONY: install demo test lint floors bench reference clean
 
 install: .venv/.installed
 
@@ -23,6 +24,15 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Installs the oldest version of each dependency that setup.py allows, and each extra alone.
+TESTS ?= tests
+floors: .venv-uv/.installed .venv-replay/.installed
+	$(UV) venv --quiet --clear --seed --python $(PYTHON) .venv-floors
+	$(UV) pip install --quiet --python .venv-floors --resolution lowest-direct --editable '.[all]'
+	$(UV) pip freeze --quiet --python .venv-floors --exclude-editable | grep -v ^setuptools= > .venv-floors/floors.txt
+	$(UV) pip install --quiet --python .venv-floors --constraint .venv-floors/floors.txt --editable '.[dev]'
+	SPONGE_TEST_UV=$(abspath $(UV)) .venv-floors/bin/pytest --quiet $(ARGS) $(TESTS)
+
 bench: .venv/.installed .venv-bench/.installed
 	$(BIN)/python benchmarks/crawling.py $(ARGS)
 
@@ -30,7 +40,7 @@ reference: .venv/.installed
 	$(BIN)/python -m spongescrapy.job.reference > docs/reference.md
 
 clean:
-	rm -rf .venv .venv-replay .venv-bench build dist *.egg-info .*_cache
+	rm -rf .venv .venv-* build dist *.egg-info .*_cache
 
 .venv/.installed: setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -45,6 +55,11 @@ clean:
 .venv-replay/.installed: tests/replay-requirements.txt
 	$(PYTHON) -m venv .venv-replay
 	.venv-replay/bin/python $(INSTALL) --requirement $<
+	touch $@
+
+.venv-uv/.installed:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python $(INSTALL) uv
 	touch $@
 
 .venv-bench/.installed:

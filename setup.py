@@ -10,11 +10,11 @@ EXTRAS = {
     "sql": ["sqlalchemy>=2.0"],
     "postgres": ["sqlalchemy>=2.0", "psycopg[binary]>=3.1"],
     "mysql": ["sqlalchemy>=2.0", "pymysql>=1.1.1"],
-    "stomp": ["stomp.py>=8.1"],
+    "stomp": ["stomp.py>=9"],  # Earlier ones check no certificate.
     "render": ["playwright>=1.45"],
     "http2": ["h2>=4.3"],  # Earlier ones let a line break through in a header.
     "socks": ["python-socks>=2.5"],
-    "serve": ["fastapi>=0.115", "starlette", "uvicorn>=0.30"],
+    "serve": ["fastapi>=0.120.1", "starlette>=0.49.1", "uvicorn>=0.30"],  # Starlette's Range is sound from there.
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
 EXTRAS["dev"] = [
@@ -49,23 +49,23 @@ setup(
     install_requires=[
         "ada-url>=1.15",
         "aiohappyeyeballs>=2.4",
-        "backports.zstd; python_version < '3.14'",
+        "backports.zstd>=1.3; python_version < '3.14'",
         "brotli>=1.2",
-        "certifi",
-        "cryptography",
-        "cssselect",
+        "certifi>=2024.7.4",
+        "cryptography>=42",
+        "cssselect>=1.2",
         "feedparser>=6",
         "frostwork>=0.2.2,<0.3",  # Its scan is set up through a class that is not public.
         "isal>=1.6",
-        "itemadapter",
+        "itemadapter>=0.8",
         "jmespath>=1.0",
-        "lxml",
+        "lxml>=5",
         "orjson>=3.9",
-        "parsel",
+        "parsel>=1.9",
         "pdfminer.six>=20240706",
         "protego>=0.7",
         "pydantic>=2.9",
-        "pydantic-core",
+        "pydantic-core>=2.23.2",
         "pydispatcher>=2.0.5",
         "pypdfium2>=5",
         "redis>=5",
@@ -74,10 +74,10 @@ setup(
         "scrapy-redis>=0.9.1",
         "selectolax>=1.0",
         "tldextract>=5",
-        "twisted",
-        "urllib3",
+        "twisted>=24.7",
+        "urllib3>=2.0.7",
         "uvloop>=0.21",
-        "warcio>=1.7",
+        "warcio>=1.7.4",  # 1.7.0 and 1.7.1 write corrupt files.
     ],
     extras_require=EXTRAS,
     entry_points={

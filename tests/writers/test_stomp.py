@@ -1,8 +1,12 @@
 import json
 import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from tests.net.servers import write_certificates
 from tests.support.broker import Broker
 from tests.writers.bench import record
 from tests.writers.guarantees import outlast_a_restart
@@ -47,3 +51,22 @@ def test_a_server_that_says_nothing_times_out(bench):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"stomp://127.0.0.1:{silent.getsockname()[1]}"
         assert "did not answer" in str(stomp_job(bench, url, timeout=0.3, retry_for=0.2).attempt())
+
+
+def test_no_password_goes_to_a_broker_whose_certificate_is_not_trusted(bench, tmp_path):
+    write_certificates(tmp_path)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "site.pem")
+
+    def listen(server):
+        with suppress(OSError), context.wrap_socket(server.accept()[0], server_side=True) as connection:
+            return connection.recv(4096)
+        return b""
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(30)
+        heard = pool.submit(listen, server)
+        url = f"stomp+ssl://me:hunter2@127.0.0.1:{server.getsockname()[1]}"
+        error = stomp_job(bench, url, timeout=5, retry_for=0).attempt()
+    assert heard.result() == b""
+    assert "certificate is not trusted" in str(error)
