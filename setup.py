@@ -12,7 +12,7 @@ EXTRAS = {
     "mysql": ["sqlalchemy>=2.0", "pymysql>=1.1.1"],
     "stomp": ["stomp.py>=9"],  # Earlier ones check no certificate.
     "render": ["playwright>=1.45"],
-    "http2": ["h2>=4.3"],  # Earlier ones let a line break through in a header.
+    "http2": ["h2>=4.3,<5"],  # Its GOAWAY is handled through a method that is not public.
     "socks": ["python-socks>=2.5"],
     "serve": ["fastapi>=0.120.1", "starlette>=0.49.1", "uvicorn>=0.30"],  # Starlette's Range is sound from there.
 }

@@ -11,6 +11,7 @@ from spongescrapy.handlers.http import http_request_for, session_of
 from spongescrapy.handlers.responses import fields_of, response_for
 from spongescrapy.net.messages import HttpResponse
 from spongescrapy.net.session import CrawlContext
+from spongescrapy.web.document import RENDERED_HEADER
 
 if TYPE_CHECKING:
     from spongescrapy.net.render.renderer import Renderer
@@ -52,9 +53,10 @@ class RenderMiddleware:
         rendered = await self._renderer.render(http_request_for(request, session), received)
         if rendered is None:
             return response
-        meta["rendered"], meta["loaded"], meta["routes"] = True, rendered.loaded, rendered.routes
+        meta["rendered"], meta["loaded"] = True, rendered.loaded
         headers = response.headers.copy()
         headers[b"Content-Type"] = b"text/html; charset=utf-8"
+        headers[RENDERED_HEADER] = b"true"
         return response.replace(cls=HtmlResponse, body=rendered.html, headers=headers, encoding="utf-8")
 
     async def _close(self) -> None:

@@ -13,7 +13,7 @@ from spongescrapy.web.references import css_urls, refresh_url
 from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, scan
 from spongescrapy.web.spacing import folded
 from spongescrapy.web.tags import without_templates
-from spongescrapy.web.urls import absolute, normalize
+from spongescrapy.web.urls import absolute, normalize, route_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 PARSER_FAULT = "parser fault"
+RENDERED_HEADER = "sponge-rendered"
+"""Added to a response whose body a browser has built."""
 
 _OUR_NAMES = ("robots", "spongescrapy")
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
@@ -88,7 +90,8 @@ class Document:
     def base_url(self) -> str:
         bases = self._scan.bases
         base = normalize(bases[0], self.url) if bases else None
-        return self.url if base is None or base.startswith(("data:", "javascript:", "about:")) else base
+        own = self.url.partition("#")[0]
+        return own if base is None or base.startswith(("data:", "javascript:", "about:")) else base
 
     @_lazy
     def title(self) -> str | None:
@@ -97,15 +100,22 @@ class Document:
 
     @_lazy
     def links(self) -> list[str]:
-        """Absolute, with no fragment, each once: refreshes, anchors, areas and frames, then `rel=next` and `prev`."""
+        """Absolute and each once: refreshes, anchors, areas and frames, then `rel=next`, `prev` and routes."""
         paging = self._header_links(_PAGING)
         if self.is_html and (hrefs := self._scan.related_hrefs(_PAGING)):
             paging = resolve_all(hrefs, self.base_url, self._link_encoding) + paging
-        return list(dict.fromkeys(self.body_links + paging)) if paging else self.body_links
+        more = paging + self._routes() if RENDERED_HEADER in self.headers else paging
+        return list(dict.fromkeys(self.body_links + more)) if more else self.body_links
+
+    def _routes(self) -> list[str]:
+        """The other pages of an application that routes by fragment, such as `#/about`. These links keep it."""
+        own = self.url.partition("#")[0]
+        targets = filter(None, map(self.resolve, dict.fromkeys(href for href in self._scan.hrefs if "#" in href)))
+        return [url for url in targets if url.startswith(f"{own}#") and route_of(url)]
 
     @_lazy
     def body_links(self) -> list[str]:
-        """`links`, less those that only `rel=next` and `prev` give."""
+        """`links`, less the routes and those that only `rel=next` and `prev` give. None has a fragment."""
         if not self.is_html:
             return []
         links = resolve_all(self._scan.hrefs, self.base_url, self._link_encoding)

@@ -102,6 +102,12 @@ def folder_of(url: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+def route_of(url: str) -> str:
+    """`about` for a fragment such as `#/about` or `#!about`, by which an application names a page. Otherwise empty."""
+    fragment = url.partition("#")[2]
+    return fragment.lstrip("!/") if fragment.startswith(("/", "!")) else ""
+
+
 def is_address(host: str) -> bool:
     """Whether a normalized host is an IP address."""
     return host[:1] == "[" or (host[-1:].isdigit() and host.rpartition(".")[2].isdigit())

@@ -76,9 +76,9 @@ def path_for(url: str, media_type: str, *, schemes_differ: bool = False) -> Pure
         if room < 0:
             break
     extension = _EXTENSION.search(name)
-    if room < 0 or "?" in url or not extension or not _is_plain(name):
+    if room < 0 or "?" in url or "#" in url or not extension or not _is_plain(name):
         stem, suffix = (name[: extension.start()], extension[0].lower()) if extension else (name, _suffix(media_type))
-        name = _hashed(stem or "index", parts.path + "".join(url.partition("?")[1:])) + suffix
+        name = _hashed(stem or "index", parts.path + url[len(re.split("[?#]", url)[0]) :]) + suffix
     return PurePosixPath(*names, name)
 
 

@@ -57,7 +57,6 @@ CASES = {
     "/shadows": (app(SHADOWS), {}),
     "/list": (app(LIST), {"scroll": True}),
     "/buttons": (app(BUTTONS), {"click": ["button"]}),
-    "/routes": (app("out.innerHTML = `<a href=#/a>${location.hash}</a><a href=#!b></a><a href=#top></a>`"), {}),
     "/module": (html(text="<link rel=stylesheet href=/old.css><script type=module src=/old.js></script>"), {}),
     "/cyrillic": (document("<p>Я<script src=/word.js></script>".encode("cp1251"), "text/html; charset=cp1251"), {}),
     **{f"/shared{number}": (html(text="Words<script src=/shared.js></script>"), {}) for number in range(2)},
@@ -82,8 +81,7 @@ def rendered():
 
     async def visit(site):
         fetches = {
-            path: rig.get(site.url(path) + "#/a" * (path == "/routes"), http=Http(render=True, **options))
-            for path, (_, options) in CASES.items()
+            path: rig.get(site.url(path), http=Http(render=True, **options)) for path, (_, options) in CASES.items()
         }
         results = dict(zip(fetches, await asyncio.gather(*fetches.values(), return_exceptions=True), strict=True))
         return results | {"/shared.js": await rig.get(site.url("/shared.js"), is_page=False)}
@@ -100,7 +98,6 @@ def rendered():
         ("/buttons", "unfolded more1 more2"),
         ("/module", "imported"),
         ("/cyrillic", "Якорь"),
-        ("/routes", "#/a"),
     ],
 )
 def test_the_text_is_what_a_visitor_sees(rendered, path, ending):
@@ -128,12 +125,6 @@ def test_every_link_that_was_shown_is_kept(rendered, path, links):
     assert set(seen(results[path]).links) == set(map(site.url, links))
 
 
-def test_routes_are_told_from_places_in_the_page(rendered):
-    site, results = rendered
-    assert results["/routes"].meta["routes"] == [site.url("/routes#/a"), site.url("/routes#!b")]
-    assert results["/routes"].meta["exchange"].url == site.url("/routes")
-
-
 def test_a_style_that_redirects_imports_from_its_new_place(rendered):
     assert (rendered[0].counts()["/new/part.css"], rendered[0].counts()["/part.css"]) == (1, 0)
 
@@ -141,3 +132,18 @@ def test_a_style_that_redirects_imports_from_its_new_place(rendered):
 def test_a_script_is_fetched_once_for_all_pages_and_the_crawl(rendered):
     site, results = rendered
     assert (results["/shared.js"].status, site.counts()["/shared.js"]) == (200, 1)
+
+
+def test_an_application_that_routes_by_fragment_gives_a_page_for_each_route(site, project):
+    need("chromium")
+    script = """
+        document.title = location.hash || "Home";
+        out.innerHTML = "<a href=#/>1</a><a href=#/docs/a>2</a><a href=#top>3</a>";
+        if (location.hash) out.innerHTML += "<a href=#!b>4</a><a href=plain.txt>5</a>";"""
+    web = site({"/app/": app(script), "/app/plain.txt": document("words")})
+    job = project(start_urls=[web.url("/app/")], http={"render": True}, writers=["jsonl", "warc", "files"])
+    job.crawl()
+    titles = {record["url"].removeprefix(web.url("/app/")): record.get("title") for record in job.records()}
+    assert titles == {"": "Home", "#/docs/a": "#/docs/a", "#!b": "#!b", "plain.txt": None}
+    assert len(list(job.output("files").rglob("*.html"))) == 3
+    assert "No damage found" in job.sponge("verify", job.dir).stdout

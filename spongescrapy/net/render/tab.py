@@ -20,7 +20,7 @@ from spongescrapy.net.session import Session
 from spongescrapy.terminal import one_line
 from spongescrapy.web.document import Document
 from spongescrapy.web.exchange import Exchange, FetchError
-from spongescrapy.web.urls import absolute, host_of, normalize
+from spongescrapy.web.urls import host_of, normalize, route_of
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,6 @@ class Rendered(NamedTuple):
 
     html: bytes
     loaded: list[Exchange]
-    routes: list[str]
-    """Its links to the pages of an application that routes by fragment."""
 
 
 class _Look(NamedTuple):
@@ -102,8 +100,7 @@ class Tab:
         anchors = "".join(f'<a href="{html.escape(url)}"></a>' for url in hidden)
         before, end, after = snapshot.markup.rpartition("</body>")
         whole = before + anchors + end + after if end else after + anchors
-        routes = [url for link in links if _is_route(link) and (url := absolute(link))]
-        return Rendered(whole.encode(errors="replace"), self._loader.hand_over(), routes)
+        return Rendered(whole.encode(errors="replace"), self._loader.hand_over())
 
     async def _build(self) -> tuple[page_script.PageSnapshot, dict[str, None]]:
         """The page after the job's clicks and scrolls, and the links that it showed at any step."""
@@ -193,7 +190,11 @@ class Tab:
                 # In its own encoding, which is also that of its scripts and styles unless they name another.
                 await route.fulfill(body=document.body, content_type=f"text/html; charset={document.encoding}")
             else:
-                if request.method == "GET" and url != self._call.url and len(self._navigations) < MAX_NAVIGATIONS:
+                if (
+                    request.method == "GET"
+                    and url != normalize(self._call.url)
+                    and len(self._navigations) < MAX_NAVIGATIONS
+                ):
                     self._navigations[url] = None
                 await route.fulfill(status=204)  # The browser stays on the page.
         except Error:
@@ -246,14 +247,9 @@ class Tab:
                 self._missing[url] = problem
 
 
-def _is_route(url: str) -> bool:
-    return url.startswith(("http:", "https:")) and url.partition("#")[2].startswith(("/", "!"))
-
-
 def _place(url: str) -> tuple[str, str]:
     """What tells an application's pages apart. A query does not: a list that grows may count its pages there."""
-    page, _, fragment = url.partition("#")
-    return page.partition("?")[0], fragment.partition("?")[0] if _is_route(url) else ""
+    return url.partition("#")[0].partition("?")[0], route_of(url).partition("?")[0]
 
 
 def _is_top_navigation(request: Request) -> bool:
