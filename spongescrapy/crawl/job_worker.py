@@ -13,7 +13,7 @@ from spongescrapy.crawl.politeness.robots_cache import RobotsCache
 from spongescrapy.crawl.preconditions import Preconditions
 from spongescrapy.crawl.processing.link_filter import LinkFilter
 from spongescrapy.crawl.processing.parser import PageParser, error_in_response
-from spongescrapy.crawl.processing.redirects import MOVED_SEEDS
+from spongescrapy.crawl.processing.redirects import remembered_rules
 from spongescrapy.crawl.processor import ResponseProcessor
 from spongescrapy.crawl.run.crashes import crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
@@ -46,18 +46,12 @@ class JobWorker(Worker):
         self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
-        self._widen_as_before()
+        for rule in remembered_rules(job, self.link_filter.keys, frontier):
+            self.link_filter.scope.add(rule)
 
     @property
     def preconditions(self) -> Preconditions:
         return self._preconditions
-
-    def _widen_as_before(self) -> None:
-        job = self.run.job
-        keys = [self.link_filter.keys.key(url) for text in job.start_urls if (url := normalize(text))]
-        for rule in self.run.frontier.notes(MOVED_SEEDS, keys).values():
-            if rule and job.scope != "any" and not job.allowed_domains:
-                self.link_filter.scope.add(rule)
 
     def queue_seeds(self) -> None:
         for url in filter(None, map(normalize, self.run.job.start_urls)):

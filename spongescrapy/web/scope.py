@@ -14,11 +14,13 @@ class Scope:
     """A growing set of rules, each a short string that workers can share.
 
     A rule is `host:NAME`, `domain:NAME`, `prefix:HOST/FOLDER/`, `file:HOST/PATH/`, `+PREFIX` or `-PREFIX`.
+    A seed's redirect may also add `page:HOST/PATH`, or `section:HOST/PATH` for a page and all that lies below it.
     """
 
     def __init__(self, job: Job) -> None:
         self._kind = None if job.allowed_domains else job.scope
         self._hosts = _PackedSet()
+        self._pages: set[str] = set()
         self._domains, self._folders, self._files = _Prefixes(), _Prefixes(), _Prefixes()
         self._widened, self._cut = _Prefixes(), _Prefixes()
         for name in job.allowed_domains:
@@ -38,6 +40,19 @@ class Scope:
             return f"{self._kind}:{without_www(host_of(seed_url))}"
         return None
 
+    def rule_for_move(self, seed_url: str, target: str) -> str | None:
+        """What a seed's redirect adds to the scope. A seed that names a part of a site never opens more than a part."""
+        if self._kind != "prefix":
+            return self.rule_for(target)
+        host, _, path = _place(seed_url).partition("?")[0].partition("/")
+        if self._folders.match(f"{host}/"):
+            return self.rule_for(target)
+        if self._folders.match(_place(folder_of(seed_url))):
+            return _rule_for_moved_part(f"/{path}", target)
+        if self._folders.match(f"{host}/{path}/"):  # An earlier hop made it a section.
+            return _rule_for_moved_part(f"/{path}/", target)
+        return f"page:{_place(target)}"
+
     def add(self, rule: str) -> bool:
         """False if the rule was there already, or cannot be read."""
         if rule.startswith(("+", "-")):
@@ -50,6 +65,10 @@ class Scope:
             return self._domains.add(_reversed_host(value))
         if kind == "prefix":
             return self._folders.add(value)
+        if kind in ("page", "section"):
+            is_new = value not in self._pages
+            self._pages.add(value)
+            return sum(self._folders.add(value + end) for end in "/?" if kind == "section") > 0 or is_new
         return kind == "file" and self._files.add(unquote(value))
 
     def covers(self, url: str) -> bool:
@@ -65,12 +84,25 @@ class Scope:
             without_www(host) in self._hosts
             or (self._domains.lengths and self._domains.match(_reversed_host(host)))
             or (self._folders.lengths and self._folders.match(_place(url)))
+            or (self._pages and _place(url) in self._pages)
             or (self._widened.lengths and self._widened.match(surt_form(url)))
         )
 
     def cuts(self, url: str) -> bool:
         """Whether a `-` prefix rules the URL out."""
         return bool(self._cut.lengths) and self._cut.match(surt_form(url))
+
+
+def _rule_for_moved_part(old: str, target: str) -> str:
+    """The rule for where the part of a site that holds the path `old` has gone."""
+    place = _place(target)
+    host, _, path = place.partition("?")[0].partition("/")
+    old_folder, folder, name = folder_of(old), folder_of(f"/{path}"), path.rpartition("/")[2]
+    if old == old_folder and name and ("." not in name or old.endswith(f"/{name}/")):
+        return f"section:{host}/{path}"  # As from /jobs/ to /jobs or /careers.
+    is_parent = folder != old_folder and old_folder.startswith(folder)
+    has_own_host = folder == "/" and f"/{host.partition('.')[0]}/" in old_folder and host.count(".") > 1
+    return f"page:{place}" if is_parent and not has_own_host else f"prefix:{host}{folder}"
 
 
 def same_domain(url: str, other: str) -> bool:

@@ -45,7 +45,7 @@ def follow_seed(scope: Scope, seed_url: str, status: int, target: str) -> str | 
     """A seed takes the scope along, unless it leaves its site for a while only. Gives the rule that was added."""
     if scope.covers(target) or not (status in PERMANENT_REDIRECTS or same_domain(seed_url, target)):
         return None
-    rule = scope.rule_for(target)
+    rule = scope.rule_for_move(seed_url, target)
     return rule if rule and scope.add(rule) else None
 
 
@@ -53,7 +53,7 @@ class LinkFilter:
     """Queues each link that the job's rules let in, and records why the others are refused."""
 
     def __init__(self, job: Job, buffer: BatchBuilder, on_found: Callable[[Task], None]) -> None:
-        self._job = job
+        self.job = job
         self._buffer = buffer
         self._on_found = on_found
         self.keys = UrlKeys(job.identity)
@@ -75,7 +75,7 @@ class LinkFilter:
             self._offer_links(version.links, parent, 1, "M", None)
             return
         if parent.kind == Kind.PAGE:
-            if version.nofollow and self._job.politeness_for(parent.host).robots:
+            if version.nofollow and self.job.politeness_for(parent.host).robots:
                 refusal = _NOFOLLOW
             self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
         is_checked_sheet = version.media_type == CSS and parent.hops.count("E") <= MAX_CHECKED_IMPORTS
@@ -124,7 +124,7 @@ class LinkFilter:
             self._buffer.count("deferred")
 
     def _offer_assets(self, urls: list[str], parent: Task) -> None:
-        if not self._fetches_assets and not self._job.check_links:
+        if not self._fetches_assets and not self.job.check_links:
             return
         kind = Kind.ASSET if self._fetches_assets else Kind.CHECK
         for url in urls:
@@ -158,7 +158,7 @@ class LinkFilter:
         return self._rules.for_page(task.url, task.depth, task.via)
 
     def admit(self, task: Task, refusal: Refusal | None, *, force: bool = False) -> None:
-        if refusal is not None and self._job.check_links and refusal.verdict != "trap" and task.kind == Kind.PAGE:
+        if refusal is not None and self.job.check_links and refusal.verdict != "trap" and task.kind == Kind.PAGE:
             check = replace(task, kind=Kind.CHECK, flags=0)
             if self.refusal_for(check) is None:
                 task, refusal = check, None

@@ -1,6 +1,7 @@
 """A redirect is a link that keeps its depth."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult, is_sitemap
@@ -8,15 +9,38 @@ from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.batch import EXAMPLES, BatchBuilder
 from spongescrapy.crawl.processing.link_filter import LinkFilter, redirect_page, stays_on_site
 from spongescrapy.errors import PageError
+from spongescrapy.frontier.contract import KeyValueStore
 from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
+from spongescrapy.job.schema import Job
+from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.rules import Refusal
-from spongescrapy.web.urls import WEB_SCHEMES
+from spongescrapy.web.urls import WEB_SCHEMES, folder_of, normalize, origin_of
 
 logger = logging.getLogger(__name__)
 
 MAX_HOPS = 10
 MOVED_SEEDS = "moved seeds"
 """Lasting notes: a seed's key to the scope rule of where it led, which holds even while the seed is down."""
+
+
+def remembered_rules(job: Job, keys: UrlKeys, notes: KeyValueStore) -> Iterator[str]:
+    """The rules that the seeds' redirects added in earlier runs, as far as they fit the job's scope."""
+    if job.scope == "any" or job.allowed_domains:
+        return
+    seeds = {keys.key(url): url for url in map(normalize, job.start_urls) if url}
+    for key, note in notes.notes(MOVED_SEEDS, list(seeds)).items():
+        if isinstance(note, dict):
+            if note["scope"] == job.scope:
+                yield note["rule"]
+        elif note and note.startswith(f"{job.scope}:"):
+            # Format 1 kept the target's whole folder, which only a seed at the top of its site is sure to mean.
+            is_whole_site = folder_of(seeds[key]) == f"{origin_of(seeds[key])}/"
+            if job.scope != "prefix" or is_whole_site:
+                yield note
+
+
+def _last_segment(url: str) -> str:
+    return url.rstrip("/").rpartition("/")[2]
 
 
 class RedirectHandler:
@@ -87,8 +111,19 @@ class RedirectHandler:
 
     def _widen(self, seed: Task, status: int, url: str) -> None:
         if rule := self._link_filter.widen(seed, status, url):
-            self._buffer.note({MOVED_SEEDS: {(*seed.chain, seed.key)[0]: rule}})
-            logger.info("The seed %s redirects to %s, which is now in scope.", seed.url, url)
+            note = {"scope": self._link_filter.job.scope, "rule": rule}
+            self._buffer.note({MOVED_SEEDS: {(*seed.chain, seed.key)[0]: note}})
+            is_section = rule.startswith("section:")
+            if rule.startswith("page:") or (is_section and _last_segment(rule) != _last_segment(seed.url)):
+                logger.warning(
+                    "The seed %s redirects to %s. Only that page is added to the scope%s. "
+                    "To crawl its whole folder, make it a seed.",
+                    seed.url,
+                    url,
+                    ", with what lies below it" if is_section else "",
+                )
+            else:
+                logger.info("The seed %s redirects to %s, which is now in scope.", seed.url, url)
 
     def _closes_a_ring(self, key: str, target: str) -> bool:
         """No chain shows a ring of three or more whose URLs were each queued by a link."""
