@@ -8,21 +8,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spongescrapy import layout
 from spongescrapy.errors import DirectoryBusyError, SpongeError, StoreError, UsageError, WrongDirectoryError
-from spongescrapy.files import write_atomically
+from spongescrapy.files import as_file_name, write_atomically
 from spongescrapy.frontier.contract import Frontier
+from spongescrapy.frontier.model import Status
 
 FORMAT = 1
+
+
+class EndedRun(NamedTuple):
+    """What a run's summary says of it."""
+
+    number: int
+    pages: int
+    records: int
+
+    def is_lost_in(self, status: Status) -> bool:
+        """Whether the frontier is at an earlier point, so that crawling from there would overwrite this run."""
+        number = status.run.number if status.run else 0
+        is_short = status.pages < self.pages or status.counters.get("records", 0) < self.records
+        return number < self.number or (number == self.number and is_short)
 
 
 class CrawlDirectory:
     """The folder that holds a crawl's state, runs and archive."""
 
     def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).absolute()
+        # Under an ASCII locale, a name with an accent leads to the same folder as under UTF-8.
+        self.path = Path(as_file_name(str(path))).absolute()
         self.state = self.path / layout.STATE
         self.action = self.path / layout.ACTION
         self.runs = self.path / layout.RUNS
@@ -53,6 +69,20 @@ class CrawlDirectory:
     def run_numbers(self) -> list[int]:
         return sorted(int(folder.name) for folder in self.runs.glob("*") if folder.name.isdecimal())
 
+    def last_ended_run(self) -> EndedRun | None:
+        """The latest run whose final summary is here, whatever the frontier says."""
+        linked = os.path.basename(os.path.realpath(self.path / layout.LATEST))
+        for number in reversed(self.run_numbers()):
+            try:
+                summary = json.loads((self.run_folder(number) / layout.SUMMARY).read_bytes())
+                outcome, run = summary["outcome"], EndedRun(number, summary["pages"], summary["records"])
+            except (OSError, ValueError, KeyError, TypeError):
+                continue
+            # A run that a fault cut short has failed too, but is not linked to.
+            if outcome != "interrupted" and (outcome != "failed" or linked == str(number)):
+                return run
+        return None
+
     @property
     def backend(self) -> dict[str, Any] | None:
         """Where the frontier is, if not in this directory: a plugin's `type` and options, with no secret."""
@@ -71,6 +101,9 @@ class CrawlDirectory:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Holds the directory for one crawl. The system lets go when the process dies."""
+        for path in (self.path, self.runs, self.state, *self.state.glob("*")):
+            if not os.access(path, os.W_OK) and path.exists():
+                raise SpongeError(f"{path} is read-only. Make it writable, or use another --dir.")
         with open(self.state / "lock", "a+") as file:
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -83,10 +116,10 @@ class CrawlDirectory:
     def is_held(self) -> bool:
         """Whether another process crawls here. The holder must not ask: closing the file would end its lock."""
         try:
-            with open(self.state / "lock", "r+") as file:
+            with open(self.state / "lock") as file:
                 os.lockf(file.fileno(), os.F_TEST, 0)
         except (BlockingIOError, PermissionError):
-            return os.access(self.state / "lock", os.W_OK)
+            return os.access(self.state / "lock", os.R_OK)
         except OSError:
             return False
         return False

@@ -101,6 +101,15 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def as_file_name(text: str) -> str:
+    """What the system takes as the name `text`, which is its UTF-8 where the locale cannot spell it."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode(errors="surrogateescape"))
+    return text
+
+
 def is_at(descriptor: int, path: Path) -> bool:
     """Whether `path` still leads to this open file."""
     try:

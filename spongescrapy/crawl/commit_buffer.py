@@ -8,11 +8,14 @@ from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.formats.crawllog import PREREQUISITE, format_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
-from spongescrapy.frontier.model import Batch, Flag, Verdict, Visit
+from spongescrapy.frontier.model import Batch, Flag, Task, Verdict, Visit
 from spongescrapy.records import TOMBSTONES
 
 if TYPE_CHECKING:
     from spongescrapy.archive.recorder import WarcRecorder
+
+URLS_AT_ONCE = 1000
+"""The most links in one commit. Nobody else can use the store while it lasts."""
 
 _ANSWERED = frozenset({Verdict.FETCHED, Verdict.NOT_ACCEPTED})
 
@@ -48,10 +51,25 @@ class CommitBuffer(BatchBuilder):
         for result in results:
             self._enter(result)
         batch, self.batch = self.batch, Batch(replay=self._replay)
+        if len(batch.found) + len(batch.refused) > URLS_AT_ONCE:
+            self._commit_links(batch)
         if batch != self.batch:
             self._frontier.commit(self._token, batch)
         if self._recorder is not None:
             self._recorder.committed()
+
+    def _commit_links(self, batch: Batch) -> None:
+        """Commits a batch's links ahead of it, in chunks. After a kill they are found again, which changes nothing.
+
+        A request with a payload stays with the response that it came from, which may not yield the same one twice.
+        """
+        links = [task for task in batch.found if type(task) is Task]
+        batch.found = [task for task in batch.found if type(task) is not Task]
+        refused, batch.refused = batch.refused, []
+        for start in range(0, len(links), URLS_AT_ONCE):
+            self._frontier.commit(self._token, Batch(found=links[start : start + URLS_AT_ONCE], replay=batch.replay))
+        for start in range(0, len(refused), URLS_AT_ONCE):
+            self._frontier.commit(self._token, Batch(refused=refused[start : start + URLS_AT_ONCE]))
 
     def _archive(self, recorder: "WarcRecorder", results: list[FetchResult]) -> None:
         from spongescrapy.archive.recorder import FetchedExchange

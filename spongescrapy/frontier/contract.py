@@ -162,6 +162,10 @@ class Frontier(RunStore, Membership, UrlQueue, HistoryStore, RunLog, KeyValueSto
         The outcome of a task with `Flag.REPLAY`, unless it is `QUEUED`, puts the earlier visit back with the new path.
         """
 
+    def risks(self) -> list[str]:
+        """Warnings of ways in which this store, as it is set up, could lose a crawl."""
+        return []
+
     @abstractmethod
     def clone(self) -> "Frontier":
         """Another connection to the same store, which may be handed to another thread."""

@@ -1,5 +1,6 @@
 """A crawl directory, opened for questions."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -7,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spongescrapy.directory import CrawlDirectory
-from spongescrapy.errors import UsageError
+from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Run, Status
 
 if TYPE_CHECKING:
     from spongescrapy.job.schema import Job
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,4 +51,9 @@ class CrawlView:
 def open_crawl(path: Path | str) -> Iterator[CrawlView]:
     directory = CrawlDirectory(path)
     with closing(directory.open_frontier()) as frontier:
+        if (ended := directory.last_ended_run()) and ended.is_lost_in(status := frontier.status()):
+            loss = f"The frontier has lost run {ended.number}, whose output is still in {directory.runs}."
+            if status.run is None:
+                raise StoreError(f"{loss} Restore it, or crawl with --new-run.")
+            logger.warning("%s This is an older state.", loss)
         yield CrawlView(directory, frontier)

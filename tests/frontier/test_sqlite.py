@@ -1,5 +1,6 @@
 """The file itself: kills, locks, damage, space and cost."""
 
+import os
 import random
 import sqlite3
 import subprocess
@@ -11,8 +12,8 @@ import pytest
 
 from spongescrapy.errors import StoreError, StoreUnavailableError
 from spongescrapy.frontier.backends import open_backend
-from spongescrapy.frontier.model import Run, Verdict
-from spongescrapy.frontier.sqlite import SqliteFrontier, database
+from spongescrapy.frontier.model import Batch, Run, Verdict
+from spongescrapy.frontier.sqlite import SqliteFrontier, database, mounts
 from tests.frontier.workers import Crawler, add, keys, known
 from tests.support.project import ROOT
 
@@ -138,3 +139,52 @@ def test_the_work_of_a_round_does_not_grow_with_the_queue(frontier, limits):
         frontier.status(5)
         work.append(len(steps))
     assert work[1] < work[0] * 1.5
+
+
+def test_a_checkpoint_runs_only_under_the_write_lock_and_keeps_the_log_short(path, monkeypatch):
+    monkeypatch.setattr(database, "WAL_BYTES", 200_000)
+    was_locked, rows = [], database.Database.rows
+
+    def watched(self, sql, *arguments):
+        if "wal_checkpoint" in sql:
+            with closing(sqlite3.connect(path, timeout=0)) as other, pytest.raises(sqlite3.Error, match="locked"):
+                other.execute("BEGIN IMMEDIATE")
+            was_locked.append(True)
+        return rows(self, sql, *arguments)
+
+    monkeypatch.setattr(database.Database, "rows", watched)
+    with closing(SqliteFrontier(path)) as frontier:
+        frontier.open_run(Run(1, False, {}), keep_queue=False)
+        for _ in range(200):
+            frontier.commit(None, Batch(log=[bytes(10_000)]))
+            assert os.path.getsize(f"{path}-wal") < 300_000
+        assert frontier._database.value("PRAGMA wal_autocheckpoint") == 0
+    assert 10 < len(was_locked) < 50
+
+
+@pytest.mark.parametrize("left", [(), ("-wal",), ("-wal", "-shm")])
+def test_a_read_only_store_is_read_whole_and_left_as_it_is(frontier, path, tmp_path, monkeypatch, left):
+    add(frontier, "a/")
+    if not left:
+        frontier.close()
+    (folder := tmp_path / "copy ?#%").mkdir()
+    for suffix in ("", *left):
+        subprocess.run(["cp", f"{path}{suffix}", folder], check=True)
+    names = sorted(os.listdir(folder))
+    monkeypatch.setattr(os, "access", lambda *_: False)  # No file is read-only to root.
+    with closing(open_backend(None, folder)) as copy:
+        assert copy.status().queued == 1
+        with pytest.raises(StoreError, match="read-only"):
+            add(copy, "a/more")
+    assert sorted(os.listdir(folder)) == names
+
+
+@pytest.mark.parametrize(("kind", "warnings"), [("ext4", 0), ("nfs4", 1), ("fuse.sshfs", 1)])
+def test_a_network_file_system_gets_a_warning(frontier, path, tmp_path, monkeypatch, kind, warnings):
+    device = path.stat().st_dev
+    monkeypatch.setattr(mounts, "MOUNTS", tmp_path / "mountinfo")
+    mounts.MOUNTS.write_text(
+        "20 1 999:9 / /other rw - cifs //nas/share rw\n"
+        f"21 1 {os.major(device)}:{os.minor(device)} / /data rw shared:1 - {kind} nas:/data rw\n"
+    )
+    assert len(frontier.risks()) == warnings

@@ -8,7 +8,7 @@ import shutil
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.directory import CrawlDirectory
-from spongescrapy.errors import UsageError
+from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry, log_entries
@@ -64,6 +64,7 @@ class RunOpener:
     def enter(self) -> Run | None:
         """The run that this command works on, or None if it has nothing to do."""
         invocation, frontier = self._invocation, self._frontier
+        ended = invocation.directory.last_ended_run()
         status = frontier.status()
         run, key = status.run, invocation.run_key
         if key is not None and self.key_has_ended(run):
@@ -71,9 +72,12 @@ class RunOpener:
             return None
         self._check_same_spider(run)
         self._warn_of_another_site()
+        if not invocation.new_run:
+            self.check_nothing_lost()
+        number = max(run.number if run else 0, ended.number if ended else 0)
         goes_on = run is not None and (invocation.carry_on or not (run.ended or invocation.new_run))
         if key is not None:  # Before the run can end, or a late host would open another.
-            frontier.claim(_RUN_KEYS, {key: (run.number if run else 0) + (not goes_on)})
+            frontier.claim(_RUN_KEYS, {key: number + (not goes_on)})
         if run is not None and not run.ended and not invocation.new_run:
             self._resume(run, status)
         elif run is not None and invocation.carry_on:
@@ -82,11 +86,23 @@ class RunOpener:
                 return None
             self._carry_on(run, status)
         else:
-            self.open_after(run, full=invocation.full)
+            self.open_after(run, full=invocation.full, skip_to=number + 1)
         run = frontier.status().run
         assert run is not None
         self.check_same_job(run)
         return run
+
+    def check_nothing_lost(self) -> None:
+        """Refuses a frontier that has forgotten a run which ended in this directory."""
+        directory = self._invocation.directory
+        ended = directory.last_ended_run()  # Read first, as a run may end meanwhile.
+        if ended is not None and ended.is_lost_in(self._frontier.status()):
+            flag = "set SPONGE_NEW_RUN=1 once" if self._invocation.spider else "add --new-run"
+            raise StoreError(
+                f"The frontier has lost run {ended.number}, whose output in {directory.runs} a crawl would overwrite. "
+                "It was emptied, or put back to an older state. Restore it, "
+                f"or {flag} to go on with run {ended.number + 1} and what history is left."
+            )
 
     def _check_same_spider(self, run: Run | None) -> None:
         if run is not None and (before := RunState.of(run).spider) != self._invocation.spider:
@@ -125,9 +141,10 @@ class RunOpener:
             "Give every host the same job, or give this one another name."
         )
 
-    def open_after(self, last: Run | None, *, full: bool = False) -> None:
-        """Does nothing if another host opens it first."""
-        job, number = self._invocation.job, last.number + 1 if last else 1
+    def open_after(self, last: Run | None, *, full: bool = False, skip_to: int = 0) -> None:
+        """Opens the next run, or run `skip_to` if that is a later one. Does nothing if another host is first."""
+        job, following = self._invocation.job, last.number + 1 if last else 1
+        number = max(following, skip_to)
         abandoned = last is not None and not last.ended
         limited = last is not None and last.ended and RunState.of(last).outcome == "limit"
         rotate = limited and has_limits(job)
@@ -138,10 +155,12 @@ class RunOpener:
             fixed=self._hashes.fixed,
             spider=self._invocation.spider,
             full=full,
-            emit_all=full or abandoned,
+            emit_all=full or abandoned or number > following,
             rotate=rotate,
             relinked=[0, self._hashes.job],
         )
+        for lost in range(following, number):  # A frontier counts its runs one by one.
+            self._frontier.open_run(Run(lost, False, state.details() | {"paused": True}), keep_queue=False)
         if self._frontier.open_run(Run(number, False, state.details()), keep_queue=rotate and number % EPOCH != 0):
             self._frontier.commit(None, Batch(log=tombstones, notes={"job": {"job": stored_form(job)}}))
 

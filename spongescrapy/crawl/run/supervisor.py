@@ -75,6 +75,8 @@ class Supervisor(Generic[WorkerT]):
 
     async def _run(self) -> int:
         invocation = self._invocation
+        for risk in self._frontier.risks() if self._leads else ():
+            logger.warning("%s", risk)
         run = await self._wait_for_run() if invocation.join or not self._leads else self._runs.enter()
         if run is not None:
             self._stop_seen = RunState.of(run).stop
@@ -131,12 +133,14 @@ class Supervisor(Generic[WorkerT]):
         while self._stop_code is None:
             with contextlib.suppress(StoreUnavailableError):
                 run = self._frontier.status().run
-                assert run is not None
+                if run is None:
+                    raise StoreError("The store has lost its runs. Run the job again to see how to go on.")
                 self._apply_stop_request(run)
                 if not run.ended and self._stop_code is None:
                     self._runs.check_same_job(run)
                     return run
                 if opens and self._stop_code is None and time.monotonic() >= due and not RunState.of(run).paused:
+                    self._runs.check_nothing_lost()
                     self._runs.open_after(run)
                     continue
             await asyncio.sleep(POLL)
@@ -152,7 +156,8 @@ class Supervisor(Generic[WorkerT]):
             try:
                 latest = self._frontier.status().run
                 if latest is None or latest.number < run.number:
-                    raise StoreError(f"The store has lost run {run.number}. Run the job again to start afresh.")
+                    raise StoreError(f"The store has lost run {run.number}. Run the job again to go on.")
+                self._runs.check_nothing_lost()
                 if lost_at is not None:
                     lost_at = None
                     logger.info("The store is back.")

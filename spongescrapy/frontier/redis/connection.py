@@ -38,6 +38,8 @@ class RedisConnection:
             cause = "Its URL does not parse: percent-encode a password's / ? # and @" if _blames_url(error) else error
             raise StoreError(f"Cannot use {self.title}. {cause}.") from None
         self._server_id: str | None = None
+        self.has_append_only_file = True
+        """As of the last connection. A server that does not say is taken to have one."""
 
     def run(self, script: Script, key: str, *args: str | bytes) -> Any:
         try:
@@ -85,6 +87,7 @@ class RedisConnection:
         lines = self._exchange("INFO").decode(errors="replace").splitlines()
         info = dict(line.split(":", 1) for line in lines if ":" in line)
         self._check_fitness(info)
+        self.has_append_only_file = info.get("aof_enabled") != "0"
         self._server_id = info.get("run_id", "")
         if earlier not in (None, self._server_id):
             # Its last writes may be lost, so the caller must not build on what it believes to be committed.

@@ -157,6 +157,14 @@ class RedisFrontier(contract.Frontier):
         held = orjson.loads(self._store.call("claim", {"space": space, "values": _as_texts(values)}))
         return {key: orjson.loads(held[key]) for key in values if held[key]}
 
+    def risks(self) -> list[str]:
+        if self.link.has_append_only_file:
+            return []
+        return [
+            f"{self.link.title} has no append-only file, so a crash loses the queue and the history since its last "
+            "snapshot. Set appendonly yes."
+        ]
+
     def clone(self) -> Self:
         twin = copy.copy(self)
         twin._store = self._store.clone()

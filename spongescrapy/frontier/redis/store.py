@@ -135,7 +135,7 @@ class RedisStore:
 
     def _explain(self, reason: str, *details: str) -> StoreError:
         title, job = self.link.title, f"the job {self._name!r}"
-        afresh = f"use a new --dir, or delete {self._identity_file} and move the directory's runs/ away"
+        afresh = f"delete {self._identity_file} and add --new-run, or use a new --dir"
         match reason:
             case "evicted":
                 return EvictedError(f"{title} has taken this worker for dead, or it is not the coordinator.")
@@ -154,7 +154,7 @@ class RedisStore:
             case "replaced":
                 return StoreError(
                     f"{title} has lost the data of {job} that this directory knows, and holds another crawl of that "
-                    f"name. To join that one, {afresh}."
+                    f"name. To join that one, use a new --dir, or delete {self._identity_file}."
                 )
         return StoreError(
             f"{title} is missing keys of {job}: they were evicted or deleted. Restore its data. To start afresh, "

@@ -1,9 +1,11 @@
 """One connection: its transactions, its wait for other processes, and its errors."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,15 +21,19 @@ Row = tuple[Any, ...]
 LOCK_PATIENCE = 300.0
 """Seconds for which a call waits for another process's transaction."""
 
+WAL_BYTES = 16 << 20
+"""The size of the write-ahead log from which a commit is followed by a checkpoint."""
+
 _OLDEST_SQLITE = (3, 35)
 _GROUP_SIZES = (256, 32, 8, 4, 2, 1)
+_FULL_SYNC = "checkpoint_fullfsync = ON"  # On macOS a plain fsync leaves the data in the drive's cache.
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = NORMAL",
     "secure_delete = OFF",  # Some builds would write zeros over each page that a new run frees.
     "cache_size = -16000",
-    "wal_autocheckpoint = 4000",
-    f"journal_size_limit = {64 << 20}",
+    "wal_autocheckpoint = 0",  # See `_checkpoint`.
+    _FULL_SYNC,
 )
 
 
@@ -51,20 +57,21 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.is_current = False
+        self._wal = f"{path}-wal"
+        self._is_read_only = path.exists() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"{path} needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(
-                path, timeout=0, isolation_level=None, check_same_thread=False, cached_statements=256
-            )
+            self._connection = self._connect_to_read() if self._is_read_only else self._connect()
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot open the frontier {path}: {error}.") from error
         self.execute = self._connection.execute
         self.execute_each = self._connection.executemany
         try:
             is_made = self.transact("DEFERRED", self._check_format)
-            self.transact(None, lambda: [self.rows(f"PRAGMA {pragma}") for pragma in _PRAGMAS])
+            pragmas = () if self._is_read_only else (*_PRAGMAS, f"journal_size_limit = {WAL_BYTES}")
+            self.transact(None, lambda: [self.rows(f"PRAGMA {pragma}") for pragma in pragmas])
             if not is_made:
                 self.transact("IMMEDIATE", self._make)
         except StoreError:
@@ -139,9 +146,39 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _connect(self, query: str = "") -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?{query}"
+        return sqlite3.connect(
+            uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False, cached_statements=256
+        )
+
+    def _connect_to_read(self) -> sqlite3.Connection:
+        """Even a reader needs the write-ahead log and its index, and cannot make them here."""
+        if not os.path.exists(self._wal):
+            return self._connect("immutable=1")
+        if os.path.exists(f"{self.path}-shm"):
+            return self._connect("mode=ro")
+        connection = self._connect("mode=ro&vfs=unix-none")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # Keeps the index in memory.
+        return connection
+
+    def _checkpoint(self) -> None:
+        """Copies a long write-ahead log into the database, while the write lock is held.
+
+        From 3.7.0 to 3.51.2, SQLite may lose pages if one connection restarts the log just as another begins a
+        checkpoint. Its own checkpoints run without that lock, or go on without it when it is taken.
+        """
+        with suppress(OSError, sqlite3.Error):  # The commit stands, and the next one tries again.
+            if os.stat(self._wal).st_size > WAL_BYTES:
+                with closing(self._connect("mode=rw")) as guard:
+                    guard.execute(f"PRAGMA {_FULL_SYNC}")
+                    guard.execute("BEGIN IMMEDIATE")
+                    self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+
     def _attempt(self, mode: str | None, work: Callable[[], T]) -> T:
         if mode is None:
             return work()
+        changes = self.changes
         try:
             self.execute(f"BEGIN {mode}")
             result = work()
@@ -149,6 +186,8 @@ class Database:
         except BaseException:
             self._connection.rollback()
             raise
+        if self.changes != changes:
+            self._checkpoint()
         return result
 
     def _check_format(self) -> bool:
@@ -179,10 +218,14 @@ class Database:
             return StoreError(
                 f"Cannot write the frontier {self.path}: {error}. If the disk is full, make room and try again."
             )
+        if code == sqlite3.SQLITE_READONLY:
+            return StoreError(f"Cannot write the frontier {self.path}: it or its folder is read-only.")
         return StoreError(f"Cannot use the frontier {self.path}: {error}.")
 
     def _damaged(self, error: Exception) -> StoreError:
-        return StoreError(f"The frontier {self.path} is damaged: {error}. Restore a copy, or use another --dir.")
+        return StoreError(
+            f"The frontier {self.path} is damaged: {error}. Restore a copy, or move it away and crawl with --new-run."
+        )
 
 
 def _groups(items: Sequence[T]) -> Iterator[Sequence[T]]:

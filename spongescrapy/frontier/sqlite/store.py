@@ -24,6 +24,7 @@ from spongescrapy.frontier.sqlite.database import Database, Row, from_json, to_j
 from spongescrapy.frontier.sqlite.entries import TABLES, read_entry
 from spongescrapy.frontier.sqlite.header import Member, QueueState
 from spongescrapy.frontier.sqlite.leasing import Leasing, recall
+from spongescrapy.frontier.sqlite.mounts import network_file_system
 from spongescrapy.frontier.sqlite.transaction import Transaction
 
 T = TypeVar("T")
@@ -170,6 +171,15 @@ class SqliteFrontier(Frontier):
             return self._notes(space, list(values))
 
         return self._database.transact("IMMEDIATE", store)
+
+    def risks(self) -> list[str]:
+        path = self._database.path
+        if (kind := network_file_system(path)) is None:
+            return []
+        return [
+            f"{path} is on a network file system ({kind}), where SQLite may be damaged if another host opens it. "
+            "Use a --dir on a local disk, or --redis."
+        ]
 
     def clone(self) -> "SqliteFrontier":
         return SqliteFrontier(self._database.path)
