@@ -110,6 +110,9 @@ class HandlerAdapter:
             response = await self._download_in_time(request, transfer)
         except exceptions.StopDownload:
             raise errors.stopped() from None
+        except exceptions.NotSupported as error:
+            cure = " Run it by scrapy crawl, with -s TWISTED_REACTOR_ENABLED=True." if "reactor" in str(error) else ""
+            raise UsageError(f"The download handler {self._name} does not start ({error}).{cure}") from None
         except Exception as error:
             if (failure := _failure(error, transfer)) is None:
                 raise

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import ssl
 import subprocess
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from scrapy import Request
 
 from spongescrapy.net import dialer
 from spongescrapy.web.exchange import FetchError
-from tests.net.rig import Rig
+from tests.net.rig import RawServer, Rig, sized
 from tests.net.servers import microsocks, nginx
 from tests.support.programs import unused_port
 from tests.support.project import BIN
@@ -89,6 +90,35 @@ def test_the_limits_hold_over_http2(real):
     assert failure(real, real.h2 + "drop", **H2).kind == "no answer"
 
 
+@pytest.mark.parametrize(
+    ("frames", "outcome"),
+    [
+        pytest.param(b"\0\0\1\1\4\0\0\0\1\xff", "HTTP/1.1", id="headers that do not decode"),
+        pytest.param(b"\0\0\4\3\0\0\0\0\1\0\0\0\x0d", "HTTP/1.1", id="HTTP/1.1 required"),
+        pytest.param(b"\0\0\1\1\4\0\0\0\1\x88" + b"\0\0\3\0\0\0\0\0\1<p>", "cut short", id="no end of stream"),
+    ],
+)
+def test_faulty_http2_falls_back_and_gives_no_partial_page(real, frames, outcome):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(real.folder / "site.pem")
+    context.set_alpn_protocols(["h2", "http/1.1"])
+
+    def script(connection):
+        with context.wrap_socket(connection.socket.dup(), server_side=True) as secured:
+            secured.recv(65536)
+            settings = b"\0\0\0\4\0\0\0\0\0"
+            secured.sendall(settings + frames if secured.selected_alpn_protocol() == "h2" else sized(b"whole"))
+            secured.unwrap()
+
+    with RawServer(script) as server:
+        url = f"https://localhost:{server.port}/"
+        if outcome == "cut short":
+            assert failure(real, url, **H2).kind == outcome
+        else:
+            response = Rig(folder=real.folder, http=H2).fetch(url)
+            assert (response.protocol, response.body) == (outcome, b"whole")
+
+
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
 def test_a_socks_proxy_carries_http_https_and_http2(real, scheme):
     rig = Rig(folder=real.folder, http=H2 | {"proxy": f"{scheme}://{real.socks}"})
@@ -143,6 +173,12 @@ def test_another_handler_is_refused_under_the_address_guard(site, project):
     job.env["SPONGE_PUBLIC_ONLY"] = "1"
     assert "another download handler" in job.crawl(code=2).stderr
     assert server.log == []
+
+
+def test_a_handler_that_needs_the_reactor_names_the_setting(site, project):
+    handlers = {"http": "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"}
+    job = project(start_urls=[site({"/": html()}).url()], handlers=handlers)
+    assert "TWISTED_REACTOR_ENABLED=True" in job.crawl(code=2).stderr
 
 
 LISTENER = """
