@@ -8,8 +8,8 @@ import orjson
 from spongescrapy.extractors.values import canonical
 from spongescrapy.web.document import Document
 from spongescrapy.web.identity import UrlKeys
-from spongescrapy.web.signatures import data_signature, plain_lines, plain_spelling
-from spongescrapy.web.spacing import folded
+from spongescrapy.web.signatures import data_signature, plain_lines
+from spongescrapy.web.spacing import plain_spelling
 
 _FORMAT = "2:"
 """Begins every digest but those of the first format."""
@@ -20,13 +20,11 @@ def content_digest(document: Document, fields: dict[str, Any], urls: UrlKeys) ->
     fields = {label: found if isinstance(found, dict) else canonical(found, _plain) for label, found in fields.items()}
     if not document.is_html:
         return _FORMAT + _digest([fields], data_signature(document))
-    content, links = document.text_signature, document.links
-    if not content.isascii() and (plain := plain_spelling(text := content.decode())) != text:
-        content = folded(plain.encode())
+    links = document.links
     joined = "".join(links)
     if "%" in joined or "?" in joined or ";" in joined:
         links = list(dict.fromkeys(urls.plain(link) for link in links))
-    return _FORMAT + _digest([plain_spelling(document.title or ""), links, fields], content)
+    return _FORMAT + _digest([plain_spelling(document.title or ""), links, fields], document.text_signature)
 
 
 def is_first_format(digest: str) -> bool:
@@ -34,7 +32,7 @@ def is_first_format(digest: str) -> bool:
 
 
 def first_format_digest(document: Document, fields: dict[str, Any]) -> str:
-    """As older histories hold it, for which every spelling counted, and `rel=next` did not."""
+    """As older histories hold it: every spelling counted, and `rel=next` did not. Give it a `literal` document."""
     if document.is_html:
         return _digest([document.title, document.body_links, fields], document.text_signature)
     return _digest([fields], document.body)

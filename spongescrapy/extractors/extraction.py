@@ -86,8 +86,8 @@ class ExtractorChain:
             size = len(compared_document.text_signature if document.is_html else document.body)
             is_unchanged = content == previous_digest
             if digests.is_first_format(previous_digest):
-                masked = compared_document if document.masked() is document else document.masked().without(self._ignore)
-                is_unchanged = digests.first_format_digest(masked, fields) == previous_digest
+                literal = document.literal().without(self._ignore)
+                is_unchanged = digests.first_format_digest(literal, fields) == previous_digest
             return ParseResult(records, _added_links(page), content, size, yields, shared, is_unchanged)
         except PageError:
             raise

@@ -11,7 +11,7 @@ from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
 from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, scan
-from spongescrapy.web.spacing import folded
+from spongescrapy.web.spacing import folded, plain_spelling
 from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize, route_of
 
@@ -59,7 +59,7 @@ class Document:
 
     guards_tree = True
     """False spares the look for markup that would swamp `tree`: for a process with limits on time and memory."""
-    _unmasks = True
+    _is_literal = False
 
     def __init__(self, url: str, body: bytes, headers: Mapping[str, str], status: int = 200) -> None:
         self.url = url
@@ -161,7 +161,8 @@ class Document:
         if not self.is_html:
             return self.visible_text.encode()
         # The scan cannot tell blocks from inline elements, so every tag parts words, except before punctuation.
-        return folded(" ".join(self._scan.texts).encode())
+        text = " ".join(self._scan.texts)
+        return folded((text if self._is_literal else plain_spelling(text)).encode())
 
     @_lazy
     def fragment_links(self) -> list[str]:
@@ -196,15 +197,13 @@ class Document:
 
         headers = {**self.headers, "content-type": "text/html; charset=utf-8"}
         rest = Document(self.url, (pruned(self.tree, selectors).html or "").encode(), headers, self.status)
-        rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding, _unmasks=False)
+        rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding, _is_literal=self._is_literal)
         return rest
 
-    def masked(self) -> "Document":
-        """The same page, with mail addresses left as a CDN scrambled them."""
-        if not masked_mail.has_masks(self.body):
-            return self
+    def literal(self) -> "Document":
+        """The same page with masked mail addresses left so, and a `text_signature` in which every spelling counts."""
         twin = Document(self.url, self.body, self.headers, self.status)
-        twin._unmasks = False
+        twin._is_literal = True
         return twin
 
     @_lazy
@@ -216,17 +215,20 @@ class Document:
         """The text in UTF-8, which mostly is the body itself."""
         is_utf_8 = self.encoding == charsets.UTF_8
         markup = self.body.removeprefix(b"\xef\xbb\xbf") if is_utf_8 else self.text.encode()
-        return masked_mail.unmasked(markup) if self._unmasks and masked_mail.has_masks(markup) else markup
+        return masked_mail.unmasked(markup) if not self._is_literal and masked_mail.has_masks(markup) else markup
 
     @_lazy
     def _scan(self) -> Scan:
         if not self.is_html:
             return scan(b"")
-        check_for_scan(self._markup)
-        found = scan(self._markup)
+        markup = self._markup
+        if not self._is_literal:  # These stand inside words, which they would part. React writes the comment.
+            markup = markup.replace(b"<!-- -->", b"").replace(b"<wbr>", b"").replace(b"<wbr/>", b"")
+        check_for_scan(markup)
+        found = scan(markup)
         if all(shadow_root for (shadow_root,) in found.template_tags):
             return found
-        markup = without_templates(self._markup)
+        markup = without_templates(markup)
         check_for_scan(markup)
         return scan(markup)
 

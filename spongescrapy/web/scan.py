@@ -4,7 +4,7 @@ from collections.abc import Set
 from functools import cache
 from typing import NamedTuple
 
-# The public Page wraps this class, and adds Python work for every row.
+# The public Page wraps this class, and adds Python work for every row. No other module uses it.
 from frostwork._frostwork import Plan
 
 from spongescrapy.web.references import css_urls, srcset_urls

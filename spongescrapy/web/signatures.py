@@ -16,7 +16,6 @@ from spongescrapy.web.json_documents import json_values
 MAX_PARSED = 2**23
 """Bytes. A larger document is compared as it is, since parsing it would hold up the crawl."""
 
-_UNSEEN = "\xad\u200b\u2060\ufeff"
 _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "/toml", "/sql", "/x-sh")
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 _PDF_STAMPS = re.compile(rb"/(?:(?:Creation|Mod)Date\s*+\([^()]{0,40}+\)|ID\s*+\[[\s<>0-9A-Fa-f]{0,200}+\])")
@@ -24,15 +23,6 @@ _XMP_STAMPS = re.compile(
     rb"xmp(?:MM)?:(?:(?:Create|Modify|Metadata)Date|(?:Document|Instance)ID)(?:>|=.)[\w:.+-]{0,80}+"
 )
 _OFFICE_STAMPS = re.compile(rb"<(?:dcterms:(?:created|modified)|cp:revision)[^<]*+")
-
-
-def plain_spelling(text: str) -> str:
-    """With accents composed, no-break spaces as spaces, and no hints of where a line may break."""
-    if text.isascii():
-        return text
-    for hint in _UNSEEN:
-        text = text.replace(hint, "")
-    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
 
 
 def plain_lines(text: str) -> str:

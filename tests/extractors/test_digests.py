@@ -27,6 +27,7 @@ def office(saved, text):
     [
         (HTML, masked_link(1), masked_link(90), masked_link(1, "help@port.example")),
         (HTML, "<p>Caf&eacute; am Hafen", "<P>Cafe\u0301&nbsp;am\r\nHa&shy;fen</P>", "<p>Cafe am Hafen"),
+        (HTML, "<p>$5 in Hafen", "<p>$<!-- -->5 in Ha<wbr>fen", "<p>$5 in Ha fen"),
         (HTML, "<a href=/~é?a=1>x</a>", "<a href='/%7e%c3%a9?a=1'>x</a>", "<a href=/~é?a=2>x</a>"),
         (JSON, '{"a":[1,0.5],"b":"é/"}', '\ufeff{\n "b": "\\u00e9\\/", "a": [1.0, 5e-1]}\n', '{"a":[0.5,1],"b":"é/"}'),
         (JSON, "[0.10000000000000000001]", "[0.100000000000000000010]", "[0.1]"),

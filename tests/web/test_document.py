@@ -7,6 +7,7 @@ from spongescrapy.errors import PageError
 from spongescrapy.web.document import Document
 from spongescrapy.web.links import MAX_LINKS
 from spongescrapy.web.media import accepts, media_type_of
+from spongescrapy.web.scan import Plan
 from spongescrapy.web.spacing import folded
 from spongescrapy.web.urls import normalize
 
@@ -338,3 +339,8 @@ def test_accept_patterns():
     assert accepts([], "a/b")
     assert accepts(["Image/*"], "image/png")
     assert not accepts(["image/*", "application/pdf"], "text/html")
+
+
+def test_frostwork_s_private_class_works_as_it_did():
+    plan = Plan(["p::text"], [("a", [("href", "@href"), ("rel", "@rel")])])
+    assert plan.extract_grouped(b"<p>a&amp;<a href=x>", "utf-8") == ([["a&"]], [[[["x"], []]]])

@@ -7,6 +7,7 @@ from typing import Any
 
 from spongescrapy.extractors.conversion.escaping import escape_lines, escape_text
 from spongescrapy.extractors.parsers.wire import DocumentError
+from spongescrapy.extractors.values import sound_text
 
 UNKNOWN = "\ufffd"
 """Stands for a glyph whose font does not say which character it is."""
@@ -44,7 +45,7 @@ def unnamed_glyph(code: int) -> str:
 def contents(title: str, pages: list[str]) -> dict[str, Any]:
     if not pages:
         raise damaged("it has no pages")
-    text = _GUESSED.sub(_ligature_or_unknown, "\n\n".join(pages))
+    text = _GUESSED.sub(_ligature_or_unknown, sound_text("\n\n".join(pages)))
     # Nobody searches for a ligature, or for the shape that an Arabic letter has at a word's end.
     text = _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
     # Inside a word or a number the mark stays, since 1?5 is not 15.
