@@ -15,7 +15,7 @@ from spongescrapy.crawl.processing.link_filter import LinkFilter
 from spongescrapy.crawl.processing.parser import PageParser, error_in_response
 from spongescrapy.crawl.processing.redirects import remembered_rules
 from spongescrapy.crawl.processor import ResponseProcessor
-from spongescrapy.crawl.run.crashes import crashing_keys
+from spongescrapy.crawl.run.crashes import CRASH_COUNTER, crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.worker import Engine, Worker
@@ -38,8 +38,9 @@ class JobWorker(Worker):
         buffer, robots = self.run.buffer, RobotsCache(job, frontier)
         self.link_filter = LinkFilter(job, buffer, self._dispatcher.shorten)
         self._failures = Failures(job, buffer, self.link_filter, robots)
+        self._crashing_keys, self._crashes = crashing_keys(frontier), 0
         self._preconditions = Preconditions(
-            job, self.link_filter, robots, self._failures, crashing_keys(frontier), self.finish
+            job, self.link_filter, robots, self._failures, self._crashing_keys, self.finish
         )
         self.parser = PageParser(job, self.link_filter.scope, extraction)
         self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, self._failures)
@@ -100,4 +101,7 @@ class JobWorker(Worker):
         if (version := offer.counters.get(COUNTER, 0)) != self._scope_version:
             self._scope_version = version
             self._shared_scope.refresh()
+        if (crashes := offer.counters.get(CRASH_COUNTER, 0)) != self._crashes:
+            self._crashes = crashes
+            self._crashing_keys.update(crashing_keys(self.run.frontier))
         super()._apply(offer)

@@ -1,16 +1,31 @@
 """Stopping, killing, steering and resuming."""
 
 import json
+import os
 import random
 import signal
+import threading
 import time
+from contextlib import closing
 
 import pytest
 
+from spongescrapy.crawl.run.crashes import CrashMarker, count_crashes
+from spongescrapy.directory import CrawlDirectory
 from tests.support.programs import wait_for
 from tests.support.site import html, pyramid
 
 WRITERS = [{"type": "jsonl"}, {"type": "urls", "path": "url.txt"}]
+FATAL = """
+import os
+
+def extract(response):
+    if response.url.endswith("/7"):
+        with open("deaths", "a") as deaths:
+            print(os.getppid(), file=deaths)
+        os._exit(9)
+    yield {}
+"""
 
 
 def output_of(job):
@@ -95,16 +110,30 @@ def test_a_resume_refuses_a_new_writer_and_a_new_run_loses_no_change(site, proje
 def test_a_url_that_takes_its_worker_down_three_times_has_failed(site, project, workers):
     web = site(pyramid(20))
     job = project(start_urls=[web.url()], extractors=[{"type": "script", "path": "fatal.py"}])
-    script = (
-        "import os\ndef extract(response):\n    if response.url.endswith('/7'):\n        os._exit(9)\n    yield {}\n"
-    )
-    (job.folder / "fatal.py").write_text(script)
+    (job.folder / "fatal.py").write_text(FATAL)
     codes = [job.crawl("--workers", workers, code=None).returncode]
     while codes[-1] == 9 and len(codes) < 8:
         codes.append(job.crawl("--workers", workers, code=None).returncode)
-    assert codes == [9, 9, 9, 0] or (workers == "2" and codes[-1] == 0)
+    # A child is started again by its parent. Only the parent's own death ends the command.
+    deaths = (job.folder / "deaths").read_text().split()
+    assert len(deaths) == 3
+    assert codes == [9] * deaths.count(str(os.getpid())) + [0]
     assert len(job.records()) == 19
     assert [(error["kind"], error["example"]) for error in job.summary()["errors"]] == [("crash", web.url("/7"))]
+
+
+def test_a_worker_learns_of_the_crashes_of_others(site, project):
+    others_have_crashed = threading.Event()
+    web = site({"/": lambda asked: others_have_crashed.wait(60) and html("/7"), "/7": html()})
+    job = project(start_urls=[web.url()])
+    process = job.start()
+    wait_for(web.requests)
+    with closing(CrawlDirectory(job.dir).open_frontier()) as frontier:
+        for _ in range(3):
+            CrashMarker(job.dir / "state", 1).set(web.url("/7").removeprefix("http://"))
+            count_crashes(job.dir / "state", frontier, 1)
+    others_have_crashed.set()
+    assert (process.wait(60), list(web.counts())) == (0, ["/"])
 
 
 def test_children_die_with_their_parent(site, project):

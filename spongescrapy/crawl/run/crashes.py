@@ -7,6 +7,8 @@ from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Batch
 
 NAMESPACE = "run:crashes"
+CRASH_COUNTER = "crashes"
+"""Tells the workers that live on when to read the notes again."""
 MAX_CRASHES = 3
 _SIZE = 16384
 
@@ -36,7 +38,7 @@ def count_crashes(state: Path, frontier: Frontier, worker_number: int | None) ->
         path.unlink()
         if key:
             crashes = frontier.notes(NAMESPACE, [key]).get(key, 0)
-            frontier.commit(None, Batch(notes={NAMESPACE: {key: crashes + 1}}))
+            frontier.commit(None, Batch(notes={NAMESPACE: {key: crashes + 1}}, counters={CRASH_COUNTER: 1}))
 
 
 def crashing_keys(frontier: Frontier) -> set[str]:
