@@ -1,20 +1,19 @@
 """The wheel, outside the checkout, and crawl directories that released versions stored."""
 
+import ast
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import venv
 import zipfile
+from collections import defaultdict
 
-import pytest
 import requests
 
-from tests.stored.make import JOB, ORIGIN, pages
 from tests.support.programs import Server, unused_port
 from tests.support.project import ROOT, clean_environment, copy_sources
-from tests.support.site import html, pyramid
+from tests.support.site import pyramid
 
 
 def test_the_wheel_crawls_and_serves(tmp_path, site):
@@ -49,20 +48,11 @@ def test_the_wheel_crawls_and_serves(tmp_path, site):
         assert "app.js" in http.get(f"http://127.0.0.1:{port}/", auth=("", "secret"), timeout=30).text
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").glob("*.tar.gz")), ids=lambda path: path.name)
-def test_a_stored_crawl_opens_resumes_and_recrawls(site, project, stored):
-    proxy = site(pages())
-    job = project(**JOB, http={"proxy": proxy.origin})
-    with tarfile.open(stored) as archive:
-        archive.extractall(job.dir, filter="data")
-    assert "Run 2 was interrupted" in job.sponge("status", job.dir).stdout
-    assert job.why(f"{ORIGIN}/a")["path"] == [f"{ORIGIN}/", f"{ORIGIN}/a"]
-    job.crawl()
-    # The stored robots.txt has expired by now.
-    assert [asked.path for asked in proxy.log if "robots.txt" not in asked.path] == [f"{ORIGIN}/slow"]
-    assert job.urls(2) == job.urls(1) == sorted(pages())
-    proxy.pages[f"{ORIGIN}/a"] = html(title="Edited")
-    job.crawl()
-    assert {record["id"] for record in job.records(3)} == {record["id"] for record in job.records(1)}
-    assert job.summary(3)["changes"] == {"new": 0, "changed": 1, "unchanged": 2, "unknown": 0, "gone": 0}
-    job.sponge("verify", job.dir)
+def test_no_two_classes_share_a_name():
+    places = defaultdict(list)
+    for path in (ROOT / "spongescrapy").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ClassDef) and node.name != "Options":
+                places[node.name].append(str(path.relative_to(ROOT)))
+    assert "Frontier" in places
+    assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

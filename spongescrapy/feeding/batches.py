@@ -21,8 +21,8 @@ def depth_of(hops: str) -> int:
     return int(count or 0) + len(letters) - letters.count("R") - letters.count("P")
 
 
-class BatchBuilder:
-    """Builds frontier batches from a list's URLs, by the job's rules."""
+class ListCommitter:
+    """Commits a list's URLs to the frontier in batches, by the job's rules."""
 
     def __init__(
         self, job: Job, frontier: Frontier, token: str | None, request: ImportRequest, counts: ImportCounts

@@ -14,7 +14,7 @@ from typing import Any
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
-from spongescrapy.feeding.batches import BatchBuilder
+from spongescrapy.feeding.batches import ListCommitter
 from spongescrapy.feeding.rejected_lines import RejectedLines
 from spongescrapy.feeding.requests import ImportAction, ImportRequest, ImportResult, unreadable
 from spongescrapy.feeding.sorting import ExternalSorter
@@ -98,7 +98,7 @@ class ListImport:
             return
         self._tags = (_ANSWERED if self._marks else _LEFT_TO_DO) if recovers else _ALL
         self._is_last_pass = not (recovers and self._marks)
-        self._builder = BatchBuilder(self._job, self._frontier, self._token, self._request, self._report.counts)
+        self._committer = ListCommitter(self._job, self._frontier, self._token, self._request, self._report.counts)
         self._rejected = RejectedLines(self._directory.path, self._request.name, *(place["bad"] if place else ()))
         self._cleanup.callback(self._rejected.close)
 
@@ -155,7 +155,7 @@ class ListImport:
 
     def _share_prefixes(self) -> None:
         if self._prefixes:
-            self._builder.widen(self._prefixes)
+            self._committer.widen(self._prefixes)
             self._report.counts.prefixes += len(self._prefixes)
             self._prefixes.clear()
 
@@ -173,7 +173,7 @@ class ListImport:
         return {"line": self._line, "sorted": count, "bad": bad, "other": other}
 
     def _send(self, records: Iterator[str], total: int | None) -> None:
-        take = self._builder.mark if self._marks else self._builder.queue
+        take = self._committer.mark if self._marks else self._committer.queue
         while batch := list(islice(records, BATCH)):
             self._share_prefixes()
             self._position += len(batch)

@@ -5,7 +5,7 @@ import threading
 from contextlib import closing
 
 from spongescrapy.directory import CrawlDirectory
-from spongescrapy.feeding.batches import BatchBuilder
+from spongescrapy.feeding.batches import ListCommitter
 from spongescrapy.feeding.child import ChildImport
 from spongescrapy.feeding.importing import ListImport
 from spongescrapy.feeding.requests import ImportCounts, ImportRequest, ImportResult, stamp_of, unreadable
@@ -57,7 +57,7 @@ class ImportRunner:
             raise unreadable(request.path, error) from error
         if prefixes:
             with closing(self._frontier.clone()) as frontier:
-                BatchBuilder(self._job, frontier, None, request, ImportCounts()).widen(prefixes)
+                ListCommitter(self._job, frontier, None, request, ImportCounts()).widen(prefixes)
 
     def kill_children(self) -> None:
         for child in list(self._children):

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from spongescrapy.cli.main import main
-from spongescrapy.feeding.batches import BatchBuilder
+from spongescrapy.feeding.batches import ListCommitter
 from spongescrapy.frontier.model import Verdict
 from tests.frontier.workers import Crawler
 
@@ -63,15 +63,15 @@ def test_lists_wait_for_the_next_run_with_no_password(bench, sponge, caplog):
 @pytest.mark.parametrize("next_run_opens", [False, True])
 def test_a_run_that_ends_during_a_feed_loses_nothing(bench, sponge, monkeypatch, next_run_opens):
     def end_then_mark(*args):
-        monkeypatch.setattr(BatchBuilder, "mark", mark)
+        monkeypatch.setattr(ListCommitter, "mark", mark)
         bench.frontier.update_run({}, ended=True)
         if next_run_opens:
             bench.open_run()
         mark(*args)
 
     bench.open_run()
-    mark = BatchBuilder.mark
-    monkeypatch.setattr(BatchBuilder, "mark", end_then_mark)
+    mark = ListCommitter.mark
+    monkeypatch.setattr(ListCommitter, "mark", end_then_mark)
     sponge("feed", "DIR", bench.write("list", DOCK), "--done")
     if not next_run_opens:
         bench.open_run()

@@ -53,7 +53,7 @@ class NumberFormat:
                 sections.append([])
             else:
                 sections[-1].append(token)
-        self._sections = [_Section(tokens, is_1904) for tokens in sections[:3] if "@" not in tokens]
+        self._sections = [_FormatSection(tokens, is_1904) for tokens in sections[:3] if "@" not in tokens]
         self._is_general = code.lower() == "general" or not self._sections
 
     def shown(self, stored: str) -> str:
@@ -71,7 +71,7 @@ class NumberFormat:
             return general
         return f"-{text}" if is_signed and number < 0 and re.search("[1-9]", text) else text
 
-    def _section_for(self, number: float) -> tuple["_Section", bool]:
+    def _section_for(self, number: float) -> tuple["_FormatSection", bool]:
         """With whether a minus is still to be added."""
         sections = self._sections
         if any(section.condition for section in sections):
@@ -82,7 +82,7 @@ class NumberFormat:
         return section, section is sections[0] or not section.marks_negative
 
 
-class _Section:
+class _FormatSection:
     def __init__(self, tokens: list[str], is_1904: bool) -> None:
         self.condition: Callable[[float], bool] | None = None
         if found := next(filter(None, map(_CONDITION.fullmatch, tokens)), None):

@@ -13,7 +13,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from spongescrapy.extractors.parsers import pdf
-from spongescrapy.extractors.parsers.typesetting import RIGHT_TO_LEFT, WORD_GAP, Run, page_text
+from spongescrapy.extractors.parsers.typesetting import RIGHT_TO_LEFT, WORD_GAP, GlyphRun, page_text
 from spongescrapy.extractors.parsers.wire import DocumentError, ParseRequest
 
 _LINE_END_HYPHENS = "\x02\ufffe"
@@ -79,7 +79,7 @@ class _TextPage:
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._to_matrix, self._to_x, self._to_y = map(ctypes.byref, (self._matrix, self._x, self._y))
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[GlyphRun]:
         text, places = self._text, self._places
         last = None
         for start, end in pairwise([0, *self._run_starts(), len(places)] if places else []):
@@ -117,7 +117,7 @@ class _TextPage:
             )
         ]
 
-    def _run(self, start: int, end: int) -> Run:
+    def _run(self, start: int, end: int) -> GlyphRun:
         first, last, matrix = self._places[start], self._places[end - 1], self._matrix
         between = self._text[self._places[start - 1] + 1 : first] if start else ""
         text = self._text[first : last + 1].replace("\ufffe", "-").replace("\x02", "-").replace("\r\n", " ")
@@ -135,9 +135,9 @@ class _TextPage:
         # A bitmap font has a scale of its own, which only its glyphs show.
         if size < (height := self._tops[start] - self._bottoms[start]) / 4 and not angle:
             size = 1.4 * height
-        return Run("\n" if "\n" in between else between and " ", text, left, right, baseline, size or 1, angle)
+        return GlyphRun("\n" if "\n" in between else between and " ", text, left, right, baseline, size or 1, angle)
 
-    def _lacks_space(self, last: Run, run: Run, at: int) -> bool:
+    def _lacks_space(self, last: GlyphRun, run: GlyphRun, at: int) -> bool:
         """Ghostscript and others part some words by the spacing of letters, which PDFium takes for no space."""
         gap = (run.left - last.right) / run.size
         if gap < WORD_GAP or gap > 1 or run.angle or max(last.text[-1], run.text[0]) >= _NO_WORD_GAPS:

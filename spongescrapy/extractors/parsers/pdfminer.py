@@ -17,7 +17,7 @@ from pdfminer.psexceptions import PSException
 from pdfminer.utils import Matrix, decode_text, mult_matrix
 
 from spongescrapy.extractors.parsers import pdf
-from spongescrapy.extractors.parsers.typesetting import Run, line_text, lines_of
+from spongescrapy.extractors.parsers.typesetting import GlyphRun, line_text, lines_of
 from spongescrapy.extractors.parsers.wire import DocumentError, ParseRequest
 
 _OVERPRINT = 0.08
@@ -88,14 +88,14 @@ def _paragraphs(container: Iterable[Any]) -> Iterator[str]:
             yield from _paragraphs(item)
 
 
-def _runs(box: Iterable[Any]) -> Iterator[Run]:
+def _runs(box: Iterable[Any]) -> Iterator[GlyphRun]:
     for line in box:
         before = "\n"
         for glyph in line:
             if not (text := glyph.get_text().replace("\0", "")).strip():
                 before = before or (text and " ")
                 continue
-            yield Run(before, text, glyph.x0, glyph.x1, _baseline(glyph), glyph.size or 1)
+            yield GlyphRun(before, text, glyph.x0, glyph.x1, _baseline(glyph), glyph.size or 1)
             before = ""
 
 

@@ -25,7 +25,7 @@ _KEEPS_DIRECTION = re.compile(r"L(?:[LDSN]*[LD])?|S?D+(?:SD+)*S?")
 _DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "D", "AN": "D", "ES": "S", "ET": "S", "CS": "S"}
 
 
-class Run(NamedTuple):
+class GlyphRun(NamedTuple):
     """Glyphs in a row, of one size. Places are in points, with the page turned so that the glyphs stand upright."""
 
     before: str
@@ -47,9 +47,9 @@ class _Block(NamedTuple):
     angle: int
 
 
-def page_text(runs: Iterable[Run]) -> str:
+def page_text(runs: Iterable[GlyphRun]) -> str:
     """Paragraphs in the order of drawing, except that none comes after one that stands below it."""
-    lines: list[list[Run]] = []
+    lines: list[list[GlyphRun]] = []
     # PDFium puts the lines of a turned paragraph in order from left to right, whichever way they are turned.
     for turned, group in groupby(lines_of(runs), lambda line: line[0].angle and (line[0].angle, round(line[0].left))):
         own = list(group)
@@ -62,9 +62,9 @@ def page_text(runs: Iterable[Run]) -> str:
     return "\n\n".join(block.text for block in ordered)
 
 
-def lines_of(runs: Iterable[Run]) -> list[list[Run]]:
+def lines_of(runs: Iterable[GlyphRun]) -> list[list[GlyphRun]]:
     """A line break before or after an exponent or an index is none."""
-    lines: list[list[Run]] = []
+    lines: list[list[GlyphRun]] = []
     for run in runs:
         if not lines or run.angle != lines[-1][-1].angle or (run.before == "\n" and not _goes_on(lines[-1], run)):
             lines.append([])
@@ -72,7 +72,7 @@ def lines_of(runs: Iterable[Run]) -> list[list[Run]]:
     return lines
 
 
-def line_text(line: list[Run]) -> str:
+def line_text(line: list[GlyphRun]) -> str:
     if len(line) == 1:
         return line[0].text
     if any(RIGHT_TO_LEFT.search(run.text) for run in line):
@@ -101,7 +101,7 @@ def line_text(line: list[Run]) -> str:
     return text
 
 
-def _shift(run: Run, base: Run) -> int:
+def _shift(run: GlyphRun, base: GlyphRun) -> int:
     """1 for an exponent of `base`, -1 for an index, and else 0."""
     rise = run.baseline - base.baseline
     least = _SCRIPT_SHIFT if run.size < 0.9 * base.size else 2 * _SCRIPT_SHIFT
@@ -110,19 +110,19 @@ def _shift(run: Run, base: Run) -> int:
     return 1 if rise > 0 else -1
 
 
-def _is_fraction(upper: list[Run], lower: list[Run]) -> bool:
+def _is_fraction(upper: list[GlyphRun], lower: list[GlyphRun]) -> bool:
     are_numbers = len(upper) == len(lower) == 1 and (upper[0].text + lower[0].text).isdigit()
     return are_numbers and lower[0].left < upper[0].right
 
 
-def _goes_on(line: list[Run], run: Run) -> bool:
+def _goes_on(line: list[GlyphRun], run: GlyphRun) -> bool:
     base = next((each for each in line[:-9:-1] if each.size >= run.size), line[-1])
     size = max(base.size, run.size)
     is_level = abs(run.baseline - base.baseline) < _LINE_SHIFT * size
     return is_level and (run.left > line[-1].left - size or RIGHT_TO_LEFT.search(run.text + line[-1].text) is not None)
 
 
-def _with_accents(line: list[Run]) -> list[Run]:
+def _with_accents(line: list[GlyphRun]) -> list[GlyphRun]:
     """TeX draws an accent, and then its letter below it."""
     joined = line[:1]
     for run in line[1:]:
@@ -135,7 +135,7 @@ def _with_accents(line: list[Run]) -> list[Run]:
     return joined
 
 
-def _logical_order(line: list[Run]) -> str:
+def _logical_order(line: list[GlyphRun]) -> str:
     """Hebrew and Arabic are drawn from left to right, and read the other way, but for numbers and Latin words."""
     seen = sorted(line, key=lambda run: run.left + run.right)
     glyphs = [seen[0].text]
@@ -166,7 +166,7 @@ def _direction(glyph: str) -> str:
     return next(kind for kind in "RLDSN" if kind in kinds)
 
 
-def _blocks(lines: list[list[Run]]) -> Iterator[_Block]:
+def _blocks(lines: list[list[GlyphRun]]) -> Iterator[_Block]:
     """A paragraph ends where the next line is farther off than this page's lines usually are, or of another size."""
     mains = [max(line, key=lambda run: len(run.text)) if len(line) > 1 else line[0] for line in lines]
     steps = [(upper.baseline - lower.baseline) / max(upper.size, lower.size) for upper, lower in pairwise(mains)]
