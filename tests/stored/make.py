@@ -1,20 +1,28 @@
-"""Stores a crawl directory in today's format: python -m tests.stored.make tests/stored/format-N.tar.gz
+"""Stores what a release writes, for later releases to carry on.
 
-It has one ended run, and one that was killed. Never make a released format's file again.
+    python -m tests.stored.make tests/stored/format-N [FOLDER OF THAT RELEASE'S sponge]
+
+Never make a released format's files again.
 """
 
+import json
 import sys
 import tarfile
 import tempfile
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tests.support.programs import wait_for
-from tests.support.project import Project
+import redis
+
+from tests.service.serving import Served
+from tests.support import project
+from tests.support.programs import Redis, wait_for
 from tests.support.site import Site, html
 
 ORIGIN = "http://stored.test"
 """Served by a proxy, so that the stored URLs hold no port."""
 JOB = {"name": "stored", "start_urls": [f"{ORIGIN}/"], "writers": [{"type": "jsonl"}, {"type": "warc"}]}
+SERVICE_FLAGS = ("--allow-private", "--allow-env", "STORED_PROXY")
 
 
 def pages():
@@ -22,24 +30,70 @@ def pages():
     return {f"{ORIGIN}/": home, f"{ORIGIN}/a": html(title="A"), f"{ORIGIN}/slow": html(title="Slow")}
 
 
+def wait_for_two_records(crawl_folder):
+    records = crawl_folder / "runs/2/records.jsonl"
+    wait_for(lambda: records.exists() and records.read_text().count("\n") == 2)
+
+
+def make_crawl(folder, proxy, *, on_redis, killed):
+    """One ended run and, if `killed`, a second that has all pages but /slow."""
+    job = project.Project(folder, **JOB, http={"proxy": proxy.origin})
+    with ExitStack() as stack:
+        server = stack.enter_context(Redis(folder, "--rdbcompression", "no")) if on_redis else None
+        flags = ["--redis", server.url] if server else []
+        job.crawl(*flags)
+        if killed:
+            proxy.pages[f"{ORIGIN}/slow"].delay = 60
+            job.start(*flags)
+            wait_for_two_records(job.dir)
+            job.kill()
+        if server:
+            redis.Redis.from_url(server.url).save()
+            marker = job.dir / "state/directory.json"
+            marker.write_text(marker.read_text().replace(json.dumps(str(folder)), '"."'))
+    return [job.dir, *folder.glob("dump.rdb")]
+
+
+def make_service(folder, proxy):
+    """The job `finished` has one ended run. The service is killed in the second run of the job `killed`."""
+    environment = {"STORED_PROXY": proxy.origin, "PYTHONSAFEPATH": "1"}  # Or it would import the current folder's code.
+    with Served(folder / "root", *SERVICE_FLAGS, environment=environment) as served:
+        job = JOB | {"http": {"proxy": "${STORED_PROXY}"}}
+        finished, killed = (served.submit(ORIGIN, **job | {"name": name}) for name in ("finished", "killed"))
+        assert [served.wait(each)["state"] for each in (finished, killed)] == ["finished"] * 2
+        proxy.pages[f"{ORIGIN}/slow"].delay = 60
+        served.post(f"{killed}/run")
+        wait_for_two_records(served.folder(killed) / "crawl")
+        served.kill()
+        wait_for(lambda: not served.children())
+    for log in served.root.glob("jobs/*/*.log"):
+        log.write_text(log.read_text().replace(f"{folder}/", ""))
+    return [served.root]
+
+
 def anonymous(member):
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
     return member
 
 
-def main(target):
-    proxy = Site(pages())
-    with tempfile.TemporaryDirectory() as folder:
-        job = Project(Path(folder), **JOB, http={"proxy": proxy.origin})
-        job.crawl()
-        proxy.pages[f"{ORIGIN}/slow"].delay = 20
-        job.start()
-        records = job.output("records.jsonl", 2)
-        wait_for(lambda: records.exists() and records.read_text().count("\n") == 2)
-        job.kill()
-        with tarfile.open(target, "w:gz") as archive:
-            archive.add(job.dir, ".", filter=anonymous)
+def store(target, make, **how):
+    with tempfile.TemporaryDirectory() as name, closing(Site(pages())) as proxy:
+        paths = make(Path(name), proxy, **how)
+        for path in (each for top in paths for each in (top, *top.rglob("*")) if each.is_file()):
+            assert name.encode() not in path.read_bytes(), f"{path} names this machine's folder"
+        with tarfile.open(target, "w:xz") as archive:
+            for path in paths:
+                archive.add(path, path.name, filter=anonymous)
+
+
+def main(target, programs=project.BIN):
+    project.BIN = Path(programs)
+    sys.executable = str(project.BIN / "python")
+    (target := Path(target)).mkdir(exist_ok=True)
+    for name in ("sqlite-finished", "sqlite-killed", "redis-finished", "redis-killed"):
+        store(target / f"{name}.tar.xz", make_crawl, on_redis="redis" in name, killed="killed" in name)
+    store(target / "service.tar.xz", make_service)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
