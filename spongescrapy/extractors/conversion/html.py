@@ -9,7 +9,9 @@ from selectolax.lexbor import LexborNode
 from spongescrapy.extractors.conversion import streaming
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.chunking import chunks_of
-from spongescrapy.extractors.conversion.content.generators import generator_of
+from spongescrapy.extractors.conversion.content.generators import Generator, generator_of
+from spongescrapy.extractors.conversion.content.layout import layout_of
+from spongescrapy.extractors.conversion.content.selection import left_out, main_blocks
 from spongescrapy.extractors.conversion.destinations import Destinations, NoDestinations
 from spongescrapy.extractors.conversion.markdown import MarkdownWalker
 from spongescrapy.extractors.conversion.visibility import hidden_and_main, outermost
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
 SHELL = 'The page has scripts and next to no text. If they build it, set http.render to "auto".'
 NOTHING_KEPT = "No selector in `keep` matches, so the page gives no text."
 
-_MIN_MAIN_LENGTH = 10
-"""A `main` with fewer characters is a placeholder, such as "Loading"."""
 _MAX_SHELL_TEXT = 200
 
 MakeWalker = Callable[..., TextWalker]
@@ -65,11 +65,12 @@ def conversion_of(
                 }
             blocks = [block for node in kept for block in walker(None, hidden).blocks_of(node)]
         else:
-            if main:
-                if (generator := generator_of(tree)) is not None:
-                    mains = (generator.content and outermost(body.css(generator.content))) or mains
-                    hidden |= {node.mem_id for node in body.css(generator.noise)} if generator.noise else set()
-                blocks = _content(body, mains, hidden, walker, (document.title or "") if title is None else title)
+            if main and (generator := generator_of(tree)) is not None:
+                blocks = _generated_content(body, generator, mains, hidden, walker)
+            elif main:
+                layout = layout_of(body, hidden, mains, (document.title or "") if title is None else title)
+                noise = left_out(layout, main_blocks(layout, article=main == "article"))
+                blocks = walker(None, hidden | noise, is_main=True).blocks(body)
             # Rather the boilerplate, or what a script would reveal, than nothing.
             blocks = blocks or walker(None, hidden).blocks(body) or walker().blocks(body)
         note = SHELL if _is_shell(document, blocks) else None
@@ -82,19 +83,15 @@ def convert_element(element: LexborNode, links: Destinations | None = None, skip
     return (TextWalker(None, skip) if links is None else MarkdownWalker(links, None, skip)).convert(element)
 
 
-def _content(
-    body: LexborNode, mains: list[LexborNode], hidden: frozenset[int], walker: MakeWalker, title: str
+def _generated_content(
+    body: LexborNode, generator: Generator, mains: list[LexborNode], hidden: frozenset[int], walker: MakeWalker
 ) -> list[str]:
-    blocks = [block for root in mains for block in walker(Boilerplate(root, is_main=True), hidden).blocks(root)]
-    if sum(map(len, blocks)) < _MIN_MAIN_LENGTH:
-        return walker(Boilerplate(body, is_main=False), hidden).blocks(body)
-    # The page's own heading may stand in a banner above its main part.
-    if mains[0].css_first("h1") is None and (heading := body.css_first("h1")) is not None:
-        words = " ".join(convert_element(heading).split())
-        is_new = not any(words in block for block in blocks)
-        if words and title.startswith(words) and is_new and heading.css_first("a[href]") is None:
-            return walker().blocks_of(heading) + blocks
-    return blocks
+    if generator.content:
+        mains = outermost(body.css(generator.content)) or mains
+    if generator.noise:
+        hidden |= {node.mem_id for node in body.css(generator.noise)}
+    walkers = ((root, walker(Boilerplate(root, is_main=bool(mains)), hidden, is_main=True)) for root in mains or [body])
+    return [block for root, each in walkers for block in each.blocks(root)]
 
 
 def _is_shell(document: "Document", blocks: list[str]) -> bool:

@@ -44,9 +44,10 @@ class MarkdownWalker(TextWalker):
         boilerplate: Boilerplate | None = None,
         hidden: frozenset[int] = frozenset(),
         *,
+        is_main: bool = False,
         landmarks: bool = False,
     ) -> None:
-        super().__init__(boilerplate, hidden, landmarks=landmarks)
+        super().__init__(boilerplate, hidden, is_main=is_main, landmarks=landmarks)
         self._destinations = destinations
         self._open: dict[str, tuple[int, str]] = {}
         """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""

@@ -46,13 +46,20 @@ class TextWalker:
     escapes = False
 
     def __init__(
-        self, boilerplate: Boilerplate | None = None, hidden: frozenset[int] = frozenset(), *, landmarks: bool = False
+        self,
+        boilerplate: Boilerplate | None = None,
+        hidden: frozenset[int] = frozenset(),
+        *,
+        is_main: bool = False,
+        landmarks: bool = False,
     ) -> None:
         """Leaves out what `boilerplate` knows, and the nodes whose `mem_id` is in `hidden`.
 
-        With `landmarks`, the blocks of headings and terms are `Landmark`s.
+        With `is_main`, buttons and notices about scripts are left out too. With `landmarks`, the blocks of headings and
+        terms are `Landmark`s.
         """
         self._boilerplate, self._hidden, self._landmarks = boilerplate, set(hidden), landmarks
+        self._is_main = is_main
         self._parts: list[str] = []
         self._blocks: list[str] = []
         self._nesting = 0
@@ -165,7 +172,7 @@ class TextWalker:
         return line
 
     def _plain_line_in(self, node: LexborNode) -> str:
-        walker = TextWalker(self._boilerplate)
+        walker = TextWalker(self._boilerplate, is_main=self._is_main)
         walker._hidden = self._hidden
         return walker._line_in(node)
 
@@ -280,13 +287,13 @@ class TextWalker:
 
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
-        if self._boilerplate is not None and not self._in_one_line and "aria-expanded" not in node.attributes:
+        if self._is_main and not self._in_one_line and "aria-expanded" not in node.attributes:
             return True
         self._parts.append(" ")
         return False
 
     def _noscript(self, node: LexborNode) -> bool:
-        return self._boilerplate is not None and is_notice(node)
+        return self._is_main and is_notice(node)
 
     def _raised_or_lowered(self, node: LexborNode) -> bool:
         before = self._parts[-1][-1:] if self._parts else ""

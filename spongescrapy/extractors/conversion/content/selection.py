@@ -1,0 +1,187 @@
+"""Chooses the blocks of a page that are its main content."""
+
+import re
+from collections import Counter, defaultdict
+from itertools import pairwise
+
+from spongescrapy.extractors.conversion import tags
+from spongescrapy.extractors.conversion.content.features import Features
+from spongescrapy.extractors.conversion.content.layout import Box, Layout
+from spongescrapy.extractors.conversion.content.model import ContentModel, trained_model
+
+_TEXT_TAGS = tags.LISTS | {"p", "li", "dl", "dt", "dd", "blockquote", "details", "summary"}
+_COMMENTS = re.compile(
+    r"(?:^|\s)(?:comments?(?:[-_]*(?:list|area|section|thread))?|disqus_thread)(?:\s|$)", re.I
+).search
+_MIN_BLOCKS, _MAX_BLOCKS = 16, 5000
+"""The model has seen few pages with fewer or more, so rules alone judge those."""
+_CAUTION, _ARTICLE_CAUTION = 0, -0.15
+"""What recall is worth beside F1."""
+_MAX_PLACEHOLDER = len("Loading...")
+_MIN_PARAGRAPH = 80
+_MAX_TEASER = 400
+_MIN_PAGE_PROSE = 400
+
+
+def main_blocks(layout: Layout, *, article: bool, model: ContentModel | None = None) -> list[Box]:
+    """The blocks of the main content, in order. With `article`, comments and teasers are no part of it."""
+    blocks = [block for block in layout.blocks if not block.in_frame]
+    if not (1 if article else _MIN_BLOCKS) <= len(blocks) <= _MAX_BLOCKS:
+        return _marked_content(blocks)
+    chances = (model or trained_model()).chances(Features(layout))
+    teasers = _teasers(blocks)
+    prose = sum(size for block in blocks if block not in teasers and (size := _prose(block)) > _MIN_PARAGRAPH)
+    is_listing = prose < (_MIN_PARAGRAPH if article else 3 * sum(len(block.text) for block in teasers))
+    extras = (set() if is_listing else teasers) | (_comments(layout) if article else set())
+    judged = {block: chance for block, chance in zip(blocks, chances, strict=True) if block not in extras}
+    return _likely_content(judged, article=article) if judged else blocks
+
+
+def left_out(layout: Layout, kept: list[Box]) -> set[int]:
+    """The `mem_id`s of the elements with no kept block in them."""
+    shown, has_text, chosen = _with_ancestors(kept), _with_ancestors(layout.blocks), set(kept)
+
+    def is_left_out(box: Box) -> bool:
+        if box in has_text or box.in_frame:
+            return box not in shown
+        if box.parent not in shown or box.parent in chosen or (box.place and layout.blocks[box.place - 1] in chosen):
+            return False  # A picture goes with what holds it, or else with the text beside it.
+        return not any(
+            after in chosen and after.parent is box.parent for after in layout.blocks[box.place : box.place + 1]
+        )
+
+    return {box.mem_id for box in layout.boxes[1:] if is_left_out(box)}
+
+
+def _marked_content(blocks: list[Box]) -> list[Box]:
+    """What the page marks as `main`, with its heading. All of `blocks`, if only teasers or a placeholder are marked."""
+    inside, outside = ([block for block in blocks if block.in_main == wanted] for wanted in (True, False))
+    has_title = any(block.tag == "h1" for block in inside)
+    title = None if has_title else next((block for block in outside if block.tag == "h1"), None)
+    longest = max([_MIN_PARAGRAPH, *map(_prose, inside)])
+    rival = sum(size for size in map(_prose, outside) if size > longest)
+    if rival > max(_MIN_PAGE_PROSE * has_title, sum(map(_prose, inside)) / 2):
+        return blocks
+    if sum(len(block.text) for block in inside) <= _MAX_PLACEHOLDER:
+        return blocks
+    return [block for block in blocks if block.in_main or (block is title and not block.links)]
+
+
+def _comments(layout: Layout) -> set[Box]:
+    """The elements that are named as comments, unless they hold the title, and all that is in them."""
+    titled = _with_ancestors([block for block in layout.blocks if block.tag == "h1"])
+    found: set[Box] = set()
+    for box in layout.boxes[1:]:
+        if box.parent in found or (_COMMENTS(f"{box.classes} {box.names}") and box not in titled and not box.is_whole):
+            found.add(box)
+    return found
+
+
+def _teasers(blocks: list[Box]) -> set[Box]:
+    """The blocks of three or more short cards side by side, each headed by a link to another page."""
+    headings = [block for block in blocks if block.tag in tags.HEADINGS]
+    linked = [block for block in headings if 2 * block.link_chars > len(block.text) and not block.local_links]
+    if len(linked) < 3:
+        return set()
+    held: defaultdict[Box, list[Box]] = defaultdict(list)
+    for block in blocks:
+        for box in _nearest(block):
+            held[box].append(block)
+    rows: defaultdict[Box | None, list[Box]] = defaultdict(list)
+    for heading in linked:
+        fitting = (
+            box
+            for box in _nearest(heading)
+            if len(held[box]) < 12 and sum(each.tag in tags.HEADINGS for each in held[box]) == 1
+        )
+        card = [heading, *fitting][-1]
+        if card is not heading and sum(len(block.text) for block in held[card]) < _MAX_TEASER:
+            rows[card.parent].append(card)
+    among_prose = {block.parent for block in blocks if _is_paragraph(block)}
+    cards = (card for parent, row in rows.items() if len(row) > 2 and parent not in among_prose for card in row)
+    return {block for card in cards for block in held[card]}
+
+
+def _likely_content(chances: dict[Box, float], *, article: bool) -> list[Box]:
+    """The likeliest blocks, and those that belong with them."""
+    blocks, least = list(chances), _threshold(chances, _ARTICLE_CAUTION if article else _CAUTION)
+    kept = {block for block in blocks if chances[block] >= least}
+    kept |= _running_text(blocks, kept, to_the_end=not article)
+    # A numbered list with an item left out has other numbers, and a term is nothing without its definition.
+    lists = {box for block in kept for box in _nearest(block)[1:3] if box.tag in ("ol", "dl")}
+    kept.update(block for block in blocks if block.parent in lists)
+    for block, following in reversed(list(pairwise(blocks))):
+        if block.tag in tags.HEADINGS and following in kept and set(_nearest(block)[1:3]) & set(_nearest(following)):
+            kept.add(block)
+    if len(titles := [block for block in blocks if block.tag == "h1"]) == 1:
+        kept.update(titles)
+    return [block for block in blocks if block in kept]
+
+
+def _nearest(box: Box) -> list[Box]:
+    """It and the few elements around it."""
+    found = [box]
+    while len(found) < 7 and (parent := found[-1].parent) is not None:
+        found.append(parent)
+    return found
+
+
+def _with_ancestors(boxes: list[Box]) -> set[Box]:
+    found: set[Box] = set()
+    for start in boxes:
+        box: Box | None = start
+        while box is not None and box not in found:
+            found.add(box)
+            box = box.parent
+    return found
+
+
+def _prose(block: Box) -> int:
+    return len(block.text) - block.link_chars
+
+
+def _is_paragraph(block: Box) -> bool:
+    return block.tag == "p" and _prose(block) > _MIN_PARAGRAPH
+
+
+def _threshold(chances: dict[Box, float], caution: float) -> float:
+    """The least chance of a kept block that gives the best expected F1."""
+    ranked = sorted(((chance, len(block.text)) for block, chance in chances.items()), reverse=True)
+    expected = sum(chance * size for chance, size in ranked)
+    found = taken = 0.0
+    scores = []
+    for chance, size in ranked:
+        found, taken = found + chance * size, taken + size
+        scores.append((2 * found / (expected + taken) + caution * found / expected, chance))
+    return max(scores)[1]
+
+
+def _running_text(blocks: list[Box], kept: set[Box], *, to_the_end: bool) -> set[Box]:
+    """The plain paragraphs, lists, tables and code that stand among kept paragraphs: an author wrote them all."""
+    prose: Counter[Box | None] = Counter()
+    for block in kept:
+        if _is_paragraph(block):
+            prose[block.parent] += _prose(block)
+    found: set[Box] = set()
+    waiting: dict[Box, list[Box]] = {}
+    for block in blocks:
+        if (holder := _holder(block, prose)) is None:
+            continue
+        if block in kept:
+            found.update(waiting.get(holder, ()))
+            waiting[holder] = []
+        elif block.is_whole or (to_the_end and 2 * prose[holder] > prose.total()):
+            found.add(block)
+        elif holder in waiting:
+            waiting[holder].append(block)
+    return found
+
+
+def _holder(block: Box, holders: Counter[Box | None]) -> Box | None:
+    """The one of `holders` that it lies in. Only a whole, such as code, may have more than plain markup around it."""
+    for box, parent in pairwise(_nearest(block)):
+        if not (block.is_whole or box.tag in tags.HEADINGS or (box.tag in _TEXT_TAGS and not box.classes)):
+            break
+        if parent in holders:
+            return parent
+    return None
