@@ -49,6 +49,9 @@ def font_with(**letters):
         (f"{SMALL} 4 Ts (1) Tj {LARGE} 0 Ts (12 boats) Tj", "1 12 boats"),
         ("0 1 -1 0 300 100 Tm " + lines("Berth fees for", "the summer"), "Berth fees for\nthe summer"),
         ("0 -1 1 0 300 600 Tm " + lines("Berth fees for", "the summer"), "Berth fees for\nthe summer"),
+        ("-1 0 0 -1 300 600 Tm (Berth ) Tj (fees ) Tj (due) Tj", "Berth fees due"),
+        ("0 -1 1 0 300 600 Tm (Berth ) Tj (fees) Tj T* (are due ) Tj (now) Tj", "Berth fees\nare due now"),
+        (f"(Add 2) Tj {SMALL} 32.5 5 Td (3) Tj 0 -9 Td (4) Tj {LARGE} 9 4 Td (cups) Tj", "Add 2 3/4 cups"),
         ("-1 0 0 -1 300 600 Tm (Berth fees) Tj", "Berth fees"),
         ("0.7 0.7 -0.7 0.7 100 100 Tm (Draft copy) Tj", "Draft copy"),
         ("(Bill 1100) Tj 0.3 0 Td (Bill 1100) Tj 0 0.3 Td (Bill 1100) Tj", "Bill 1100"),
@@ -76,6 +79,15 @@ def test_columns_are_read_one_after_the_other(engine):
 @both_engines
 def test_a_line_that_is_drawn_backwards(engine):
     assert text_of(engine, "30 0 Td (fees) Tj -30 0 Td (Port) Tj").split() == ["Port", "fees"]
+
+
+@both_engines
+def test_the_next_cell_of_a_table_is_no_index(engine):
+    assert text_of(engine, "(34) Tj 16.5 -6 Td (5) Tj").split() == ["34", "5"]
+
+
+def test_a_space_with_no_width_parts_no_word():
+    assert text_of(pdfminer, "[(Ha) ( ) 278 (fen)] TJ") == "Hafen"
 
 
 def test_spaced_letters_stay_a_word():

@@ -82,14 +82,20 @@ class _TextPage:
     def runs(self) -> Iterator[GlyphRun]:
         text, places = self._text, self._places
         last = None
-        for start, end in pairwise([0, *self._run_starts(), len(places)] if places else []):
-            run = self._run(start, end)
+        for start, run in self._placed_runs():
             if last is not None and not run.before:
                 if text[places[start] - 1] in _LINE_END_HYPHENS:
                     run = run._replace(before="\n")
                 elif self._lacks_space(last, run, start):
                     run = run._replace(before=" ")
             yield (last := run)
+
+    def _placed_runs(self) -> Iterator[tuple[int, GlyphRun]]:
+        for start, end in pairwise([0, *self._run_starts(), len(self._places)] if self._places else []):
+            if not (run := self._run(start, end)).angle or end == start + 1:
+                yield start, run
+            else:  # Turned glyphs that seem to follow one another need not.
+                yield from ((at, self._run(at, at + 1)) for at in range(start, end))
 
     def _characters(self) -> str:
         """One for each of PDFium's indexes."""

@@ -17,11 +17,13 @@ from pdfminer.psexceptions import PSException
 from pdfminer.utils import Matrix, decode_text, mult_matrix
 
 from spongescrapy.extractors.parsers import pdf
-from spongescrapy.extractors.parsers.typesetting import GlyphRun, line_text, lines_of
+from spongescrapy.extractors.parsers.typesetting import GlyphRun, line_text, lines_of, script_shift
 from spongescrapy.extractors.parsers.wire import DocumentError, ParseRequest
 
 _OVERPRINT = 0.08
 """In ems. The same letter drawn again so near is a way to make it bold."""
+_NO_WIDTH = 0.03
+"""In ems. Browsers print a soft hyphen as a space with no width."""
 
 
 def parse(body: bytes, order: ParseRequest) -> dict[str, Any]:
@@ -45,7 +47,10 @@ class _UprightDevice(PDFPageAggregator):
     def __init__(self, resources: PDFResourceManager) -> None:
         super().__init__(resources, laparams=LAParams(all_texts=True))
         self._turned: dict[int, LTLayoutContainer] = {}
-        self._drawn: dict[tuple[int, str, int], list[LTChar]] = {}
+        self._drawn: dict[tuple[int, str, int], list[GlyphRun]] = {}
+        self._runs: dict[LTChar, GlyphRun] = {}
+        self._base: LTChar | None = None
+        self._right = 0.0
 
     def render_char(self, matrix: Matrix, *args: Any, **keywords: Any) -> float:
         container = self.cur_item
@@ -57,7 +62,11 @@ class _UprightDevice(PDFPageAggregator):
         advance = super().render_char(matrix, *args, **keywords)
         (glyph,), self.cur_item = self.cur_item, current
         assert isinstance(glyph, LTChar)
-        if not self._is_overprint(glyph, angle):
+        text = glyph.get_text().replace("\0", "")
+        run = GlyphRun("", text, glyph.x0, glyph.x1, _baseline(glyph), glyph.size or 1, angle)
+        if not self._is_overprint(run):
+            self._runs[glyph] = run
+            self._keep_in_line(glyph, run)
             container.add(glyph)
         return advance
 
@@ -65,38 +74,47 @@ class _UprightDevice(PDFPageAggregator):
         return chr(cid) if 32 <= cid < 127 and not font.is_multibyte() else pdf.unnamed_glyph(cid)
 
     def paragraphs(self) -> Iterator[str]:
-        yield from _paragraphs(self.get_result())
+        yield from self._paragraphs(self.get_result())
         for container in self._turned.values():
             container.analyze(LAParams())
-            yield from _paragraphs(container)
+            yield from self._paragraphs(container)
 
-    def _is_overprint(self, glyph: LTChar, angle: int) -> bool:
-        near, text, column = min(_OVERPRINT * glyph.size, glyph.width / 2), glyph.get_text(), int(glyph.x0 // 4)
+    def _is_overprint(self, run: GlyphRun) -> bool:
+        near, column = min(_OVERPRINT * run.size, (run.right - run.left) / 2), int(run.left // 4)
         for each in (column - 1, column, column + 1):
-            for twin in self._drawn.get((angle, text, each), ()):
-                if abs(twin.x0 - glyph.x0) < near and abs(twin.y0 - glyph.y0) < near:
+            for twin in self._drawn.get((run.angle, run.text, each), ()):
+                if abs(twin.left - run.left) < near and abs(twin.baseline - run.baseline) < near:
                     return True
-        self._drawn.setdefault((angle, text, column), []).append(glyph)
+        self._drawn.setdefault((run.angle, run.text, column), []).append(run)
         return False
 
+    def _keep_in_line(self, glyph: LTChar, run: GlyphRun) -> None:
+        """Gives an exponent or an index the height of its base, or the layout may make a paragraph of it."""
+        base = self._base
+        is_near = base is not None and run.size < 0.9 * base.size and base.x0 < run.left < self._right + base.size / 2
+        if base is not None and is_near and script_shift(run, self._runs[base]):
+            glyph.set_bbox((glyph.x0, base.y0, glyph.x1, base.y1))
+        else:
+            self._base = glyph
+        self._right = run.right
 
-def _paragraphs(container: Iterable[Any]) -> Iterator[str]:
-    for item in container:
-        if isinstance(item, LTTextBox):
-            yield "\n".join(map(line_text, lines_of(_runs(item))))
-        elif isinstance(item, LTFigure):
-            yield from _paragraphs(item)
+    def _paragraphs(self, container: Iterable[Any]) -> Iterator[str]:
+        for item in container:
+            if isinstance(item, LTTextBox):
+                yield "\n".join(map(line_text, lines_of(run for line in item for run in self._runs_of(line))))
+            elif isinstance(item, LTFigure):
+                yield from self._paragraphs(item)
 
-
-def _runs(box: Iterable[Any]) -> Iterator[GlyphRun]:
-    for line in box:
-        before = "\n"
+    def _runs_of(self, line: Iterable[Any]) -> Iterator[GlyphRun]:
+        before, right = "\n", 0.0
         for glyph in line:
-            if not (text := glyph.get_text().replace("\0", "")).strip():
-                before = before or (text and " ")
+            if (run := self._runs.get(glyph)) is None or not run.text.strip():
+                before = before or " "
                 continue
-            yield GlyphRun(before, text, glyph.x0, glyph.x1, _baseline(glyph), glyph.size or 1)
-            before = ""
+            if before == " " and run.right > run.left and abs(run.left - right) < _NO_WIDTH * run.size:
+                before = ""
+            yield run._replace(before=before)
+            before, right = "", run.right
 
 
 def _baseline(glyph: LTChar) -> float:

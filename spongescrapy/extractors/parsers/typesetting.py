@@ -14,7 +14,7 @@ WORD_GAP = 0.15
 """In ems, as are all shares here. A narrower gap is kerning."""
 
 _SCRIPT_SHIFT = 0.12
-_LINE_SHIFT = 0.7
+_LINE_SHIFT = 0.8
 _MAX_SORTED = 400
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", strict=True)
@@ -50,10 +50,8 @@ class _Block(NamedTuple):
 def page_text(runs: Iterable[GlyphRun]) -> str:
     """Paragraphs in the order of drawing, except that none comes after one that stands below it."""
     lines: list[list[GlyphRun]] = []
-    # PDFium puts the lines of a turned paragraph in order from left to right, whichever way they are turned.
-    for turned, group in groupby(lines_of(runs), lambda line: line[0].angle and (line[0].angle, round(line[0].left))):
-        own = list(group)
-        lines += sorted(own, key=lambda line: -line[0].baseline) if turned else own
+    for angle, group in groupby(runs, lambda run: run.angle):
+        lines += (_turned_lines if angle else lines_of)(group)
     blocks = list(_blocks(lines))
     ordered: list[_Block] = []
     for block in blocks:
@@ -66,10 +64,37 @@ def lines_of(runs: Iterable[GlyphRun]) -> list[list[GlyphRun]]:
     """A line break before or after an exponent or an index is none."""
     lines: list[list[GlyphRun]] = []
     for run in runs:
-        if not lines or run.angle != lines[-1][-1].angle or (run.before == "\n" and not _goes_on(lines[-1], run)):
+        if not lines or (run.before == "\n" and not _goes_on(lines[-1], run)):
             lines.append([])
         lines[-1].append(run)
     return lines
+
+
+def _turned_lines(runs: Iterable[GlyphRun]) -> list[list[GlyphRun]]:
+    """PDFium sorts the pieces of a line as if it were level, so those of turned text are put together again."""
+    pieces: list[list[GlyphRun]] = []
+    for run in runs:
+        if not pieces or not _adjoins(pieces[-1][-1], run):
+            pieces.append([])
+        pieces[-1].append(run._replace(before=run.before and " "))
+    if len(pieces) > _MAX_SORTED:
+        return pieces
+    joined: dict[int, list[GlyphRun]] = {}
+    for place, piece in sorted(enumerate(pieces), key=lambda each: each[1][0].left):
+        if (line := next((line for line in joined.values() if _adjoins(line[-1], piece[0])), None)) is None:
+            joined[place] = piece
+        else:
+            line += [piece[0]._replace(before="\n"), *piece[1:]]
+    lines: list[list[GlyphRun]] = []
+    for _, aligned in groupby((joined[place] for place in sorted(joined)), lambda line: round(line[0].left)):
+        lines += sorted(aligned, key=lambda line: -line[0].baseline)
+    return lines
+
+
+def _adjoins(last: GlyphRun, run: GlyphRun) -> bool:
+    size = max(last.size, run.size)
+    is_next = last.left <= run.left < last.right + 1.5 * size
+    return is_next and abs(run.baseline - last.baseline) < _LINE_SHIFT * size
 
 
 def line_text(line: list[GlyphRun]) -> str:
@@ -83,25 +108,28 @@ def line_text(line: list[GlyphRun]) -> str:
         run, last = line[at], line[at - 1]
         gap = run.left - last.right
         space = " " if run.before == " " or (run.before and gap > WORD_GAP * run.size) else ""
-        if not (shift := _shift(run, base)) or gap > base.size / 2 or base is not last:
-            # Digits that do not share a baseline, as after a footnote's mark, are two numbers.
-            is_apart = abs(run.baseline - last.baseline) > _SCRIPT_SHIFT * run.size and digits_meet(text, run.text)
+        # In the same size and a little way off, it is rather the next cell of a table.
+        reach = base.size * (0.5 if run.size < 0.9 * base.size else WORD_GAP)
+        if not (shift := script_shift(run, base)) or gap > reach or base is not last:
+            # Digits that overlap or do not share a baseline, as after a footnote's mark, are two numbers.
+            is_offset = abs(run.baseline - last.baseline) > _SCRIPT_SHIFT * run.size or gap < -run.size / 2
+            is_apart = is_offset and digits_meet(text, run.text)
             text += (" " if is_apart else space) + run.text
             base, at = run, at + 1
             continue
-        end = next((to for to in range(at + 1, len(line)) if not _shift(line[to], base)), len(line))
-        scripts = [list(group) for _, group in groupby(line[at:end], partial(_shift, base=base))]
+        end = next((to for to in range(at + 1, len(line)) if not script_shift(line[to], base)), len(line))
+        scripts = [list(group) for _, group in groupby(line[at:end], partial(script_shift, base=base))]
         if len(scripts) == 2 and shift > 0 and not text[-1].isalpha() and _is_fraction(*scripts):
             text += f" {scripts[0][0].text}/{scripts[1][0].text}"
         else:
             text += " " if gap > 2 * WORD_GAP * base.size else ""
             for script in scripts:
-                text += script_text(text, line_text(script), raised=_shift(script[0], base) > 0)
+                text += script_text(text, line_text(script), raised=script_shift(script[0], base) > 0)
         at = end
     return text
 
 
-def _shift(run: GlyphRun, base: GlyphRun) -> int:
+def script_shift(run: GlyphRun, base: GlyphRun) -> int:
     """1 for an exponent of `base`, -1 for an index, and else 0."""
     rise = run.baseline - base.baseline
     least = _SCRIPT_SHIFT if run.size < 0.9 * base.size else 2 * _SCRIPT_SHIFT
@@ -116,7 +144,7 @@ def _is_fraction(upper: list[GlyphRun], lower: list[GlyphRun]) -> bool:
 
 
 def _goes_on(line: list[GlyphRun], run: GlyphRun) -> bool:
-    base = next((each for each in line[:-9:-1] if each.size >= run.size), line[-1])
+    base = max(line[:-9:-1], key=lambda each: each.size)
     size = max(base.size, run.size)
     is_level = abs(run.baseline - base.baseline) < _LINE_SHIFT * size
     return is_level and (run.left > line[-1].left - size or RIGHT_TO_LEFT.search(run.text + line[-1].text) is not None)
