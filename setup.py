@@ -70,7 +70,7 @@ setup(
         "pypdfium2>=5",
         "redis>=5",
         "requests>=2.31",
-        "scrapy>=2.19,<2.20",  # The engine is woken through an attribute that is not public.
+        "scrapy>=2.19,<2.20",  # engine/internals.py uses names that are not public.
         "scrapy-redis>=0.9.1",
         "selectolax>=1.0",
         "tldextract>=5",
@@ -83,5 +83,9 @@ setup(
     entry_points={
         "console_scripts": ["sponge = spongescrapy.cli.main:main"],
         "scrapy": ["settings = spongescrapy.settings"],
+        "scrapy.commands": [
+            "crawl = spongescrapy.addon.commands:CrawlSpiderCommand",
+            "runspider = spongescrapy.addon.commands:RunSpiderCommand",
+        ],
     },
 )

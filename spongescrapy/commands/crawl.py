@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
 from scrapy.settings import Settings
 from scrapy.utils.log import configure_logging
 
+from spongescrapy.addon import commands
 from spongescrapy.crawl.flags import invocation_from
 from spongescrapy.engine.arguments import flags_from
 from spongescrapy.engine.launch import launch
@@ -16,7 +16,7 @@ from spongescrapy.errors import ExitCode, SpongeError
 from spongescrapy.terminal import printable
 
 
-class CrawlCommand(crawl.Command):
+class CrawlCommand(commands.CrawlSpiderCommand):
     """Runs a job for the spider `sponge`, and any other spider as Scrapy does."""
 
     requires_crawler_process = False  # Workers are forked before there is an event loop.

@@ -23,7 +23,7 @@ def invocation_from(flags: argparse.Namespace, redis_options: dict[str, Any] | N
     return Invocation(
         job,
         CrawlDirectory(flags.dir or Path("crawls", job.name)),
-        _backend(job, (redis_options or {}) | ({"url": flags.redis} if flags.redis else {})),
+        backend_for(job, (redis_options or {}) | ({"url": flags.redis} if flags.redis else {})),
         carry_on=flags.carry_on,
         new_run=flags.new_run,
         full=flags.full,
@@ -33,7 +33,7 @@ def invocation_from(flags: argparse.Namespace, redis_options: dict[str, Any] | N
     )
 
 
-def _backend(job: Job, redis: dict[str, Any]) -> dict[str, Any] | None:
+def backend_for(job: Job, redis: dict[str, Any]) -> dict[str, Any] | None:
     if job.frontier is None and not redis:
         return None
     if job.frontier is not None and redis and job.frontier.type != "redis":

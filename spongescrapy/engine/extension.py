@@ -133,7 +133,7 @@ class RunExtension(ABC, Generic[WorkerT, LeaseT]):
             lease.error = lease.error or error
 
     def _note_item_error(self, failure: Failure) -> None:
-        if (batch := current_batch.get(None)) is not None:
+        if (batch := current_batch.get()) is not None:
             batch.error = failure.value
 
     async def closing(self, reason: str) -> None:

@@ -67,8 +67,3 @@ def wake(engine: ExecutionEngine) -> None:
     """Tells the engine that its scheduler may have a request again."""
     if engine._slot is not None:
         engine._slot.nextcall.schedule()
-
-
-def has_started(engine: ExecutionEngine) -> bool:
-    """Whether the spider's `start` has given all that it has."""
-    return engine._start is None

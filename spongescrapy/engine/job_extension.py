@@ -260,7 +260,8 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
         return [item if type(item) is dict else ItemAdapter(item).asdict() for item in batch.items]
 
     def cancel_downloads(self) -> None:
-        cast(DirectDownloader, self.crawler.engine.downloader).cancel_all()
+        if isinstance(downloader := self.crawler.engine.downloader, DirectDownloader):
+            downloader.cancel_all()
 
 
 def _has_no_callback(request: Request, spider: "SpongeSpider") -> bool:

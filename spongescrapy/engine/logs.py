@@ -27,9 +27,18 @@ class QuietLogFormatter(LogFormatter):
         return super().download_error(*args, **kwargs) | {"level": logging.DEBUG}
 
 
+def log_without_traceback(error: Exception) -> None:
+    """For an error that is raised through Scrapy, which would bury its message."""
+    logging.getLogger(__name__).error("%s", error)
+    for name in ("scrapy.crawler", "asyncio"):
+        logging.getLogger(name).addFilter(lambda record: not record.exc_info or record.exc_info[1] is not error)
+
+
 def keep_logs_printable() -> None:
     """Scrapy replaces its handler as it goes, so this works on the records."""
     make_record = logging.getLogRecordFactory()
+    if make_record.__module__ == __name__:
+        return
 
     def make_printable(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)

@@ -60,7 +60,7 @@ REFUSED = {
     "SCHEDULER_": "frontier",
 }
 """A setting's name, or the start of it, and what does its work here. All but Scrapy's default is refused."""
-_SAME_WHEN_OFF = ("DOWNLOAD_DELAY_JITTER", "RANDOMIZE_DOWNLOAD_DELAY", "REFERER_ENABLED", "HTTPCACHE_ENABLED")
+_SAME_WHEN_OFF = ("DOWNLOAD_DELAY_JITTER", "RANDOMIZE_DOWNLOAD_DELAY", "HTTPCACHE_ENABLED")
 NO_EFFECT = {
     "CONCURRENT_ITEMS": "a page's records pass the pipelines in their order",
     "CRAWLSPIDER_": "this is no CrawlSpider",

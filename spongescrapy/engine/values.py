@@ -172,17 +172,21 @@ def _instance(tag: str, kind: Any, content: Any) -> Any:
 
 def class_name(kind: type) -> str:
     name = f"{kind.__module__}:{kind.__qualname__}"
-    if "<locals>" in name:
-        raise UnstorableError(f"the class {kind.__qualname__} is defined inside a function")
+    if _find_class(name) is not kind:
+        raise UnstorableError(f"the class {kind.__qualname__} is not defined at the top of a module")
     return name
 
 
-def loaded_class(name: str) -> Any:
-    """A class of a module that the spider has imported already."""
+def _find_class(name: str) -> Any:
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in path.split("."):
         found = getattr(found, "__dict__", {}).get(part)
-    if not isinstance(found, type):
-        raise UnstorableError(f"the class {module}.{path} is not imported. Import it at the top of the spider's module")
+    return found
+
+
+def loaded_class(name: str) -> Any:
+    """A class of a module that the spider has imported already."""
+    if not isinstance(found := _find_class(name), type):
+        raise UnstorableError(f"the class {name} is not imported. Import it at the top of the spider's module")
     return found

@@ -29,8 +29,8 @@ class _Plugin(NamedTuple):
     needs: Need
 
 
-def check(job: dict[str, Any], folder: Path) -> list[Mistake]:
-    mistakes = [*_check_sources(job), *_check_handlers(job, folder), *_check_hosts(job)]
+def check(job: dict[str, Any], folder: Path, *, needs_seeds: bool = True) -> list[Mistake]:
+    mistakes = [*(_check_sources(job) if needs_seeds else ()), *_check_handlers(job, folder), *_check_hosts(job)]
     plugins = []
     for key, kind, spec in plugin_specs(job):
         try:
@@ -123,12 +123,12 @@ def _check_writers(writers: list[_Plugin]) -> Iterator[Mistake]:
 
 
 def _check_dedup(job: dict[str, Any], plugins: list[_Plugin]) -> Iterator[Mistake]:
-    if _object(job, "recrawl").get("emit") != "changes":
+    if (emit := _object(job, "recrawl").get("emit")) not in ("changes", "changed_records"):
         return
     for plugin in plugins:
         if (plugin.kind, plugin.type) == ("enhancer", "dedup") and list(plugin.options.fields or ()) != ["id"]:
             yield (
                 plugin.key,
-                'dedup cannot go with recrawl.emit "changes": a dropped record would stay lost once its twin has '
+                f'dedup cannot go with recrawl.emit "{emit}": a dropped record would stay lost once its twin has '
                 'gone. Set emit to "all", or remove dedup.',
             )

@@ -36,6 +36,11 @@ def load_job(source: str, overrides: Sequence[str] = ()) -> Job:
     return _build(found, parsed, os.environ)
 
 
+def load_spider_job(source: JobSource) -> Job:
+    """The job of a user's own spider, which needs no seeds."""
+    return _build(source._replace(for_spider=True), [], os.environ)
+
+
 def parse_job_text(text: str, source: str) -> dict[str, Any]:
     raw, repeats = read_json(text, source)
     if repeats:
@@ -83,7 +88,7 @@ def _build(source: JobSource, overrides: list[Override], environment: Mapping[st
                     overrides, (job, mistakes, warnings) = as_text, second
     except RecursionError:
         raise _job_error(source.label, [("", TOO_DEEP)]) from None
-    for key, warning in [*warnings, *(job_warnings(job) if job and not mistakes else ())]:
+    for key, warning in [*warnings, *(job_warnings(job, for_spider=source.for_spider) if job and not mistakes else ())]:
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
         raise _job_error(source.label, mistakes)
@@ -126,11 +131,11 @@ def _validate(raw: dict[str, Any], source: JobSource) -> tuple[Job | None, list[
     try:
         job = Job.model_validate(raw, context={"folder": source.folder})
     except ValidationError as error:
-        return None, [*explain(error, Job, raw), *check(raw, source.folder)]
+        return None, [*explain(error, Job, raw), *check(raw, source.folder, needs_seeds=not source.for_spider)]
     if "name" not in job.model_fields_set:
         job = job.model_copy(update={"name": source.name or name_after(next(iter(job.start_urls), ""))})
     job._folder = source.folder
-    return job, check(raw, source.folder)
+    return job, check(raw, source.folder, needs_seeds=not source.for_spider)
 
 
 def _keep_templates(job: Job, written: dict[str, Any]) -> None:

@@ -275,6 +275,10 @@ class Job(Options):
     extractors: list[PluginSpec] = Field(
         default_factory=lambda: [PluginSpec(type="page")], description="Each gives records for a response."
     )
+    item_key: list[str] = Field(
+        default=[],
+        description="For a spider of your own: the fields that identify an item, in place of its request and position.",
+    )
     enhancers: list[PluginSpec] = Field(default=[], description="Each changes or drops a record, in order.")
     writers: list[PluginSpec] = Field(
         default_factory=lambda: [PluginSpec(type="jsonl")],

@@ -30,6 +30,7 @@ class JobSource(NamedTuple):
     mistakes: list[Mistake]
     folder: Path
     name: str | None  # For a job that gives none. Without a file, it is named after its first seed.
+    for_spider: bool = False  # A spider of the user's own gives the requests and the items.
 
 
 def find_job(source: str) -> JobSource:

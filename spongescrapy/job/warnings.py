@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, load_plugin
 from spongescrapy.job.schema import Job
-from spongescrapy.records import LINK_FINDINGS, TOMBSTONES
+from spongescrapy.records import ITEM, LINK_FINDINGS, TOMBSTONES
 
 _NEEDS_CHECK = 'Add "check_links": true.'
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 
 
-def job_warnings(job: Job) -> Iterator[Mistake]:
+def job_warnings(job: Job, *, for_spider: bool = False) -> Iterator[Mistake]:
+    if job.item_key and not for_spider:
+        yield "item_key", "it is for a spider of your own. The `fields` extractor has `key` and `key_scope`."
     if "broken_links" in job.fail_on and job.check_links is None:
         yield "fail_on", f"no link is checked, so none can be found broken. {_NEEDS_CHECK}"
     for index, spec in enumerate(job.writers):
         if spec.type in BUILT_IN["writer"] and _COMPRESSED.search(str(spec.options.get("path"))):
             yield f"writers.{index}.path", "the output is not compressed, whatever its name."
-        if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job)):
+        if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job, for_spider)):
             for wanted in load_plugin("writer", spec, job.folder)[1].types:
                 if wanted not in given:
                     hint = _NEEDS_CHECK if wanted in LINK_FINDINGS else did_you_mean(wanted, given)
@@ -26,10 +28,12 @@ def job_warnings(job: Job) -> Iterator[Mistake]:
                     yield f"writers.{index}.types", f"this job gives no record of type {quoted(wanted)}. {hint}"
 
 
-def _record_types(job: Job) -> list[str] | None:
+def _record_types(job: Job, for_spider: bool) -> list[str] | None:
     """None if a user's code may give any."""
     if any(spec.type != "dedup" for spec in job.enhancers):
         return None
+    if for_spider:
+        return [ITEM, *TOMBSTONES]
     types = []
     for spec in job.extractors:
         if spec.type not in BUILT_IN["extractor"]:

@@ -13,7 +13,7 @@ class ItemBatch:
     error: BaseException | None = None
 
 
-current_batch: ContextVar[ItemBatch] = ContextVar("current_batch")
+current_batch: ContextVar[ItemBatch | None] = ContextVar("current_batch", default=None)
 """Scrapy interleaves the items of many responses. Each response has a task of its own, and so a value of its own."""
 
 
@@ -21,6 +21,6 @@ class WriterPipeline:
     """Gathers a response's items, which are committed with it. Writers get only what is committed."""
 
     async def process_item(self, item: Any) -> Any:
-        if (batch := current_batch.get(None)) is not None:
+        if (batch := current_batch.get()) is not None:
             batch.items.append(item)
         return item

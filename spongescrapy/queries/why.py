@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, Flag, Kind, Verdict, Visit
@@ -25,6 +26,8 @@ def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
     url = seed_url(text)
     if url is None:
         raise UsageError(f"{text!r} is not a URL.")
+    if (run := crawl.frontier.status().run) and RunState.of(run).spider:
+        return _explain_request(crawl, url)
     keys = UrlKeys(crawl.job().identity)
     visit = _visit(crawl, keys, url)
     if visit is None:
@@ -36,6 +39,29 @@ def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
             break
         step = parent
     return {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": list(reversed(path))}
+
+
+def _explain_request(crawl: CrawlView, url: str) -> dict[str, Any]:
+    """For a user's own spider, whose keys are fingerprints. One URL may have had many requests."""
+    found: list[Visit] = []
+    vias: dict[str, str | None] = {}
+    for visit in crawl.frontier.visits():
+        task = visit.task
+        if task.via is None or (task.url not in vias and task.via != task.url):
+            vias[task.url] = task.via
+        if task.url.partition("#")[0] == url or (task.url[:8] == url[:8] and seed_url(task.url) == url):
+            found.append(visit)
+    if not found:
+        detail = "the spider made no request for it, or a middleware such as the offsite or depth one dropped that"
+        return {"url": url, "verdict": str(Verdict.NEVER_SEEN), "detail": detail, "path": []}
+    visit = min(found, key=lambda each: each.verdict == Verdict.FETCHED)
+    path, step = {visit.task.url: None}, visit.task.via
+    while step is not None and step not in path:
+        path[step], step = None, vias.get(step)
+    detail = f"it answered {visit.status}" if visit.verdict == Verdict.FETCHED else _detail(visit, visit.task.url)
+    if len(found) > 1:
+        detail += f" (one of {len(found):,} requests for this URL)"
+    return {"url": url, "verdict": str(visit.verdict), "detail": detail, "path": list(reversed(path))}
 
 
 def skipped(crawl: CrawlView) -> Iterator[dict[str, Any]]:

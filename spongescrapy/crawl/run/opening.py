@@ -20,7 +20,17 @@ from spongescrapy.web.urls import host_of, normalize
 
 logger = logging.getLogger(__name__)
 
-FIXED_FOR_A_RUN = ("accept", "assets", "check_links", "identity", "recrawl", "extractors", "enhancers", "writers")
+FIXED_FOR_A_RUN = (
+    "accept",
+    "assets",
+    "check_links",
+    "identity",
+    "recrawl",
+    "extractors",
+    "item_key",
+    "enhancers",
+    "writers",
+)
 """A run's output would be of two kinds if these changed under it."""
 EPOCH = 400
 """Ranks count the runs since a multiple of this, so a queue that is carried over starts afresh there."""

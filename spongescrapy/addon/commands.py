@@ -1,0 +1,32 @@
+"""Scrapy's `crawl` and `runspider`, with the exit code of the add-on's run. Without the add-on they are unchanged."""
+
+import argparse
+from typing import Any
+
+from scrapy.commands import BaseRunSpiderCommand, crawl, runspider
+from scrapy.crawler import Crawler
+
+EXIT_CODE = "sponge_exit_code"
+"""The attribute of the crawler in which the add-on leaves it."""
+
+
+class ExitCodeCommand(BaseRunSpiderCommand):
+    """Looks at the crawler once the stock command has run it."""
+
+    _created: Crawler | None = None
+
+    def _create_crawler(self, spidercls: Any) -> Crawler:
+        self._created = super()._create_crawler(spidercls)
+        return self._created
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().run(args, opts)  # type: ignore[safe-super]
+        self.exitcode = getattr(self._created, EXIT_CODE, 0) or self.exitcode
+
+
+class CrawlSpiderCommand(ExitCodeCommand, crawl.Command):
+    """`scrapy crawl`."""
+
+
+class RunSpiderCommand(ExitCodeCommand, runspider.Command):
+    """`scrapy runspider`."""

@@ -1,0 +1,78 @@
+"""Decides when a 304 may stand for what a callback gave, and keeps that output."""
+
+import hashlib
+import sys
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+import orjson
+from scrapy import Request, Spider
+
+from spongescrapy.engine.requests import RequestCodec
+from spongescrapy.engine.values import UnstorableError, ValueCodec
+from spongescrapy.errors import PageError
+
+_OF_THE_DOWNLOAD = ("download_", "redirect_", "retry_times", "proxy", "_")
+"""Meta keys that Scrapy sets on the way, and that say nothing of what the callback is asked."""
+
+
+def arguments_digest(spider: Spider, values: ValueCodec) -> str:
+    """Of the attributes that the spider has when it opens, which hold its `-a` arguments."""
+    attributes = {}
+    for name, value in vars(spider).items():
+        with suppress(UnstorableError, RecursionError):
+            attributes[name] = None if name.startswith("_") else values.encode(value)
+    return _digest({name: value for name, value in attributes.items() if value is not None})
+
+
+def code_digest(spider: Spider) -> str:
+    """Of the project's modules: those in the packages of the spider's classes, and those that are not installed."""
+    libraries = {"builtins", "scrapy", "scrapy_redis", "spongescrapy", *sys.stdlib_module_names}
+    packages = {kind.__module__.partition(".")[0] for kind in type(spider).__mro__} - libraries
+    digest = hashlib.sha1()
+    for name, module in sorted(sys.modules.copy().items()):
+        path = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        package = name.partition(".")[0]
+        is_own = path and not path.startswith((sys.prefix, sys.base_prefix)) and "-packages" not in path
+        if path and package not in libraries and (package in packages or is_own):
+            with suppress(OSError, AttributeError):
+                digest.update(module.__loader__.get_data(path))  # type: ignore[union-attr]
+    return digest.hexdigest()
+
+
+def call_digest(code: str, fields: dict[str, Any]) -> str:
+    """Of all that a callback's output depends on, other than the page. `fields` are those of a stored request."""
+    meta = {key: value for key, value in fields.get("meta", {}).items() if not key.startswith(_OF_THE_DOWNLOAD)}
+    return _digest([code, fields.get("callback"), fields.get("cb_kwargs"), meta])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha1(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:20]
+
+
+class RecordedOutput:
+    """What one callback gave, after the spider middlewares and before the item pipelines."""
+
+    def __init__(self, codec: RequestCodec) -> None:
+        self._codec = codec
+        self._entries: list[Any] | None = []
+
+    def add(self, value: Any) -> None:
+        if self._entries is None:
+            return
+        try:
+            is_request = isinstance(value, Request)
+            self._entries.append(
+                [value.url, self._codec.fields(value)] if is_request else [self._codec.values.encode(value)]
+            )
+        except (PageError, UnstorableError, RecursionError):
+            self._entries = None  # The page is fetched whole next time.
+
+    def dump(self) -> str | None:
+        return None if self._entries is None else orjson.dumps(self._entries).decode()
+
+
+def replayed(codec: RequestCodec, recorded: str) -> list[Any]:
+    entries = orjson.loads(recorded)
+    return [codec.request(*entry) if len(entry) == 2 else codec.values.decode(entry[0]) for entry in entries]

@@ -1,0 +1,30 @@
+"""The private names of Scrapy that `engine/internals.py` and the add-on's commands rely on."""
+
+import inspect
+
+import pytest
+from scrapy.commands import crawl, runspider
+from scrapy.core.engine import ExecutionEngine
+from scrapy.core.scraper import Scraper
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters", "caller"),
+    [
+        (ExecutionEngine._handle_downloader_output, "result request", ExecutionEngine._start_scheduled_request),
+        (ExecutionEngine.close_spider_async, "reason", ExecutionEngine._spider_idle),
+        (ExecutionEngine.close_spider_async, "reason", ExecutionEngine.stop_async),
+        (Scraper._scrape, "result request", Scraper._wait_for_processing),
+        (Scraper.handle_spider_output_async, "result request response", Scraper._scrape),
+        (Scraper.handle_spider_error, "_failure request response", Scraper._scrape),
+        (crawl.Command._create_crawler, "spidercls", crawl.Command.run),
+        (runspider.Command._create_crawler, "spidercls", runspider.Command.run),
+    ],
+)
+def test_each_method_that_is_replaced_is_still_called_through_its_object(method, parameters, caller):
+    assert list(inspect.signature(method).parameters)[1:] == parameters.split()
+    assert f"self.{method.__name__}" in inspect.getsource(caller)
+
+
+def test_the_engine_is_still_woken_through_its_slot():
+    assert "self._slot.nextcall.schedule()" in inspect.getsource(ExecutionEngine.crawl)
