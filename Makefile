@@ -33,7 +33,7 @@ floors: .venv-uv/.installed .venv-replay/.installed
 	$(UV) pip install --quiet --python .venv-floors --constraint .venv-floors/floors.txt --editable '.[dev]'
 	SPONGE_TEST_UV=$(abspath $(UV)) .venv-floors/bin/pytest --quiet $(ARGS) $(TESTS)
 
-bench: .venv/.installed .venv-bench/.installed
+bench: .venv/.installed .venv-bench/.installed .venv-release/.installed
 	$(BIN)/python benchmarks/crawling.py $(ARGS)
 
 reference: .venv/.installed
@@ -65,4 +65,13 @@ clean:
 .venv-bench/.installed:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(INSTALL) 'crawlee[parsel]'
+	touch $@
+
+RELEASE := 6359bda
+
+.venv-release/.installed:
+	$(PYTHON) -m venv .venv-release
+	mkdir -p .venv-release/source
+	git archive $(RELEASE) | tar -x -C .venv-release/source
+	.venv-release/bin/python $(INSTALL) ./.venv-release/source
 	touch $@

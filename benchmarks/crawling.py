@@ -1,6 +1,6 @@
 """Our crawl beside its peers, on the same sites in the same run. Prints Markdown tables.
 
-make bench ARGS="docs small slow memory --rounds 3"
+make bench ARGS="docs small one own slow memory --rounds 3"
 """
 
 import argparse
@@ -13,15 +13,18 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from servers import Nginx, SlowHosts, docs_site, nginx, program, small_site
+from redis import Redis
+from servers import Nginx, SlowHosts, docs_site, free_port, nginx, program, serving, small_site
 
 HERE = Path(__file__).resolve().parent
 BIN = Path(sys.executable).parent
 OURS, RECRAWL = "SpongeScrapy", "SpongeScrapy, recrawl"
+RELEASE = "The last release"
 TUNED = {
     "ASYNCIO_EVENT_LOOP": "uvloop.Loop",
     "CONCURRENT_ITEMS": 1,
@@ -38,6 +41,7 @@ TUNED = {
 class Measure(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def sponge(urls: list[str], *flags: str, **job: object) -> list[str]:
@@ -45,10 +49,15 @@ def sponge(urls: list[str], *flags: str, **job: object) -> list[str]:
     return [str(BIN / "sponge"), "crawl", json.dumps(job), *flags]
 
 
-def scrapy(url: str, **settings: object) -> list[str]:
+def released(command: list[str]) -> list[str]:
+    """The same command, for the release that `make bench` installs. The machine drifts, so old figures will not do."""
+    return [str(HERE.parent / ".venv-release/bin/sponge"), *command[1:]]
+
+
+def scrapy(url: str, file: str = "stock_scrapy.py", **settings: object) -> list[str]:
     settings |= {"CONCURRENT_REQUESTS": 32, "CONCURRENT_REQUESTS_PER_DOMAIN": 32, "DOWNLOAD_DELAY": 0}
     settings |= {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
-    spider = [str(BIN / "scrapy"), "runspider", str(HERE / "peers" / "stock_scrapy.py"), "-a", f"seed={url}"]
+    spider = [str(BIN / "scrapy"), "runspider", str(HERE / "peers" / file), "-a", f"seed={url}"]
     return [*spider, "-O", "pages.jsonl", *(f"-s{name}={value}" for name, value in settings.items())]
 
 
@@ -78,26 +87,34 @@ def measure(command: list[str], folder: Path, *, fresh: bool = True) -> Measure:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 8):  # wget gives 8 for a dead link.
         sys.exit(f"{command[0]} ended with {process.returncode}:\n{(folder / 'said.txt').read_text()[-2000:]}")
-    return Measure(seconds, usage.ru_maxrss / 1000)
+    return Measure(seconds, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
 
 
-def compare(server: Nginx, commands: dict[str, list[str]], folder: Path, options: argparse.Namespace) -> None:
-    commands = {name: each for name, each in commands.items() if name.startswith(OURS) or not options.ours_only}
+def compare(
+    server: Nginx,
+    commands: dict[str, list[str]],
+    folder: Path,
+    options: argparse.Namespace,
+    reset: Callable[[], object] = lambda: None,
+) -> None:
+    commands = {
+        name: each for name, each in commands.items() if name.startswith((OURS, RELEASE)) or not options.ours_only
+    }
     runs: dict[str, list[Measure]] = defaultdict(list)
     served: dict[str, tuple[set[str], int]] = {}
     for _ in range(options.rounds):  # Interleaved, so that a slow spell of the machine hits all alike.
         for name, command in commands.items():
+            reset()
             runs[name].append(measure(command, folder / "work", fresh=name != RECRAWL))
             served[name] = server.take_log()
             print(f"{name}: {runs[name][-1].seconds:.2f} s", file=sys.stderr)
     our_pages, our_seconds = served[OURS][0], statistics.median(run.seconds for run in runs[OURS])
-    print(
-        "| Crawler | Seconds | Range | Times ours | Peak MB | MB served | HTML pages |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Crawler | Seconds | Range | Times ours | CPU, s | Peak MB | MB served | HTML pages |\n|---|" + "--:|" * 7)
     for name, measures in runs.items():
         times, (pages, size) = [run.seconds for run in measures], served[name]
         seconds, memory = statistics.median(times), max(run.megabytes for run in measures)
-        cells = f"{seconds:.2f} | {min(times):.1f} to {max(times):.1f} | {seconds / our_seconds:.2f} | {memory:.0f}"
+        cells = f"{seconds:.2f} | {min(times):.1f} to {max(times):.1f} | {seconds / our_seconds:.2f}"
+        cells += f" | {statistics.median(run.cpu_seconds for run in measures):.2f} | {memory:.0f}"
         print(f"| {name} | {cells} | {size / 1e6:.1f} | {len(pages):,} |")
     for name, (pages, _) in served.items():
         if pages != our_pages:
@@ -115,14 +132,44 @@ def docs(folder: Path, options: argparse.Namespace) -> None:
             f"{OURS}, Markdown": sponge(urls, extractors=[{"type": "text", "format": "markdown"}]),
             f"{OURS}, two workers": sponge(urls, "--workers", "2"),
         }
+        ours |= {RELEASE: released(ours[OURS]), f"{RELEASE}, Markdown": released(ours[f"{OURS}, Markdown"])}
         compare(server, ours | peers(server.url), folder, options)
 
 
 def small(folder: Path, options: argparse.Namespace) -> None:
     with nginx(folder, small_site(options.digits)) as server:
         commands = {OURS: sponge([server.url]), f"{OURS}, two workers": sponge([server.url], "--workers", "2")}
+        commands[RELEASE] = released(commands[OURS])
         others = {name: command for name, command in peers(server.url).items() if name != "wget, WARC"}
         compare(server, commands | others, folder, options)
+
+
+def one(folder: Path, options: argparse.Namespace) -> None:
+    with nginx(folder, small_site(1)) as server:
+        command = sponge([server.url], max_depth=0)
+        compare(server, {OURS: command, RELEASE: released(command)}, folder, options)
+
+
+def own(folder: Path, options: argparse.Namespace) -> None:
+    """One spider of a user's, with each way to keep its queue."""
+    port = free_port()
+    redis = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+    shared = {"REDIS_URL": f"redis://127.0.0.1:{port}/0"}
+    addon = {"ADDONS": json.dumps({"spongescrapy.addon.Addon": 0})}
+    classes = {
+        "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+        "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+    }
+    with nginx(folder, small_site(options.digits - 1)) as server, serving(redis, port):
+        settings = {
+            OURS: addon,
+            f"{OURS}, on Redis": addon | shared,
+            "Stock Scrapy, in memory": {},
+            "Stock Scrapy, JOBDIR": {"JOBDIR": "job"},
+            "Stock scrapy-redis": classes | shared,
+        }
+        commands = {name: scrapy(server.url, "own_spider.py", **each) for name, each in settings.items()}
+        compare(server, commands, folder, options, lambda: Redis(port=port).flushall())
 
 
 def memory(folder: Path, options: argparse.Namespace) -> None:
@@ -153,7 +200,7 @@ def slow(folder: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    works = {"docs": docs, "small": small, "slow": slow, "memory": memory}
+    works = {"docs": docs, "small": small, "one": one, "own": own, "slow": slow, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of {', '.join(works)} (default: all)")
     parser.add_argument("--rounds", type=int, default=3)

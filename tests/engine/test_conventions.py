@@ -39,7 +39,8 @@ class Watcher:
 
     def post(self, item, response):
         if response.url.endswith("/1"):
-            self.crawler.engine.crawl(scrapy.Request(response.urljoin("/form"), method="POST", body="a=1", headers={"X-Own": "1"}))
+            request = scrapy.Request(response.urljoin("/form"), method="POST", body="a=1", headers={"X-Own": "1"})
+            self.crawler.engine.crawl(request)
 
     def report(self):
         print(json.dumps({"signals": self.heard, "stats": self.crawler.stats.get_stats()}, default=str))

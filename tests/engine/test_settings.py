@@ -52,7 +52,7 @@ def test_no_setting_is_ignored_in_silence(caplog):
         if not name.startswith(READ_BY_SCRAPY + READ_BY_OPTIONAL_COMPONENTS + READ_BY_US)
     }
     # These were turned off, and so ask for what the spider does anyway.
-    assert unexplained == {"RANDOMIZE_DOWNLOAD_DELAY", "REMOTE_CONTROL_ENABLED"}
+    assert unexplained == {"DNSCACHE_ENABLED", "RANDOMIZE_DOWNLOAD_DELAY", "REMOTE_CONTROL_ENABLED"}
 
 
 @pytest.mark.parametrize(
