@@ -160,7 +160,7 @@ def own(folder: Path, options: argparse.Namespace) -> None:
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
     }
-    with nginx(folder, small_site(options.digits - 1)) as server, serving(redis, port):
+    with serving(redis, port):
         settings = {
             OURS: addon,
             f"{OURS}, on Redis": addon | shared,
@@ -168,8 +168,11 @@ def own(folder: Path, options: argparse.Namespace) -> None:
             "Stock Scrapy, JOBDIR": {"JOBDIR": "job"},
             "Stock scrapy-redis": classes | shared,
         }
-        commands = {name: scrapy(server.url, "own_spider.py", **each) for name, each in settings.items()}
-        compare(server, commands, folder, options, lambda: Redis(port=port).flushall())
+        for label, site in (("Small pages", small_site(options.digits - 1)), ("The docs site", docs_site())):
+            print(f"\n{label}\n")
+            with nginx(folder, site) as server:
+                commands = {name: scrapy(server.url, "own_spider.py", **each) for name, each in settings.items()}
+                compare(server, commands, folder, options, lambda: Redis(port=port).flushall())
 
 
 def memory(folder: Path, options: argparse.Namespace) -> None:

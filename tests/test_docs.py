@@ -12,6 +12,7 @@ from spongescrapy.cli.main import COMMANDS, build_parser
 from spongescrapy.errors import JobError
 from spongescrapy.job.loading import build_job, parse_job_text
 from tests.support.project import BIN, ROOT
+from tests.support.scrapy_project import ScrapyProject
 from tests.support.site import html
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -98,6 +99,16 @@ def test_a_page_runs_as_written(site, project, name):
         done = subprocess.run(command, cwd=job.folder, env=environment, capture_output=True, text=True, timeout=100)
         assert done.returncode == 0, done.stderr
     assert web.counts()["/about"]
+
+
+def test_the_page_on_your_own_spider_runs_as_written(site, tmp_path):
+    web, page = site({"/": html("/about"), "/about": html(title="About")}), ROOT / "docs" / "own-spider.md"
+    addon, spider, job = blocks(page, "python")
+    project = ScrapyProject(tmp_path, spider.replace("https://example.org/", web.url()), web.origin, addon + job)
+    project.dir = tmp_path / "crawls" / "titles"
+    for program, *words in commands(page):
+        getattr(project, program)(*(word.replace("https://example.org/", web.url()) for word in words))
+    assert (sorted(record["title"] for record in project.records()), project.records(2)) == (["About", "Title"], [])
 
 
 def test_the_demo_shows_what_changed(project):

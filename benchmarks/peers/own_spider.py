@@ -5,10 +5,13 @@ import scrapy
 
 class OwnSpider(scrapy.Spider):
     name = "own"
+    allowed_domains = ["127.0.0.1"]
 
     async def start(self):
         yield scrapy.Request(self.seed)
 
     def parse(self, response):
+        if not isinstance(response, scrapy.http.HtmlResponse):
+            return
         yield {"page": response.url, "title": response.css("title::text").get()}
-        yield from response.follow_all(css="a")
+        yield from response.follow_all(css='a[href]:not([href^="#"]):not([href*=":"])')

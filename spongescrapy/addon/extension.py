@@ -59,6 +59,7 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
         super().__init__(crawler, invocation, frontier, WorkerProcesses())
         assert crawler.spider is not None
         self._resources = resources
+        setattr(crawler, EXIT_CODE, int(self.exit_code))
         self._reads_redis_list = reads_redis_list(crawler.spider)
         self.codec = RequestCodec(crawler.spider)
         self.arguments = replay.arguments_digest(crawler.spider, self.codec.values)
