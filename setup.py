@@ -63,7 +63,7 @@ setup(
         "orjson>=3.9",
         "parsel>=1.9",
         "pdfminer.six>=20240706",
-        "protego>=0.7",
+        "protego>=0.7,<0.8",  # web/robots_patterns.py uses names that are not public.
         "pydantic>=2.9",
         "pydantic-core>=2.23.2",
         "pydispatcher>=2.0.5",
