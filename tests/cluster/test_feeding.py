@@ -36,3 +36,17 @@ def test_a_job_that_names_redis_needs_no_seed(site, project, redis_server):
     redis.Redis.from_url(redis_server.url).rpush("test:start_urls", home.url())
     job.crawl("--redis", redis_server.url)
     assert job.urls(2) == [home.url(), home.url("/linked")]
+
+
+def test_a_host_with_another_seeds_file_gets_a_warning(site, fleet):
+    all_joined = threading.Event()
+    home = site({"*": lambda asked: all_joined.wait(60) and html()})
+    crew = fleet(3, seeds_file="seeds.txt", sitemaps=False, http={"timeout": 90})
+    admin = redis.Redis.from_url(crew.url)
+    for number, (host, path) in enumerate(zip(crew.hosts, ["/a", "/a", "/b"], strict=True), 1):
+        (host.folder / "seeds.txt").write_text(home.url(path))
+        crew.start(host)
+        wait_for(lambda number=number: admin.hlen("sponge:{test}:run-notes:1:run:seeds files") == number)
+    all_joined.set()
+    assert crew.wait() == [0, 0, 0], crew.said()
+    assert ["seeds.txt differs from another host's" in host.said() for host in crew.hosts] == [False, False, True]

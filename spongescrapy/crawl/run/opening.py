@@ -9,6 +9,7 @@ from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError, UsageError
+from spongescrapy.feeding.requests import sample_digest
 from spongescrapy.frontier import contract
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry, log_entries
@@ -35,6 +36,7 @@ FIXED_FOR_A_RUN = (
 EPOCH = 400
 """Ranks count the runs since a multiple of this, so a queue that is carried over starts afresh there."""
 _RUN_KEYS = "run keys"
+_SEEDS_FILES = f"{contract.RUN_SPACE}seeds files"
 
 
 def _hash(value: object) -> str:
@@ -132,6 +134,21 @@ class RunOpener:
                 "This crawl has the history of another site (%s), whose pages will count as gone. "
                 "To keep the two apart, stop now and use another --dir or name.",
                 min(before) or "a folder",
+            )
+
+    def compare_seeds_files(self) -> None:
+        """Warns if another host at work has other seeds. Call it after joining, so that one of the two notices."""
+        job, own = self._invocation.job, self._invocation.directory.id
+        if job.seeds_file is None or not (path := job.folder / job.seeds_file).is_file():
+            return
+        digest = sample_digest(path)
+        self._frontier.commit(None, Batch(notes={_SEEDS_FILES: {own: digest}}))
+        hosts = [worker.name.partition("-")[0] for worker in self._frontier.status().workers]
+        if set(self._frontier.notes(_SEEDS_FILES, hosts).values()) - {digest}:
+            logger.warning(
+                "%s differs from another host's, and only the coordinator's copy is read. "
+                "Give every host the same file, or add this one with `sponge feed --seeds`.",
+                path,
             )
 
     def key_has_ended(self, run: Run | None) -> bool:

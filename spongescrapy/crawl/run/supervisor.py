@@ -182,6 +182,8 @@ class Supervisor(Generic[WorkerT]):
         worker = self.worker = self._make_worker(run)
         coordinator: Coordinator | None = None
         try:
+            if self._leads and self._invocation.backend:
+                self._runs.compare_seeds_files()
             while self._stop_code is None:
                 if coordinator is not None and coordinator.task.done():
                     coordinator.task.result()

@@ -39,6 +39,7 @@ class RedisFrontier(contract.Frontier):
         self._store = RedisStore(options, name, state)
         self.start_urls_key = options.start_urls_key.replace("%(name)s", name)
         """No run is drained while this key has URLs, unless its pages are used up."""
+        self.start_urls_link = self._store.link_to(self.start_urls_key)
 
     @property
     def link(self) -> RedisConnection:
@@ -77,8 +78,11 @@ class RedisFrontier(contract.Frontier):
             "per_host": limits.per_host,
             "host_limits": limits.hosts,
             "limits_id": repr((limits.per_host, sorted(limits.hosts.items()))) if has_host_limits else "",
-            "start_urls_key": self.start_urls_key,
         }
+        if self.link.nodes:  # That key is in another slot. It is read first, as a URL leaves it only once it is queued.
+            args["start_urls_type"] = self.start_urls_link.send("TYPE", self.start_urls_key).decode()
+        else:
+            args["start_urls_key"] = self.start_urls_key
         text, *blobs = self._store.call("lease", args)
         offer, parts = orjson.loads(text), iter(blobs)
         offer["grants"] = [
@@ -168,10 +172,12 @@ class RedisFrontier(contract.Frontier):
     def clone(self) -> Self:
         twin = copy.copy(self)
         twin._store = self._store.clone()
+        twin.start_urls_link = self._store.link_to(self.start_urls_key)
         return twin
 
     def close(self) -> None:
         self._store.link.close()
+        self.start_urls_link.close()
 
 
 def _as_texts(values: dict[str, Any]) -> dict[str, str]:

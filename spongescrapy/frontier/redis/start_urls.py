@@ -71,7 +71,8 @@ class StartUrlFeed:
         self._frontier.close()
 
     def _run(self, *args: str | bytes) -> list[bytes]:
-        reply: list[bytes] = self._frontier.link.run(load_script("start_urls"), self._frontier.start_urls_key, *args)
+        link, key = self._frontier.start_urls_link, self._frontier.start_urls_key
+        reply: list[bytes] = link.run(load_script("start_urls"), [key], *args)
         return reply
 
     def _url_in(self, item: bytes) -> str | None:

@@ -34,7 +34,9 @@ class RedisStore:
     def __init__(self, options: RedisOptions, name: str, state: Path) -> None:
         self._options, self._name, self._identity_file = options, name, state / IDENTITY_FILE
         self._header = key_prefix(name) + "header"
-        self.link = RedisConnection(options)
+        # While a cluster moves the slot, it refuses a call that names a missing key. So no script stops halfway.
+        self._keys = (self._header, key_prefix(name) + "absent")
+        self.link = RedisConnection(options, self._header)
         self._id = self._read_identity()
         try:
             self._attach()
@@ -44,8 +46,12 @@ class RedisStore:
 
     def clone(self) -> Self:
         twin = copy.copy(self)
-        twin.link = RedisConnection(self._options)
+        twin.link = self.link_to(self._header)
         return twin
+
+    def link_to(self, key: str) -> RedisConnection:
+        """Another connection, which in a cluster leads to the node that holds `key`."""
+        return RedisConnection(self._options, key, self.link.nodes)
 
     def call(self, name: str, args: dict[str, Any], blobs: Sequence[bytes] = ()) -> Any:
         """Runs one of the calls in `lua/`. Arguments that are `None` are left out."""
@@ -55,7 +61,7 @@ class RedisStore:
             raise self._explain("evicted")
         while True:
             try:
-                return self.link.run(script_for(name), self._header, self._id, name, text, *blobs)
+                return self.link.run(script_for(name), self._keys, self._id, name, text, *blobs)
             except ScriptRefusalError as refusal:
                 if str(refusal) != "turnover":
                     raise self._explain(*str(refusal).split()) from None

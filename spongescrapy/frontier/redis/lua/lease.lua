@@ -102,7 +102,7 @@ local function is_drained(demand, host_count)
   if header.feeders > 0 or header.light > 0 or redis_call("EXISTS", LEASES) == 1 then return false end
   if demand.pages and header.spent >= demand.pages then return true end
   if header.refiling or redis_call("SCARD", CAPPED) < host_count then return false end
-  local pushed = redis_call("TYPE", demand.start_urls_key).ok
+  local pushed = demand.start_urls_type or redis_call("TYPE", demand.start_urls_key).ok
   return pushed ~= "list" and pushed ~= "set" and pushed ~= "zset"
 end
 
