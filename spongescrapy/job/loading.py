@@ -88,7 +88,12 @@ def _build(source: JobSource, overrides: list[Override], environment: Mapping[st
                     overrides, (job, mistakes, warnings) = as_text, second
     except RecursionError:
         raise _job_error(source.label, [("", TOO_DEEP)]) from None
-    for key, warning in [*warnings, *(job_warnings(job, for_spider=source.for_spider) if job and not mistakes else ())]:
+    if job and not mistakes:
+        warnings = [
+            *warnings,
+            *job_warnings(job, for_spider=source.for_spider, overridden=[each.key for each in overrides]),
+        ]
+    for key, warning in warnings:
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
         raise _job_error(source.label, mistakes)

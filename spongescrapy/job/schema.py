@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from spongescrapy.job.options import Options, switch, without_nulls
+from spongescrapy.job.schedule import Schedule
 from spongescrapy.job.values import (
     Domain,
     HeaderName,
@@ -268,6 +269,11 @@ class Job(Options):
         default="once", description="`continuous` starts the next run `interval` seconds after one ends."
     )
     interval: float = Field(default=3600, ge=0, description="Seconds between the runs of a continuous job.")
+    schedule: Schedule | None = Field(
+        default=None,
+        description="A cron expression, or an object with its time zone, in place of `interval`. "
+        "It makes `continuous` the default mode.",
+    )
     keep_runs: int | None = Field(default=None, ge=1, description="How many runs' folders to keep; all, if not given.")
     fail_on: list[Literal["broken_links", "errors", "limit"]] = Field(
         default=[], description="What makes a run end with exit code 3."
@@ -298,6 +304,12 @@ class Job(Options):
     @classmethod
     def _on_or_off(cls, value: Any) -> Any:
         return {True: {}, False: None, None: value}[switch(value)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _schedule_repeats(cls, given: Any) -> Any:
+        is_implied = isinstance(given, dict) and given.get("schedule") is not None and given.get("mode") is None
+        return given | {"mode": "continuous"} if is_implied else given
 
     @property
     def folder(self) -> Path:

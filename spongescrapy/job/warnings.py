@@ -1,7 +1,7 @@
 """What a valid job asks for in vain. Its crawl would end well, and give less than its author expects."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, load_plugin
@@ -12,11 +12,19 @@ _NEEDS_CHECK = 'Add "check_links": true.'
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 
 
-def job_warnings(job: Job, *, for_spider: bool = False) -> Iterator[Mistake]:
+def job_warnings(job: Job, *, for_spider: bool = False, overridden: Collection[str] = ()) -> Iterator[Mistake]:
+    """`overridden` has the keys of `--set`. With `mode` among them, a continuous job is meant to run once."""
     if job.item_key and not for_spider:
         yield "item_key", "it is for a spider of your own. The `fields` extractor has `key` and `key_scope`."
     if "broken_links" in job.fail_on and job.check_links is None:
         yield "fail_on", f"no link is checked, so none can be found broken. {_NEEDS_CHECK}"
+    if "interval" in job.model_fields_set and (
+        job.interval != Job.model_fields["interval"].default or "mode" not in job.model_fields_set
+    ):
+        if job.schedule is not None:
+            yield "interval", "has no effect, since the job has a schedule. Remove one of the two."
+        elif job.mode != "continuous" and "mode" not in overridden:
+            yield "interval", 'has no effect, since the job runs once. Add "mode": "continuous" to repeat it.'
     for index, spec in enumerate(job.writers):
         if spec.type in BUILT_IN["writer"] and _COMPRESSED.search(str(spec.options.get("path"))):
             yield f"writers.{index}.path", "the output is not compressed, whatever its name."

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import ExitCode, JobError, SpongeError
 from spongescrapy.frontier.model import Batch
+from spongescrapy.job.schedule import Schedule
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import ChildEnvironment, ChildProcess, tail_of
 from spongescrapy.service.crawls import CrawlManager
@@ -145,6 +146,8 @@ class JobRunner:
 
     def _end(self, has_failed: bool, message: str | None, at: float) -> None:
         def end(entry: JobEntry) -> JobEntry:
+            if entry.stored["mode"] == "continuous" and (schedule := entry.stored.get("schedule")):
+                return replace(entry, state="waiting", message=message, due=Schedule(**schedule).next_after(at))
             if entry.stored["mode"] == "continuous":
                 wait = max(entry.stored["interval"], _MIN_WAIT_AFTER_FAILURE * has_failed)
                 return replace(entry, state="waiting", message=message, due=at + wait)

@@ -16,6 +16,7 @@ from spongescrapy import layout
 from spongescrapy.job import schema
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, plugin_class
+from spongescrapy.job.schedule import Schedule
 from spongescrapy.job.values import with_scheme
 from spongescrapy.net.addresses import is_public
 from spongescrapy.service.trust import TrustPolicy
@@ -236,6 +237,7 @@ _HTTP = _object(
 JOB_RULES: dict[str, Rule] = {
     **_harmless("name scope allowed_domains include exclude accept assets sitemaps max_depth max_pages"),
     **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on"),
+    "schedule": _object(Schedule, _harmless("cron timezone")),
     "start_urls": _each(_url),
     "seeds_file": _READS_A_FILE,
     "recovery_log": _READS_A_FILE,

@@ -15,6 +15,9 @@ def only(*types):
         ({"writers": only("pages")}, 'Did you mean "page"?'),
         ({"writers": only("search"), "extractors": {"type": "search", "text": "a"}}, "Its types are match, gone"),
         ({"writers": {"type": "jsonl", "path": "pages.jsonl.gz"}}, "not compressed"),
+        ({"interval": 3600}, '"mode": "continuous"'),
+        ({"interval": 60, "mode": "once"}, '"mode": "continuous"'),
+        ({"interval": 60, "schedule": "@daily"}, "has a schedule"),
     ],
 )
 def test_what_is_asked_in_vain_gets_a_warning(caplog, keys, words):
@@ -28,6 +31,7 @@ def test_what_is_asked_in_vain_gets_a_warning(caplog, keys, words):
         {"fail_on": "broken_links", "check_links": True, "writers": only("page", "gone", "broken_link")},
         {"extractors": {"type": "fields", "fields": {"a": "a"}, "record_type": "offer"}, "writers": only("offer")},
         {"enhancers": {"type": "script", "path": "own.py"}, "writers": only("renamed")},
+        {"interval": 60, "mode": "continuous"},
     ],
 )
 def test_a_sound_job_gets_none(caplog, tmp_path, keys):

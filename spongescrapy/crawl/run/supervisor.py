@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from spongescrapy import layout
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.crawl.processing.parser import timestamp
 from spongescrapy.crawl.run.coordinator import Coordinator
 from spongescrapy.crawl.run.crashes import count_crashes
 from spongescrapy.crawl.run.opening import RunOpener, has_output
@@ -127,9 +128,14 @@ class Supervisor(Generic[WorkerT]):
 
     async def _next_run(self) -> Run | None:
         invocation, opens = self._invocation, self._leads and not self._invocation.join
+        # A schedule goes by the wall clock, which also runs while the machine sleeps.
+        schedule = invocation.job.schedule
+        clock = time.time if schedule else time.monotonic
+        due = schedule.next_after(clock()) if schedule else clock() + invocation.job.interval
         if opens:
-            logger.info("The next run starts in %g s.", invocation.job.interval)
-        due = time.monotonic() + invocation.job.interval
+            logger.info(
+                "The next run starts %s.", f"at {timestamp(due)}" if schedule else f"in {invocation.job.interval:g} s"
+            )
         while self._stop_code is None:
             with contextlib.suppress(StoreUnavailableError):
                 run = self._frontier.status().run
@@ -139,7 +145,7 @@ class Supervisor(Generic[WorkerT]):
                 if not run.ended and self._stop_code is None:
                     self._runs.check_same_job(run)
                     return run
-                if opens and self._stop_code is None and time.monotonic() >= due and not RunState.of(run).paused:
+                if opens and self._stop_code is None and clock() >= due and not RunState.of(run).paused:
                     self._runs.check_nothing_lost()
                     self._runs.open_after(run)
                     continue
