@@ -5,6 +5,8 @@ import re
 import docx
 import pytest
 
+from spongescrapy.extractors.conversion.blocks import without_links
+
 WORDS = ["tide", "harbour", "rope", "berth", "anchor", "a", "of", "lighthouse", "mooring", "swell"]
 
 
@@ -107,6 +109,11 @@ def test_a_word_file_is_cut_at_its_headings(reader, format, text):
     document.save(file)
     _, fees = reader({"type": "chunks", "format": format}).fields(file.getvalue(), "application/octet-stream")
     assert (fees["text"], fees["headings"], fees["anchor"]) == (text, ["Port", "Fees [new]"], None)
+
+
+def test_a_word_file_s_links_can_be_left_out():
+    markdown = "[a `]` b](http://h.example/\\(1\\)) `[c](d)` \\[e](f) ![g](http://h.example/)"
+    assert without_links(markdown) == "a `]` b `[c](d)` \\[e](f) g"
 
 
 def test_markdown_and_plain_files(reader):

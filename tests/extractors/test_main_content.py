@@ -71,6 +71,12 @@ def test_what_an_author_wrote_among_the_paragraphs_stays_whole():
     assert convert(f"<div><img src=l.png alt=Logo></div>{LINKS}{article}{teasers()}") == convert(article, main=False)
 
 
+def test_a_plain_page_loses_no_text_however_short_or_repeated():
+    sections = "".join(f"<section class=part><h2>Part {n}</h2><div>Same.</div><p>{n}</p></section>" for n in range(30))
+    body = f"<main><h1>Tides</h1>{paragraphs(2)}{sections}</main>"
+    assert convert(body) == convert(body, main=False)
+
+
 def test_a_documentation_generator_s_content_is_taken_whole():
     body = f"<meta name=generator content=mkdocs-1.6><main><h1>Tides</h1>{paragraphs(6)}{teasers()}{LINKS}</main>"
     assert convert(body) == convert(body, main=False)

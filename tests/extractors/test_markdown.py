@@ -112,7 +112,24 @@ def test_the_content_never_is(body):
 
 
 @pytest.mark.parametrize(
-    "opening", ["<div>", "<b>", "<ul><li>", "<ul>", "<blockquote>", "<table><tr><td>", "<dl><dt>", "<div class=menu>"]
+    "opening",
+    [
+        "<div>",
+        "<b>",
+        "<ul><li>",
+        "<ul>",
+        "<blockquote>",
+        "<table><tr><td>",
+        "<dl><dt>",
+        "<div class=menu>",
+        "<div class=memproto>",
+        "<div class=admonition>",
+        "<div role=tablist><div role=tab>",
+        "<math><mrow>",
+        "<sup>",
+        "<del>",
+        "<dl><dt class=sig>",
+    ],
 )
 def test_deep_pages(opening):
     text = convert(f"{opening}x " * 1200 + "end")
@@ -153,7 +170,7 @@ def test_rendering_the_markdown_gives_the_page_s_characters_back(seed):
 @pytest.mark.parametrize(
     ("options", "markdown"),
     [
-        ({"keep": ["pre", "h2", "nav, nav a"]}, "[Home](http://h.example/)\n\n## A\n\n```\n$ ls\n```"),
+        ({"keep": ["pre", "h2", "nav, nav a", "h2"]}, "[Home](http://h.example/)\n\n## A\n\n```\n$ ls\n```"),
         ({"drop": [".prompt", "p"]}, "## A\n\n```\nls\n```"),
         ({"keep": ["p"], "drop": ["img"], "links": False}, "See this."),
         ({"drop": ["h2, pre"], "links": False}, "See this. Map"),

@@ -18,7 +18,6 @@ class Destinations:
         """`resolve` is for a page whose encoding matters to its queries."""
         self._resolve = resolve or (lambda href: absolute(href, base))
         self._page = _escaped(base)
-        self._known: dict[str, str | None] = {}
         self._folder = folder_of(base) if len(base) < 250 and base.startswith(("http", "file:")) else None
 
     def of(self, href: str) -> str | None:
@@ -28,9 +27,7 @@ class Destinations:
             path, fragment = plain.groups("")
             url = _in_folder(path, self._folder) if path else self._page
             return url and url + fragment
-        if href not in self._known:
-            self._known[href] = _escaped(self._resolve(href))
-        return self._known[href]
+        return _escaped(self._resolve(href))
 
 
 class NoDestinations(Destinations):

@@ -10,12 +10,11 @@ from spongescrapy.extractors.conversion import streaming
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.chunking import chunks_of
 from spongescrapy.extractors.conversion.content.generators import Generator, generator_of
-from spongescrapy.extractors.conversion.content.layout import layout_of
-from spongescrapy.extractors.conversion.content.selection import left_out, main_blocks
 from spongescrapy.extractors.conversion.destinations import Destinations, NoDestinations
 from spongescrapy.extractors.conversion.markdown import MarkdownWalker
-from spongescrapy.extractors.conversion.visibility import hidden_and_main, outermost
+from spongescrapy.extractors.conversion.visibility import hidden_and_main, hidden_in, outermost
 from spongescrapy.extractors.conversion.walker import TextWalker
+from spongescrapy.net.render.shells import MIN_TEXT, is_shell
 from spongescrapy.web.trees import pruned
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 SHELL = 'The page has scripts and next to no text. If they build it, set http.render to "auto".'
 NOTHING_KEPT = "No selector in `keep` matches, so the page gives no text."
 
-_MAX_SHELL_TEXT = 200
 
 MakeWalker = Callable[..., TextWalker]
 
@@ -45,7 +43,8 @@ def conversion_of(
     A `title` that is known already spares looking for the document's.
     """
     tree = document.tree
-    if streaming.is_streamed(document.body):
+    generator = generator_of(tree)
+    if generator is None and streaming.is_streamed(document.body):
         tree = streaming.assembled(tree)
     if drop:
         tree = pruned(tree, list(drop))
@@ -56,24 +55,18 @@ def conversion_of(
     blocks: list[str] = []
     note = None
     if (body := tree.body) is not None:
-        hidden, mains = hidden_and_main(body)
         if keep:
             if not (kept := outermost(tree.css(", ".join(keep)))):
-                return {
-                    "records": [],
-                    "note": SHELL if _is_shell(document, walker().blocks(body)) else NOTHING_KEPT,
-                }
-            blocks = [block for node in kept for block in walker(None, hidden).blocks_of(node)]
-        else:
-            if main and (generator := generator_of(tree)) is not None:
-                blocks = _generated_content(body, generator, mains, hidden, walker)
-            elif main:
-                layout = layout_of(body, hidden, mains, (document.title or "") if title is None else title)
-                noise = left_out(layout, main_blocks(layout, article=main == "article"))
-                blocks = walker(None, hidden | noise, is_main=True).blocks(body)
-            # Rather the boilerplate, or what a script would reveal, than nothing.
-            blocks = blocks or walker(None, hidden).blocks(body) or walker().blocks(body)
-        note = SHELL if _is_shell(document, blocks) else None
+                return {"records": [], "note": SHELL if _is_shell(document, walker().blocks(body)) else NOTHING_KEPT}
+            blocks = [block for node in kept for block in walker(None, hidden_in(node) - {node.mem_id}).blocks_of(node)]
+        elif main and generator is not None:
+            blocks = _generated_content(body, generator, walker)
+        elif main:
+            title = (document.title or "") if title is None else title
+            blocks = _found_content(body, title, walker, article=main == "article")
+        if not (blocks or keep):  # Rather the boilerplate, or what a script would reveal, than nothing.
+            blocks = walker(None, hidden_and_main(body)[0]).blocks(body) or walker().blocks(body)
+        note = SHELL if not keep and _is_shell(document, blocks) else None
     records = [{"text": "\n\n".join(blocks)}] if max_chars is None else chunks_of(blocks, max_chars)
     return {"records": records, "note": note}
 
@@ -83,20 +76,26 @@ def convert_element(element: LexborNode, links: Destinations | None = None, skip
     return (TextWalker(None, skip) if links is None else MarkdownWalker(links, None, skip)).convert(element)
 
 
-def _generated_content(
-    body: LexborNode, generator: Generator, mains: list[LexborNode], hidden: frozenset[int], walker: MakeWalker
-) -> list[str]:
-    if generator.content:
-        mains = outermost(body.css(generator.content)) or mains
-    if generator.noise:
-        hidden |= {node.mem_id for node in body.css(generator.noise)}
-    walkers = ((root, walker(Boilerplate(root, is_main=bool(mains)), hidden, is_main=True)) for root in mains or [body])
-    return [block for root, each in walkers for block in each.blocks(root)]
+def _found_content(body: LexborNode, title: str, walker: MakeWalker, *, article: bool) -> list[str]:
+    # Each process of the pool would load these, and a site of documentation needs none of them.
+    from spongescrapy.extractors.conversion.content.layout import layout_of
+    from spongescrapy.extractors.conversion.content.selection import left_out, main_blocks
+
+    hidden, mains = hidden_and_main(body)
+    layout = layout_of(body, hidden, mains, title)
+    return walker(None, hidden | left_out(layout, main_blocks(layout, article=article)), is_main=True).blocks(body)
+
+
+def _generated_content(body: LexborNode, generator: Generator, walker: MakeWalker) -> list[str]:
+    roots = outermost(body.css(generator.content)) if generator.content else []
+    if not roots and (marked := body.css_first(":is(main, [role=main])")) is not None:
+        roots = [marked]
+    blocks = []
+    for root in roots or [body]:
+        hidden = hidden_in(root) | {node.mem_id for node in (root.css(generator.noise) if generator.noise else ())}
+        blocks += walker(Boilerplate(root, is_main=bool(roots)), hidden, is_main=True).blocks(root)
+    return blocks
 
 
 def _is_shell(document: "Document", blocks: list[str]) -> bool:
-    if len(blocks) > _MAX_SHELL_TEXT or sum(map(len, blocks)) > _MAX_SHELL_TEXT:
-        return False
-    from spongescrapy.net.render.shells import is_shell  # Loads the job's schema, which the pool has no other use for.
-
-    return is_shell(document)
+    return len(blocks) < MIN_TEXT and sum(map(len, blocks)) < MIN_TEXT and is_shell(document)

@@ -23,10 +23,12 @@ from spongescrapy.extractors.conversion.walker import (
     TextWalker,
     by_tag_id,
     only_text,
+    tag_ids,
     words_of,
 )
 
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
+(_CODE,), (_SPAN,) = tag_ids(["code"]), tag_ids(["span"])
 _STARTS_A_LIST = ("- ", "1. ")
 _SHORT_SPAN = re.compile(r"`[^`]{1,200}`")
 _is_bare_code = re.compile(r"[^\s`]++").fullmatch
@@ -49,17 +51,14 @@ class MarkdownWalker(TextWalker):
     ) -> None:
         super().__init__(boilerplate, hidden, is_main=is_main, landmarks=landmarks)
         self._destinations = destinations
-        self._open: dict[str, tuple[int, str]] = {}
-        """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
+        self._urls: dict[str, str] = {}
         self._in_heading = False
 
-    def _end_block(self) -> None:
-        # Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks.
-        if self._open:
-            for opening, (start, closing) in reversed(self._open.items()):
-                self._wrap(start, opening, closing, None)
-                self._open[opening] = (0, closing)
-        TextWalker._end_block(self)
+    def _close_markup(self) -> None:
+        """Inline markup cannot span blocks, so a link around a card becomes a link in each of its blocks."""
+        for opening, (start, closing) in reversed(self._open.items()):
+            self._wrap(start, opening, closing, None)
+            self._open[opening] = (0, closing)
 
     def _add_paragraph(self, text: str) -> None:
         if text:
@@ -71,7 +70,11 @@ class MarkdownWalker(TextWalker):
             return False
         first = node.first_child
         if first is not None and first.next is None and (text := first.text_content) is not None:
-            self._parts.append(escape_text(text) if may_be_markup(text) else text)
+            parts = self._parts
+            if text.isalnum() and opening != "[" and not (parts and parts[-1][-1:] in "*~"):  # One word, as most are.
+                parts.append(f"{opening}{text}{closing}")
+                return True
+            parts.append(escape_text(text) if may_be_markup(text) else text)
             self._wrap(len(self._parts) - 1, opening, closing, node)
             return True
         self._open[opening] = (len(self._parts), closing)
@@ -106,27 +109,35 @@ class MarkdownWalker(TextWalker):
             self._walk(node)
 
     def _link(self, node: LexborNode) -> bool:
-        href = node.attributes.get("href")
+        href = node.attrs.get("href")
         if not href:
             return False
-        first, parts = node.first_child, self._parts
-        only = first if first is not None and first.next is None else None
-        text = only and only.text_content
-        if "#" in href and (text or only_text(node)).strip() in PERMALINK_SIGNS:
+        first, parts, urls = node.first_child, self._parts, self._urls
+        text = code = words = None
+        if first is not None and first.next is None and (text := first.text_content) is None and first.tag_id == _CODE:
+            code = only_text(first) if self._is_shown(first) else ""
+        elif (text or (words := only_text(node))).strip() in PERMALINK_SIGNS and "#" in href:
             return True
-        url = None if self._in_heading and href[0] == "#" else self._destinations.of(href)
-        if url is None or "[" in self._open:
+        if (url := urls.get(href)) is None:
+            url = urls[href] = self._destinations.of(href) or ""
+        if not url or "[" in self._open or (self._in_heading and href[0] == "#"):
             return False
         # Nearly every link holds bare words or one piece of code, and needs none of `_surround`'s care.
-        if only is not None and not (parts and parts[-1][-1:] in "!`"):
-            if text:
-                if text == text.strip():
-                    parts.append(f"[{escape_text(text) if may_be_markup(text) else text}]({url})")
-                    return True
-            elif only.tag == "code" and self._is_shown(only) and _is_bare_code(code := only_text(only)):
+        if not (parts and parts[-1][-1:] in "!`"):
+            if text and text == text.strip():
+                parts.append(f"[{escape_text(text) if may_be_markup(text) else text}]({url})")
+                return True
+            if words and words == words.strip() and first is not None and self._is_plain_span(first):
+                parts.append(f"[{escape_text(words) if may_be_markup(words) else words}]({url})")
+                return True
+            if code and (code.isidentifier() or _is_bare_code(code)):
                 parts.append(f"[`{code}`]({url})")
                 return True
         return self._surround(node, "[", f"]({url})")
+
+    def _is_plain_span(self, node: LexborNode) -> bool:
+        inner = node.first_child
+        return node.tag_id == _SPAN and inner is not None and inner.is_text_node and self._is_shown(node)
 
     def _is_shown(self, node: LexborNode) -> bool:
         return self._nesting < MAX_NESTING and not (self._hidden and node.mem_id in self._hidden)
@@ -159,7 +170,7 @@ class MarkdownWalker(TextWalker):
                 if any(map(str.isdigit, text)) and node.css_first("sup, sub"):
                     text = code_of(node)
         parts = self._parts
-        if _is_bare_code(text) and not (parts and parts[-1][-1:] == "`"):
+        if (text.isidentifier() or _is_bare_code(text)) and not (parts and parts[-1][-1:] == "`"):
             parts.append(f"`{text}`")
             return True
         if text[:1].isspace():
@@ -217,15 +228,19 @@ class MarkdownWalker(TextWalker):
         return code_span(" ".join(code.split())) if self._in_one_line else fenced(code, node)
 
     def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
-        start = (node.attributes.get("start") or "").strip()
+        is_ordered = node.tag == "ol"
+        start = (node.attrs.get("start") or "").strip() if is_ordered else ""
         first = int(start) if start.isascii() and start.isdigit() and len(start) < 8 else 1
-        lines, is_ordered = [], node.tag == "ol"
+        lines = []
         for number, blocks in enumerate(items, first):
             if blocks:
                 marker, text = f"{number}. " if is_ordered else "- ", blocks[0]
                 if len(blocks) > 1:
                     text += "".join(("\n" if each.startswith(_STARTS_A_LIST) else "\n\n") + each for each in blocks[1:])
-                lines.append(marker + (_LINE_TO_INDENT.sub("\n" + " " * len(marker), text) if "\n" in text else text))
+                if "\n" in text:
+                    indent = "\n" + " " * len(marker)
+                    text = _LINE_TO_INDENT.sub(indent, text) if "\n\n" in text else text.replace("\n", indent)
+                lines.append(marker + text)
         return "\n".join(lines)
 
     def _table_block(self, grid: list[list[str]], *, headed: bool) -> str:

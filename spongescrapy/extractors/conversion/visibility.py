@@ -12,6 +12,12 @@ _MAX_LABEL = 30
 _MIN_PAGE_PROSE = 400
 
 
+def hidden_in(root: LexborNode) -> frozenset[int]:
+    """The `mem_id`s of the elements that nobody sees."""
+    suspects = root.css(":is([hidden], [style], [aria-hidden])")
+    return frozenset(node.mem_id for node in suspects if _is_hidden(node, node.attributes))
+
+
 def hidden_and_main(body: LexborNode) -> tuple[frozenset[int], list[LexborNode]]:
     """The `mem_id`s of the elements that nobody sees, and the outermost visible ones that are marked as the content."""
     hidden, marked = set(), []

@@ -4,6 +4,7 @@ It reads the tree that the crawl has already parsed. Converters in Rust, which m
 cannot leave out its boilerplate, took longer.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
@@ -26,18 +27,19 @@ Handler = Callable[[Any, LexborNode], bool]
 
 _BLANK = LexborHTMLParser("text")
 _TEXT = next(_BLANK.css("body")[0].iter(include_text=True)).tag_id
+_has_more_than_spans = re.compile(r"<(?!/|span[ >]|em[ >]|a )").search
 _TEX_ENDS = {"\\(": "\\)", "\\[": "\\]"}
 
 
 def by_tag_id(*groups: tuple[Iterable[str], Handler]) -> dict[int, Handler]:
-    return {_BLANK.create_node(tag).tag_id: handler for names, handler in groups for tag in names}
+    return {tag: handler for names, handler in groups for tag in tag_ids(names)}
 
 
-def _declined(walker: Any, node: LexborNode) -> bool:
-    return False
+def tag_ids(names: Iterable[str]) -> frozenset[int]:
+    return frozenset(_BLANK.create_node(tag).tag_id for tag in names)
 
 
-_BLOCKS = frozenset(by_tag_id((tags.BREAKING, _declined)))
+_BLOCKS = tag_ids(tags.BREAKING)
 
 
 class TextWalker:
@@ -62,6 +64,8 @@ class TextWalker:
         self._is_main = is_main
         self._parts: list[str] = []
         self._blocks: list[str] = []
+        self._open: dict[str, tuple[int, str]] = {}
+        """The inline markup around the current place: its opening mark, to where it starts and its closing mark."""
         self._nesting = 0
         self._in_one_line = False
         self._headings = 0
@@ -102,7 +106,7 @@ class TextWalker:
                 if not text.isspace():
                     parts.append(self._escaped(text, node) if escapes and may_be_markup(text) else text)
                 elif parts:
-                    parts.append(text)
+                    parts.append(" ")
             elif not (hidden and node.mem_id in hidden) and not (tag in handlers and handlers[tag](self, node)):
                 if parts and tag in _BLOCKS:
                     self._end_block()
@@ -115,7 +119,13 @@ class TextWalker:
         self._nesting -= 1
 
     def _end_block(self) -> None:
-        text = " ".join("".join(self._parts).split())
+        if self._open:
+            self._close_markup()
+        text = "".join(self._parts).strip()
+        # Most white space is single line breaks, and replacing those is much faster than splitting.
+        text = text.replace("\n", " ")
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
         self._parts.clear()
         if "\xad" in text:  # A soft hyphen would part a word for a search index.
             text = text.replace("\xad", "")
@@ -123,10 +133,13 @@ class TextWalker:
             lines = "\n".join(line.strip() for line in text.split(BREAK))
             for paragraph in lines.split("\n\n"):
                 self._add_paragraph(paragraph.strip())
-        elif text[:1].isalpha():  # One line that starts with a letter needs no escaping.
+        elif text[:1] not in "0123456789>#-+*=|:":  # Only these can begin a block's markup.
             self._blocks.append(text)
         else:
             self._add_paragraph(text)
+
+    def _close_markup(self) -> None:
+        """Plain text has none."""
 
     def _escaped(self, text: str, node: LexborNode) -> str:
         """For Markdown. TeX that a script is to set stays TeX."""
@@ -198,7 +211,7 @@ class TextWalker:
         return True
 
     def _widget(self, kind: int, node: LexborNode) -> bool:
-        if kind == widgets.TABS:
+        if kind == widgets.TABS and not self._in_one_line:
             tabs = widgets.tabs_of(node)
             self._tab_labels.update((panel.mem_id, words_of(tab)) for tab, panel in tabs)
             return bool(tabs)
@@ -283,7 +296,7 @@ class TextWalker:
         self._add_blocks_in(node)
 
     def _link(self, node: LexborNode) -> bool:
-        return "#" in (node.attributes.get("href") or "") and only_text(node).strip() in PERMALINK_SIGNS
+        return "#" in (node.attrs.get("href") or "") and only_text(node).strip() in PERMALINK_SIGNS
 
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
@@ -378,19 +391,20 @@ class TextWalker:
     def _list(self, node: LexborNode) -> bool:
         if self._container(node):
             return True
-        children = [(child.tag, child) for child in node.iter(True, skip_empty=True)]
-        if self._in_one_line or any(tag not in _LIST_CHILDREN for tag, _ in children):
+        children = list(node.iter(True, skip_empty=True))
+        names = [child.tag for child in children]
+        if self._in_one_line or not _LIST_CHILDREN.issuperset(names):
             return False
         if self._parts:
             self._end_block()
         items: list[list[str]] = []
         headings = self._headings
-        for tag, child in children:
+        for tag, child in zip(names, children, strict=True):
             if tag in tags.LISTS and items:  # A sublist that stands beside its item, as editors write it.
                 outer, self._blocks = self._blocks, items[-1]
                 self._nested(self._list, child)
                 self._blocks = outer
-            elif tag not in tags.UNSEEN and child.mem_id not in self._hidden:
+            elif tag not in tags.UNSEEN and not (self._hidden and child.mem_id in self._hidden):
                 items.append(self._blocks_in(child))
         if self._headings > headings and node.tag != "ol":  # A list of whole sections.
             self._blocks += [block for item in items for block in item]
@@ -472,7 +486,13 @@ class TextWalker:
 
 
 def words_of(node: LexborNode) -> str:
-    return " ".join(TextWalker().convert(node).split())
+    """Its plain text on one line. A signature has dozens of spans, which are not worth a walk."""
+    if node.first_child is None or _has_more_than_spans(node.inner_html or ""):
+        return " ".join(TextWalker()._line_in(node).split())
+    words = (node.text()).replace("\xad", "")
+    if (last := node.last_child) is not None and last.tag == "a" and (sign := only_text(last)) in PERMALINK_SIGNS:
+        words = words.removesuffix(sign)
+    return " ".join(words.split())
 
 
 def only_text(node: LexborNode) -> str:

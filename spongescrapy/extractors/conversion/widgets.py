@@ -28,6 +28,7 @@ _SEVERITY = re.compile(r"(?<![a-z])(?:warning|caution|danger|important|error|tip
 _TICK = re.compile(r"(?<![a-z])(?:(check|checkmark|tick|yes)|times|xmark|cross|close|no)(?![a-z])")
 _MATERIAL_ICONS = {"M21 7 9 19": "✓", "M19 6.41 1": "✗"}
 """They have no name or label in the page, so they are known by how their outlines begin."""
+_MAX_TABS = 60
 _MAX_TITLE = 200
 
 
@@ -45,7 +46,8 @@ def kind_of(attributes: dict[str, str | None]) -> int:
 
 def tabs_of(bar: LexborNode) -> list[tuple[LexborNode, LexborNode]]:
     """Each tab in a row of them, with the panel that it opens. Empty if they cannot be paired."""
-    tabs = outermost(bar.css("[role=tab], label"))
+    found = bar.css("[role=tab], label")
+    tabs = outermost(found) if len(found) <= _MAX_TABS else []
     if not tabs or len(bar.text(strip=True)) > sum(len(tab.text(strip=True)) for tab in tabs):
         return []
     panels: list[LexborNode] = []

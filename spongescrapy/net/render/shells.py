@@ -1,9 +1,12 @@
 """Which pages need a browser."""
 
 import re
+from typing import TYPE_CHECKING
 
-from spongescrapy.job.schema import Http
 from spongescrapy.web.document import Document
+
+if TYPE_CHECKING:  # The parser pool uses `is_shell`, and starts faster without the schema.
+    from spongescrapy.job.schema import Http
 
 MIN_TEXT = 200
 APP_MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, app-root, [ng-view], [ui-view], main"
@@ -13,7 +16,7 @@ _SCRIPTS = 'script:not([type*="json" i], [type*="template" i])'
 _NOSCRIPT = re.compile(r"<noscript\b.*?(?:</noscript>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
-def needs_browser(http: Http, document: Document) -> bool:
+def needs_browser(http: "Http", document: Document) -> bool:
     if not 200 <= document.status < 300 or not document.is_html:
         return False
     if isinstance(http.render, list):

@@ -82,7 +82,7 @@ class Features:
         for n, (inner, middle, _) in enumerate(self._around):
             inner.near_prose += self._prose(n)
             middle.near_prose += self._prose(n) / 2 if middle is not inner else 0
-        self._paths = [_path(block) for block in self.blocks]
+        self._paths = [template_of(block) for block in self.blocks]
         self._items = self._find_items()
         is_heading = (block.tag in tags.HEADINGS for block in self.blocks)
         self._sections = list(accumulate((n if yes else 0 for n, yes in enumerate(is_heading)), max))
@@ -288,7 +288,7 @@ def _totals(groups: Iterable[Hashable], values: Iterable[float]) -> dict[Hashabl
     return totals
 
 
-def _path(block: Box) -> Hashable:
+def template_of(block: Box) -> Hashable:
     """The same for blocks that a template made alike."""
     parent = block.parent or block
     outer = parent.parent or parent

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from itertools import pairwise
 
 from spongescrapy.extractors.conversion import tags
-from spongescrapy.extractors.conversion.content.features import Features
+from spongescrapy.extractors.conversion.content.features import Features, template_of
 from spongescrapy.extractors.conversion.content.layout import Box, Layout
 from spongescrapy.extractors.conversion.content.model import ContentModel, trained_model
 
@@ -15,6 +16,8 @@ _COMMENTS = re.compile(
 ).search
 _MIN_BLOCKS, _MAX_BLOCKS = 16, 5000
 """The model has seen few pages with fewer or more, so rules alone judge those."""
+_MAX_PLAIN_CLASSES = 10
+"""Nor has it seen many with so few different classes. On those it may only take links away."""
 _CAUTION, _ARTICLE_CAUTION = 0, -0.15
 """What recall is worth beside F1."""
 _MAX_PLACEHOLDER = len("Loading...")
@@ -29,12 +32,15 @@ def main_blocks(layout: Layout, *, article: bool, model: ContentModel | None = N
     if not (1 if article else _MIN_BLOCKS) <= len(blocks) <= _MAX_BLOCKS:
         return _marked_content(blocks)
     chances = (model or trained_model()).chances(Features(layout))
-    teasers = _teasers(blocks)
-    prose = sum(size for block in blocks if block not in teasers and (size := _prose(block)) > _MIN_PARAGRAPH)
-    is_listing = prose < (_MIN_PARAGRAPH if article else 3 * sum(len(block.text) for block in teasers))
-    extras = (set() if is_listing else teasers) | (_comments(layout) if article else set())
+    extras = _comments(layout) if article else set()
+    extras |= _teasers_beside_prose([block for block in blocks if block not in extras], article=article)
     judged = {block: chance for block, chance in zip(blocks, chances, strict=True) if block not in extras}
-    return _likely_content(judged, article=article) if judged else blocks
+    if not judged:
+        return blocks
+    kept = _likely_content(judged, article=article)
+    if not article and len({box.classes for box in layout.boxes if not box.in_frame}) <= _MAX_PLAIN_CLASSES:
+        kept.update(block for block in _marked_content(list(judged)) if _prose(block) > block.link_chars)
+    return [block for block in blocks if block in kept]
 
 
 def left_out(layout: Layout, kept: list[Box]) -> set[int]:
@@ -77,6 +83,16 @@ def _comments(layout: Layout) -> set[Box]:
     return found
 
 
+def _teasers_beside_prose(blocks: list[Box], *, article: bool) -> set[Box]:
+    """Those before and after the page's paragraphs. On a listing, which has few paragraphs, they are the content."""
+    teasers = _teasers(blocks)
+    places = [n for n, block in enumerate(blocks) if block not in teasers and _is_paragraph(block)]
+    prose = sum(_prose(blocks[n]) for n in places)
+    if not places or (not article and prose < 3 * sum(len(block.text) for block in teasers)):
+        return set()
+    return teasers.difference(blocks[places[0] : places[-1]])
+
+
 def _teasers(blocks: list[Box]) -> set[Box]:
     """The blocks of three or more short cards side by side, each headed by a link to another page."""
     headings = [block for block in blocks if block.tag in tags.HEADINGS]
@@ -102,11 +118,13 @@ def _teasers(blocks: list[Box]) -> set[Box]:
     return {block for card in cards for block in held[card]}
 
 
-def _likely_content(chances: dict[Box, float], *, article: bool) -> list[Box]:
+def _likely_content(chances: dict[Box, float], *, article: bool) -> set[Box]:
     """The likeliest blocks, and those that belong with them."""
     blocks, least = list(chances), _threshold(chances, _ARTICLE_CAUTION if article else _CAUTION)
     kept = {block for block in blocks if chances[block] >= least}
     kept |= _running_text(blocks, kept, to_the_end=not article)
+    if not article:
+        kept |= _like_those_kept(blocks, kept)
     # A numbered list with an item left out has other numbers, and a term is nothing without its definition.
     lists = {box for block in kept for box in _nearest(block)[1:3] if box.tag in ("ol", "dl")}
     kept.update(block for block in blocks if block.parent in lists)
@@ -115,7 +133,15 @@ def _likely_content(chances: dict[Box, float], *, article: bool) -> list[Box]:
             kept.add(block)
     if len(titles := [block for block in blocks if block.tag == "h1"]) == 1:
         kept.update(titles)
-    return [block for block in blocks if block in kept]
+    return kept
+
+
+def _like_those_kept(blocks: list[Box], kept: set[Box]) -> set[Box]:
+    """The rest of a template's text, if most of it is kept: the last replies of a thread, for one."""
+    balance: Counter[Hashable] = Counter()
+    for block in blocks:
+        balance[template_of(block)] += len(block.text) if block in kept else -len(block.text)
+    return {block for block in blocks if _prose(block) > _MIN_PARAGRAPH / 2 and balance[template_of(block)] > 0}
 
 
 def _nearest(box: Box) -> list[Box]:
