@@ -7,13 +7,13 @@ HERE = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "spongescrapy" / "__init__.py").read_text())[0]
 
 EXTRAS = {
-    "sql": ["sqlalchemy>=2.0"],
-    "postgres": ["sqlalchemy>=2.0", "psycopg[binary]>=3.1"],
-    "mysql": ["sqlalchemy>=2.0", "pymysql>=1.1.1"],
+    "sql": ["sqlalchemy>=2.0.31"],
+    "postgres": ["sqlalchemy>=2.0.31", "psycopg[binary]>=3.1.4"],
+    "mysql": ["sqlalchemy>=2.0.31", "pymysql>=1.1.1"],
     "stomp": ["stomp.py>=9"],  # Earlier ones check no certificate.
     "render": ["playwright>=1.45"],
     "http2": ["h2>=4.3,<5"],  # Its GOAWAY is handled through a method that is not public.
-    "socks": ["python-socks>=2.5"],
+    "socks": ["python-socks>=2.6.1"],
     "serve": ["fastapi>=0.120.1", "starlette>=0.49.1", "uvicorn>=0.30"],  # Starlette's Range is sound from there.
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
@@ -48,14 +48,14 @@ setup(
     zip_safe=False,
     install_requires=[
         "ada-url>=1.15",
-        "aiohappyeyeballs>=2.4",
+        "aiohappyeyeballs>=2.5",
         "backports.zstd>=1.3; python_version < '3.14'",
         "brotli>=1.2",
         "certifi>=2024.7.4",
         "cronsim>=2.6",
         "cryptography>=42",
         "cssselect>=1.2",
-        "feedparser>=6",
+        "feedparser>=6.0.11",
         "frostwork>=0.2.2,<0.3",  # Its scan is set up through a class that is not public.
         "isal>=1.6",
         "itemadapter>=0.8",
@@ -74,10 +74,11 @@ setup(
         "scrapy>=2.19,<2.20",  # engine/internals.py uses names that are not public.
         "scrapy-redis>=0.9.1",
         "selectolax>=1.0",
+        "shtab>=1.14.2",
         "tldextract>=5",
         "twisted>=24.7",
         "urllib3>=2.0.7",
-        "uvloop>=0.21",
+        "uvloop>=0.23",  # With earlier ones, a reset can pass for the end of a body.
         "warcio>=1.7.4",  # 1.7.0 and 1.7.1 write corrupt files.
     ],
     extras_require=EXTRAS,
