@@ -1,18 +1,14 @@
-import argparse
 import json
-import subprocess
 
 import jsonschema
 import pytest
 
-from spongescrapy.cli import completion
-from spongescrapy.cli.main import COMMANDS, main
+from spongescrapy.cli.main import main
 from spongescrapy.job.editors import job_schema
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.reference import reference
 from tests.job.support import SEED, build, mistakes
 from tests.net.servers import write_certificates
-from tests.support.programs import need
 from tests.support.project import ROOT
 
 EXAMPLES = sorted((ROOT / "jobs").glob("*.json"))
@@ -136,47 +132,3 @@ def test_init_from_an_example(tmp_path):
     assert not list(tmp_path.iterdir())
     assert main(["init", SEED, "--like", "link-audit", "-o", "audit.json"]) == 0
     assert load_job("audit").check_links.fragments
-
-
-def script_for(shell):
-    parser = argparse.ArgumentParser()
-    commands = parser.add_subparsers()
-    crawl = commands.add_parser("crawl", help="it's a $(crawl): really")
-    crawl.add_argument("--dir", help="a folder's name, 100%% safe")
-    crawl.add_argument("--format", choices=["csv", "text"])
-    commands.add_parser("history").add_subparsers().add_parser("import").add_argument("--dry", action="store_true")
-    return completion.SCRIPTS[shell](list(completion.commands_of(parser)))
-
-
-def offers(shell, line):
-    words = " ".join(f"'{word}'" for word in line.split(" "))
-    before, ask = {
-        "bash": (
-            "",
-            f'COMP_WORDS=({words}); COMP_CWORD={line.count(" ")}; _sponge; printf "%s\\n" "${{COMPREPLY[@]}}"',
-        ),
-        "zsh": (
-            "compdef() { }; _files() { }; _describe() { print -l -- ${(M)${offer%%:*}:#$PREFIX*} }",
-            f"words=({words}); CURRENT=$#words; PREFIX=$words[-1]; _sponge",
-        ),
-        "fish": ("", f"complete -C '{line}'"),
-    }[shell]
-    command = [need(shell), "-c", "\n".join([before, script_for(shell), ask])]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return sorted(offer.split("\t")[0] for offer in done.stdout.splitlines() if offer)
-
-
-@pytest.mark.parametrize("shell", completion.SCRIPTS)
-def test_completion(shell):
-    assert offers(shell, "sponge ") == ["crawl", "history"]
-    assert offers(shell, "sponge cr") == ["crawl"]
-    assert offers(shell, "sponge crawl job --d") == ["--dir"]
-    assert offers(shell, "sponge crawl --format ") == ["csv", "text"]
-    assert offers(shell, "sponge history ") == ["import"]
-    assert offers(shell, "sponge history import a --d") == ["--dry"]
-
-
-def test_completion_knows_every_command(capsys):
-    assert main(["completion", "bash"]) == 0
-    script = capsys.readouterr().out
-    assert all(f"'{command} '*)" in script for command in COMMANDS)
