@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field
 
 from spongescrapy.errors import WriterError
-from spongescrapy.files import make_folder, remove_drafts, replacing
+from spongescrapy.files import as_file_name, make_folder, remove_drafts, replacing
 from spongescrapy.job.needs import Need
 from spongescrapy.job.schema import Options
 from spongescrapy.writers.base import WriterContext
@@ -45,7 +45,7 @@ class FilesWriter:
             raise WriterError(f"The files writer cannot make {self._folder}: {error.strerror}.") from error
 
     def store(self, url: str, media_type: str, body: bytes) -> None:
-        path = self._folder / path_for(url, media_type, schemes_differ=self._schemes_differ)
+        path = self._folder / as_file_name(str(path_for(url, media_type, schemes_differ=self._schemes_differ)))
         try:
             make_folder(path.parent)
             self._remove_drafts_once(path.parent)

@@ -30,8 +30,10 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _RANKED = "SELECT rowid, bm25(words, 5, 3, 1) AS cost FROM words WHERE words MATCH ? ORDER BY cost, rowid LIMIT ?"
+# The plus keeps the rows from being sought one by one, which would expand a prefix anew for each.
 _SHOWN = f"""
-SELECT title, headings, snippet(words, 2, '', '', '…', {SNIPPET_WORDS}) FROM words WHERE words MATCH ? AND rowid = ?
+SELECT rowid, title, headings, snippet(words, 2, '', '', '…', {SNIPPET_WORDS}) FROM words
+WHERE words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))
 """
 
 _BREAK = "\u200b"
@@ -89,9 +91,10 @@ class FullTextIndex:
             database.execute("BEGIN")
             if not _format(database) or not (expression := match_expression(query)):
                 return []
-            return [
-                _hit(database, expression, number, cost) for number, cost in _best_of_pages(database, expression, limit)
-            ]
+            costs = dict(_best_of_pages(database, expression, limit))
+            rows = database.execute(_SHOWN, (expression, json.dumps(list(costs))))
+            shown = {number: texts for number, *texts in rows}
+            return [_hit(database, number, cost, shown[number]) for number, cost in costs.items()]
 
     @contextmanager
     def _connect(self, *, create: bool) -> Iterator[sqlite3.Connection]:
@@ -174,8 +177,7 @@ def _best_of_pages(database: sqlite3.Connection, expression: str, limit: int) ->
         wanted *= 50
 
 
-def _hit(database: sqlite3.Connection, expression: str, number: int, cost: float) -> Hit:
+def _hit(database: sqlite3.Connection, number: int, cost: float, shown: list[str]) -> Hit:
     id, url, anchor = database.execute("SELECT id, url, anchor FROM records WHERE number = ?", (number,)).fetchone()
-    shown = database.execute(_SHOWN, (expression, number)).fetchone()
     title, headings, snippet = (text.replace(_BREAK, "") for text in shown)
     return Hit(url, title or None, headings.splitlines(), anchor or None, " ".join(snippet.split()), -cost, id)

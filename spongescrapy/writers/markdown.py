@@ -5,13 +5,13 @@ import os
 import re
 import sqlite3
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import orjson
 from pydantic import Field, field_validator
 
 from spongescrapy import layout
-from spongescrapy.files import make_folder, remove_drafts, replacing, sync_folder
+from spongescrapy.files import as_file_name, make_folder, remove_drafts, replacing, sync_folder
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import WriterContext, WriterOptions
 from spongescrapy.writers.files import path_for
@@ -110,9 +110,9 @@ class MarkdownWriter(DocumentWriter):
         self._paths.execute("DELETE FROM files WHERE tag = ?", (_tag(id),))
 
 
-def file_name(id: str, url: str) -> PurePosixPath:
+def file_name(id: str, url: str) -> str:
     path = path_for(url, "text/html")
-    return path.with_name(f"{path.stem.partition('~')[0]}~{_tag(id)}.md")
+    return as_file_name(str(path.with_name(f"{path.stem.partition('~')[0]}~{_tag(id)}.md")))
 
 
 def render(record: Record) -> bytes:

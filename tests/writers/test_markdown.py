@@ -6,6 +6,7 @@ import pytest
 
 from tests.writers.bench import gone, record
 from tests.writers.replicas import follow_random_edits, outlast_the_loss_of_the_store, text
+from tests.writers.test_delivery import deliver_in_a_child
 
 
 class Folder:
@@ -88,3 +89,11 @@ def test_a_store_that_would_stay_short_gets_a_warning(bench, caplog, writer):
         run.new_run()
         run.deliver(text("a"))
         assert ("only a run with --full" in caplog.text) == warns
+
+
+def test_a_name_with_an_accent_under_an_ascii_locale(bench):
+    run = bench("markdown")
+    run.log(text("caf%C3%A9", "Zoë"))
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert deliver_in_a_child(run, "run.deliver()", env=environment).stderr == ""
+    assert [path.name[:5] for path in Folder(run).files()] == ["café~"]
