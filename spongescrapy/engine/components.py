@@ -57,7 +57,6 @@ def use_frontier(settings: BaseSettings, invocation: Invocation) -> None:
         "SCHEDULER", "spongescrapy.engine.redis_scheduler.RedisScheduler" if on_redis else SCHEDULER, "cmdline"
     )
     settings["ITEM_PIPELINES_BASE"].update({"spongescrapy.pipelines.enhancers.EnhancerPipeline": 100, WRITERS: 1000})
-    extensions = ["spongescrapy.engine.stats.JobStats", "scrapy.extensions.logcount.LogCount"]
+    extensions = ["spongescrapy.engine.job_extension.JobExtension", "scrapy.extensions.logcount.LogCount"]
     extensions += [path for path, names in _OPTIONAL_EXTENSIONS.items() if any(is_given(settings, n) for n in names)]
-    extensions.append("spongescrapy.engine.job_extension.JobExtension")
     settings["EXTENSIONS_BASE"].update(dict.fromkeys(extensions, 0))

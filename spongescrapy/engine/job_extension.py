@@ -22,7 +22,7 @@ from spongescrapy.crawl.processor import PageInProgress
 from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
 from spongescrapy.engine.extension import LeasedRequest, RunExtension
 from spongescrapy.engine.internals import Download
-from spongescrapy.engine.stats import count_download
+from spongescrapy.engine.stats import JobStats
 from spongescrapy.errors import ExitCode, PageError, SpongeError
 from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.frontier.history import Record, Version
@@ -63,7 +63,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
         super().__init__(crawler, spider.invocation, spider.frontier, spider.processes)
         self._extraction = ExtractorChain(spider.job)
         self._replacements: deque[Request] = deque()
-        self._counts_downloads = crawler.settings.getbool("DOWNLOADER_STATS")
+        self._stats = JobStats.from_crawler(crawler)
         self.has_spider_middlewares = any(crawler.settings.getwithbase("SPIDER_MIDDLEWARES").values())
         crawler.signals.connect(self._close_with_reason, signals.spider_idle)
         crawler.signals.connect(self._extraction.close, signals.spider_closed)
@@ -115,7 +115,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
                 return False
             task = whole
         worker.link_filter.admit(task, worker.link_filter.refusal_for(task), force=request.dont_filter)
-        self.crawler.stats.inc_value("scheduler/enqueued")
+        self._stats.count("scheduler/enqueued")
         return True
 
     def next_request(self) -> Request | None:
@@ -128,7 +128,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
                 self._triage(LeasedPage(worker, fetch), error_in(Failure()))  # type: ignore[no-untyped-call]
                 continue
             self.leases[request] = LeasedPage(worker, fetch)
-            self.crawler.stats.inc_value("scheduler/dequeued")
+            self._stats.count("scheduler/dequeued")
             return request
         return None
 
@@ -169,12 +169,15 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
                 received: FetchedResponse | PageError | SpongeError | None = fetched_response(download)
             else:
                 received = None if isinstance(download.value, DownloadCancelledError) else error_in(download)
-            if self._counts_downloads and received is not None:
-                count_download(self.crawler.stats, request, download)
+            if received is not None:
+                self._stats.count_download(request, download)
             if self._triage(lease, received):
                 assert isinstance(received, FetchedResponse)
                 lease.page = PageInProgress(lease.fetch, received)
-                await call_spider()
+                if self.has_spider_middlewares or not _has_no_callback(request, self._spider):
+                    await call_spider()
+                else:  # An empty chain of middlewares would still cost a tenth of a small page's time.
+                    await self.gather(self._spider.parse(cast(Response, download)), request, download)
                 lease.worker.finish(await self._conclude(lease, lease.page))
             elif request.errback is not None and isinstance(download, Failure) and not lease.worker.left:
                 await call_spider()
@@ -249,14 +252,20 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
 
     async def _process_items(self, records: list[Record], response: Response | None) -> list[Record]:
         current_batch.set(batch := ItemBatch())
+        scraper = self.crawler.engine.scraper
+        # The writers' pipeline alone never drops or fails, and a signal to nobody takes longer than it does.
+        is_plain = len(scraper.itemproc.middlewares) == 1 and not has_receivers(self.crawler, signals.item_scraped)
         for record in records:
-            await self.crawler.engine.scraper.start_itemproc_async(record, response=response)
+            if is_plain:
+                await scraper.itemproc.process_item_async(record)
+            else:
+                await scraper.start_itemproc_async(record, response=response)
             if isinstance(batch.error, PageError | SpongeError):
                 raise batch.error
             if batch.error is not None:
                 raise PageError("item pipeline", f"{type(batch.error).__name__}: {batch.error}")
         if batch.items:
-            self.crawler.stats.inc_value("item_scraped_count", len(batch.items))
+            self._stats.count("item_scraped_count", len(batch.items))
         return [item if type(item) is dict else ItemAdapter(item).asdict() for item in batch.items]
 
     def cancel_downloads(self) -> None:
