@@ -7,21 +7,24 @@ from hashlib import blake2b
 import orjson
 
 from spongescrapy.crawl.fetch import FetchResult
+from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.parser import timestamp
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import PageHistory, Record
-from spongescrapy.frontier.model import Task
+from spongescrapy.frontier.model import Task, Verdict
 from spongescrapy.records import GONE, PAGE, REMOVED, record_id
 
 Pipelines = Callable[[list[Record]], Awaitable[list[Record]]]
 """Gives the records that come out at the far end. Raises `PageError`."""
 
+DOUBTED_RUNS = 3
+"""For how many runs a loss that may be an outage's is not believed."""
 _SHARED = "shared records"
 """Lasting notes: the id of a record that may move from page to page, to a digest of its fields."""
 _LOST = "lost records"
-"""Lasting notes: such an id to the URL of a page that had it. It is removed once no page has it."""
+"""Lasting notes: such an id to the URL of a page that had it, and the run. It is removed once no page has it."""
 _NOT_COMPARED = frozenset({"digest", "depth", "via"})
 
 
@@ -33,6 +36,8 @@ class Emitter:
         self._frontier = frontier
         self._run = run
         self._emit = emit
+        self._uncommitted: LruCache[str, str] = LruCache(10_000)
+        """The latest of this worker's notes in `_SHARED`, which the store may not have yet."""
 
     def own_record(self, key: str, url: str, type: str, change: str, **fields: object) -> Record:
         """A record that the crawl makes, and no extractor."""
@@ -48,9 +53,13 @@ class Emitter:
         page, change = result.page, result.change
         if page is None or change is None or self._leaves_out(result):
             return []
-        records, own_changes = page.version.records, self._own_changes(result, page)
+        records, own_changes = page.delivered.records, self._own_changes(result, page)
         if self._emit != "all":
             result.withheld = {id for id, own in own_changes.items() if own == "unchanged"}
+        elif change == "unknown":  # Another page may have given a newer copy.
+            known = self._known(page.shared_ids)
+            stale = (each for each in records if each["id"] in known and known[each["id"]] != _shared_digest(each))
+            result.withheld = {each["id"] for each in stale}
         return [
             self._complete(record, page, own_changes.get(record["id"], change))
             for record in records
@@ -62,34 +71,42 @@ class Emitter:
 
     def _own_changes(self, result: FetchResult, page: PageHistory) -> dict[str, str]:
         """The `change` of each record that is compared by itself, and does not take its page's."""
-        version, changes = page.version, {}
+        version, changes = page.delivered, {}
         if result.change in ("unchanged", "unknown"):
             return {}
         if result.replaces is not None and (self._emit == "changed_records" or page.parent is not None):
-            old = {record["id"]: record for record in result.replaces.records}
+            delivered = set(page.ids)  # An enhancer may have dropped a record, and let it through now.
+            old = {record["id"]: record for record in result.replaces.records if record["id"] in delivered}
             for record in version.records:
                 before = old.get(record["id"])
                 same = before is not None and _digest(before) == _digest(record)
                 changes[record["id"]] = "unchanged" if same else "changed" if before else "new"
         if shared := set(version.shared_ids):
-            known = self._frontier.notes(_SHARED, list(shared))
+            known = self._known(version.shared_ids)
             for record in (record for record in version.records if record["id"] in shared):
-                before, digest = known.get(record["id"]), _digest(record | {"url": None})
-                changes[record["id"]] = "unchanged" if before == digest else "changed" if before else "new"
+                noted, digest = known.get(record["id"]), _shared_digest(record)
+                changes[record["id"]] = "unchanged" if noted == digest else "changed" if noted else "new"
                 result.notes.setdefault(_SHARED, {})[record["id"]] = digest
         return changes
+
+    def _known(self, ids: list[str]) -> dict[str, str]:
+        """The digests of those shared records that the writers have."""
+        known: dict[str, str] = self._frontier.notes(_SHARED, ids) if ids else {}
+        return known | {each: digest for each in ids if (digest := self._uncommitted.get(each)) is not None}
 
     async def settle(self, result: FetchResult, records: list[Record]) -> None:
         """Takes what came out of the pipelines, and adds a tombstone for the records that the page no longer has."""
         page, change = result.page, result.change
         if page is None or change is None or self._leaves_out(result):
             return
-        result.records, shared = records, set(page.version.shared_ids)
+        result.records, shared = records, set(page.delivered.shared_ids)
         unchanged = result.withheld & shared.union(page.ids)
         kept = dict.fromkeys(str(record["id"]) for record in records if "id" in record)
         kept |= dict.fromkeys(record["id"] for record in page.version.records if record["id"] in unchanged)
         for dropped in shared.difference(kept):  # The writers never got it, so it is new if it comes through later.
             result.notes.setdefault(_SHARED, {})[dropped] = None
+        for each, digest in result.notes.get(_SHARED, {}).items():
+            self._uncommitted.put(each, digest or "")
         if lost := self._lose(result, page, [each for each in page.ids if each not in kept]):
             result.records += await self._tombstone(page.key, page.url, REMOVED, change, ids=lost)
         page.ids, page.shared_ids = list(kept), [each for each in kept if each in shared]
@@ -102,27 +119,48 @@ class Emitter:
         """Gives those that can go at once. The others may turn up on another page."""
         shared = set(page.shared_ids).intersection(ids)
         if shared:
-            result.notes.setdefault(_LOST, {}).update(dict.fromkeys(shared, page.url))
+            result.notes.setdefault(_LOST, {}).update(dict.fromkeys(shared, (page.url, self._run)))
         return [each for each in ids if each not in shared]
 
-    async def remove_lost(self) -> AsyncIterator[FetchResult]:
-        """Once every page is settled and committed, removes the shared records that no page has."""
+    async def remove_lost(self, *, finished: bool = True) -> AsyncIterator[FetchResult]:
+        """Once every page is settled and committed, removes the shared records that no page has.
+
+        They wait while they may have moved to a page that was not read.
+        """
         lost = self._frontier.notes(_LOST)
         if not lost:
             return
         moved: dict[str, None] = {}
+        holders: set[str] = set()
+        oldest, in_doubt = self._run, False
         async for rows in in_steps(self._frontier.history()):
-            for row in (row for row in rows if row.live):
-                moved |= {each: None for each in PageHistory.from_row(row).shared_ids if lost.pop(each, None)}
+            for page in (PageHistory.from_row(row) for row in rows if row.live):
+                moved |= {each: None for each in page.shared_ids if lost.pop(each, None)}
+                if page.shared_ids:
+                    holders.add(page.url)
+                    oldest, in_doubt = min(oldest, page.run), in_doubt or bool(page.doubted)
         yield FetchResult(Task("", "", ""), notes={_LOST: moved})
+        latest = self._run if finished else oldest - 1
+        if in_doubt or await self._has_unread(holders):
+            latest -= DOUBTED_RUNS
         by_url: defaultdict[str, list[str]] = defaultdict(list)
-        for each, url in lost.items():
-            by_url[url].append(each)
+        for each, (url, run) in lost.items():
+            if run <= latest:
+                by_url[url].append(each)
         for url, ids in by_url.items():
             records = await self._tombstone(f"lost {url}", url, REMOVED, "changed", ids=sorted(ids))
             yield FetchResult(
                 Task("", url, ""), records=records, notes=dict.fromkeys((_LOST, _SHARED), dict.fromkeys(ids))
             )
+
+    async def _has_unread(self, holders: set[str]) -> bool:
+        """Whether one of these pages failed, or a page that they link to failed in a way that may pass."""
+        async for visits in in_steps(self._frontier.visits((Verdict.FAILED, Verdict.ROBOTS, Verdict.TOO_LARGE))):
+            for visit in visits:
+                may_pass = visit.verdict == Verdict.FAILED and (visit.status == 429 or not 0 < visit.status < 500)
+                if visit.task.url in holders or (may_pass and visit.task.via in holders):
+                    return True
+        return False
 
     async def _tombstone(self, key: str, url: str, type: str, change: str, **fields: object) -> list[Record]:
         record = self.own_record(key, url, type, change, **fields)
@@ -138,6 +176,10 @@ class Emitter:
         if record["type"] == PAGE:
             whole["depth"], whole["via"] = page.depth, page.via
         return whole
+
+
+def _shared_digest(record: Record) -> str:
+    return _digest(record | {"url": None})
 
 
 def _digest(record: Record) -> str:

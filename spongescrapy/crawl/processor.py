@@ -8,6 +8,7 @@ from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, Fetc
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.changes import ChangeDetector
 from spongescrapy.crawl.processing.link_filter import SAME_CONTENT, LinkFilter
+from spongescrapy.crawl.processing.listings import kept_links
 from spongescrapy.crawl.processing.parser import PageParser, ParsedPage
 from spongescrapy.crawl.processing.redirects import RedirectHandler
 from spongescrapy.crawl.run.context import RunContext
@@ -17,6 +18,9 @@ from spongescrapy.frontier.model import Kind, Task, Verdict
 from spongescrapy.writers.bodies import BodyWriters
 
 logger = logging.getLogger(__name__)
+
+QUARANTINED = "quarantined"
+"""The counter of the pages that may be walls."""
 
 
 @dataclass(slots=True)
@@ -49,7 +53,9 @@ class ResponseProcessor:
         except PageError as error:
             return self._failures.fail(fetch, response, error)
         if result.outcome and (target := result.outcome.visit.target):
-            self._redirects.remember(fetch, self._run.number, response.status, target)
+            # A sitemap that is no longer found may redirect to the home page, so its list stays on record.
+            if fetch.previous is None or not fetch.previous.version.is_listing:
+                self._redirects.remember(fetch, self._run.number, response.status, target)
             was_document = fetch.previous is not None and fetch.previous.version.status not in REDIRECTS
             if was_document and response.status not in PERMANENT_REDIRECTS:
                 self._failures.keep_links(fetch)
@@ -97,6 +103,9 @@ class ResponseProcessor:
         result = page.result = self._changes.result_for(page.parsed)
         result.annotations[:0] = page.annotations
         history, response = result.page, page.response
+        self._link_filter.follow_kept(page.fetch.task, page.parsed.version)
+        if history and history.suspicion and "words" in history.suspicion:
+            self._run.buffer.count(QUARANTINED)
         has_body = history and response.status != 304 and not history.version.is_listing
         if self._bodies and history and has_body and (history.live or history.kind == Kind.ASSET):
             self._bodies.store(history.url, (history.held or history.version).media_type, response.body)
@@ -122,6 +131,7 @@ class ResponseProcessor:
             return result
         # It counts as a page, and its links are on record, but it has no records.
         version = replace(page.parsed.version, fingerprint="", records=[], content_digest="")
+        version.kept = kept_links(page.parsed, self._run.number)
         assert result.outcome is not None
         result.outcome.is_page = True
         result.media_type = version.media_type or None

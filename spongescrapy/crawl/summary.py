@@ -33,6 +33,8 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         errors.append({"kind": kind, "count": count, "example": example.get("url"), "detail": example.get("detail")})
     return {
         "run": status.run.number if status.run else None,
+        "incomplete": False,
+        "left": None,
         "pages": status.pages,
         "queued": status.queued,
         "records": counters.get("records", 0),
@@ -45,6 +47,7 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "broken_links": counters.get(BROKEN_LINK, 0),
         "unverified_links": counters.get(UNVERIFIED_LINK, 0),
         "deferred": counters.get("deferred", 0),
+        "doubted": counters.get("doubted", 0),
     }
 
 
@@ -57,7 +60,7 @@ def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, co
     code = code or state.abort_code
     if code is None:
         code = ExitCode.FAILED if outcome == "failed" else ExitCode.OBJECTED if reason else ExitCode.OK
-    return summary | {"traps": [], "reason": reason, "exit_code": int(code)}
+    return summary | {"traps": [], "dead_end": None, "reason": reason, "exit_code": int(code)}
 
 
 def _objections(job: Job, summary: Summary, guarded: dict[str, int]) -> list[str]:
@@ -99,6 +102,17 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def _incomplete(summary: Summary) -> list[str]:
+    if not summary.get("incomplete"):
+        return []
+    left = summary["left"]
+    amount = f"{count_of(left['urls'], 'URL')} of {count_of(left['hosts'], 'host')}"
+    return [
+        f"Run {summary['run']} is incomplete: {amount} could not be fetched. Run the job again to fetch what is left.",
+        *(f"  {'Left':9}{each['host']}: {count_of(each['urls'], 'URL')} ({each['reason']})" for each in left["top"]),
+    ]
+
+
 def describe(summary: Summary) -> list[str]:
     outcomes = {"limit": "reached a limit", "interrupted": "was interrupted"}
     state = outcomes.get(summary["outcome"], summary["outcome"])
@@ -108,12 +122,20 @@ def describe(summary: Summary) -> list[str]:
         size_in_words(summary["bytes"]),
     ]
     queued = f", {count_of(summary['queued'], 'URL')} queued" if summary["queued"] else ""
-    lines = [f"Run {summary['run']} {state}: {', '.join(amounts)} in {summary['seconds']:.1f} s{queued}."]
+    lines = _incomplete(summary)
+    lines += [f"Run {summary['run']} {state}: {', '.join(amounts)} in {summary['seconds']:.1f} s{queued}."]
     for label, counts in (("Changes", summary["changes"]), ("Statuses", summary["statuses"])):
         if shown := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
             lines.append(f"  {label:9}{shown}")
     if summary.get("deleted"):
         lines.append(f"  {'Deleted':9}{count_of(summary['deleted'], 'record')} of earlier runs")
+    if summary.get("doubted"):
+        lines.append(
+            f"  {'Doubted':9}{count_of(summary['doubted'], 'page')} came as a wall or blank, and stay unknown for now. "
+            "If that is how they are, run once with --set recrawl.max_gone=1."
+        )
+    if summary.get("dead_end"):
+        lines.append(f"  {'Links':9}{summary['dead_end']}")
     if summary["changes"]["new"] and not summary["records"]:
         lines.append(f"  {'Records':9}No page gave one. `sponge try` shows what the job makes of a page.")
     if summary["broken_links"] or summary["unverified_links"]:

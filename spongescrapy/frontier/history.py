@@ -1,8 +1,8 @@
 """What is remembered of a URL from run to run, and what a run's log holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict
 
 import orjson
 from isal import isal_zlib
@@ -23,6 +23,37 @@ class Capture:
     digest: str
     """Its `WARC-Payload-Digest`: `sha1:` and Base32."""
     record_id: str | None = None
+
+
+class KeptLinks(TypedDict):
+    """What a listing or sitemap led to when it was last read soundly, and no longer shows."""
+
+    links: list[str]
+    sitemaps: list[str]
+    title: str | None
+    """Of the sound version."""
+    until: int
+    """The last run that follows them."""
+
+
+class Comparison(TypedDict):
+    """The words of a quarantined version, beside a sample of the version before it."""
+
+    lost: list[str]
+    kept: list[str]
+    loss: float
+    """The share of the old version that is missing."""
+    pairs: list[int]
+    """Hashes of the new version's word pairs, to compare it with other pages."""
+
+
+class Suspicion(TypedDict, total=False):
+    """Why a changed version may be an outage."""
+
+    blank: bool
+    emptied: bool
+    """It has lost its records."""
+    words: Comparison
 
 
 @dataclass(slots=True)
@@ -57,13 +88,22 @@ class Version:
     shared_ids: list[str] = field(default_factory=list)
     """The ids among `records` that are the same on any page."""
     title: str | None = None
-    """With `kept_links`, that of the version whose links they are."""
-    sample: str = ""
-    """A few stretches of its text, to tell later whether anything of the page is left."""
-    kept_links: list[str] = field(default_factory=list)
-    """The links of the last sound version, while this one looks like a wall or is cut short."""
+    sample: str | None = None
+    """A few stretches of its text, to tell later whether anything of the page is left. The first format has none."""
+    kept: KeptLinks | None = None
+    release: str = ""
+    """The version of SpongeScrapy that read it."""
+    noindex: bool = False
+    """`skip_noindex` took its records."""
+    canonical: str | None = None
+    """With `identity.canonical`, the other page that it names."""
     replay: str | None = None
     """What a spider's own callback gave, for a 304."""
+
+    @property
+    def reading(self) -> str:
+        """The part of `fingerprint` that the job and the release decide, and no header."""
+        return self.fingerprint.partition("/")[0]
 
 
 @dataclass(slots=True)
@@ -96,10 +136,17 @@ class PageHistory:
     """Those of `ids` that other pages may have too."""
     doubted: int = 0
     """For how many runs in a row it was kept as `unknown`, though it seemed changed or gone."""
-    held_words: list[int] = field(default_factory=list)
-    """Hashes of the words of `held`, to compare it with other pages."""
+    suspicion: Suspicion | None = None
+    """Of `held`. None if that is unchanged, and only waits for the page that it names as canonical."""
+    is_duplicate: bool = False
+    """Its canonical page stands for it, so the writers have none of its records."""
     parent: str | None = None
     """For a spider of the user's own, the key of the request that led here. It is empty for a start request."""
+
+    @property
+    def delivered(self) -> Version:
+        """`version`, with the records that are meant for the writers."""
+        return replace(self.version, records=[], shared_ids=[]) if self.is_duplicate else self.version
 
     def to_row(self) -> HistoryRow:
         return HistoryRow(self.key, self.run, self.live, _pack(self))

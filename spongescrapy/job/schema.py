@@ -117,6 +117,9 @@ class Identity(Options):
     strip_params: list[str] = Field(
         default=[], description="Query parameters that tell no pages apart, besides session and tracking ones."
     )
+    canonical: bool = Field(
+        default=False, description="A page that names another live page as its canonical gives no records of its own."
+    )
 
 
 class Traps(Options):
@@ -233,6 +236,9 @@ class Job(Options):
     )
     exclude: list[Regex] = Field(
         default=[], description="Regular expressions for URLs to leave out. They win over `include`. Seeds are exempt."
+    )
+    skip_noindex: bool = Field(
+        default=False, description="A page that says `noindex` gives no records. Its links are followed."
     )
     accept: list[MediaType] = Field(
         default=[],

@@ -235,7 +235,7 @@ _HTTP = _object(
     },
 )
 JOB_RULES: dict[str, Rule] = {
-    **_harmless("name scope allowed_domains include exclude accept assets sitemaps max_depth max_pages"),
+    **_harmless("name scope allowed_domains include exclude skip_noindex accept assets sitemaps max_depth max_pages"),
     **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on"),
     "schedule": _object(Schedule, _harmless("cron timezone")),
     "start_urls": _each(_url),
@@ -245,7 +245,7 @@ JOB_RULES: dict[str, Rule] = {
     "http": _HTTP,
     "hosts": _hosts,
     "check_links": _object(schema.CheckLinks, _harmless("ignore external fragments")),
-    "identity": _object(schema.Identity, _harmless("www scheme strip_params")),
+    "identity": _object(schema.Identity, _harmless("www scheme strip_params canonical")),
     "traps": _object(
         schema.Traps, _harmless("max_repeats max_segments max_url_length same_content calendar_years max_filters crowd")
     ),

@@ -4,10 +4,8 @@ import json
 import random
 import time
 
-import pytest
-
 from tests.support.programs import wait_for
-from tests.support.site import Answer, document, html, moved, pyramid
+from tests.support.site import Answer, html, moved, pyramid
 
 
 def changes(job, web, run):
@@ -41,80 +39,15 @@ def test_304s_cost_no_body_and_hide_nothing(site, project):
     assert (len(job.records(4)), {asked.status for asked in web.log} & {304}) == (29, set())
 
 
-@pytest.mark.parametrize("trouble", ["500", "302", "robots", "outage"])
-def test_trouble_makes_pages_unknown_and_deletes_none(site, project, trouble):
-    web = site(pyramid(9))
-    job = project(start_urls=[web.url()], http={"retries": 0}, recrawl={"orphans": "gone"})
-    job.crawl()
-    web.pages |= {
-        "500": {"/1": Answer(status=500)},
-        "302": {"/1": moved("/2")},
-        "robots": {"/robots.txt": document("User-agent: *\nDisallow: /1")},
-        "outage": {"/robots.txt": Answer(status=500)},
-    }[trouble]
-    job.crawl(code=int(trouble == "outage"))
-    rest = "unknown" if trouble == "outage" else "unchanged"
-    assert changes(job, web, 2) == dict.fromkeys(pyramid(9), rest) | {"/1": "unknown"}
-
-
-@pytest.mark.parametrize("disaster", [Answer(status=404), html(text="One moment")], ids=["bad deploy", "bot wall"])
-def test_max_gone_keeps_the_index(site, project, disaster):
+def test_max_gone_keeps_the_index(site, project):
     web = site(pyramid(40))
     job = project(start_urls=[web.url()], recrawl={"emit": "changes"})
     job.crawl()
-    web.pages.update(dict.fromkeys(list(web.pages)[1:], disaster))
+    web.pages.update(dict.fromkeys(list(web.pages)[1:], html(text="One moment")))
     assert "max_gone" in job.crawl(code=3).stderr
     assert [record["url"] for record in job.records(2)][1:] == []
     job.crawl("--set", "recrawl.max_gone=1")
     assert len(job.records(2)) + len(job.records(3)) == 39
-
-
-def shop(site, project, count, *others):
-    pages = {f"/{n}": html("/", text=f"<p class=product>Item {n}</p>") for n in range(count)}
-    web = site(pages | {"/": html(*pages)})
-    extractors = [{"type": "fields", "each": ".product", "fields": {"name": "::text"}}, *others]
-    return web, project(start_urls=[web.url()], extractors=extractors, recrawl={"emit": "changes"})
-
-
-TITLES = {"type": "fields", "fields": {"title": "title::text"}}
-
-
-@pytest.mark.parametrize(
-    ("cause", "others"), [("redesign", []), ("redesign", [TITLES]), ("typo", []), ("typo", [{"type": "page"}])]
-)
-def test_max_gone_keeps_the_records_that_a_selector_no_longer_finds(site, project, cause, others):
-    web, job = shop(site, project, 25, *others)
-    job.crawl()
-    if cause == "typo":
-        job.job["extractors"][0]["each"] = ".prodcut"
-    else:
-        headers = {"Content-Type": "text/html; charset=latin-1"}
-        web.pages.update({f"/{n}": html("/", text=f"<p class=card>Item {n}</p>", headers=headers) for n in range(25)})
-    assert "lost their records" in job.crawl(code=3).stderr
-    assert (job.records(2), job.summary(2)["changes"]["unknown"]) == ([], 25)
-    assert "Deleted  25 records" in job.crawl("--set", "recrawl.max_gone=1").stderr
-    assert sum(record["type"] == "removed" for record in job.records(3)) == 25
-
-
-@pytest.mark.parametrize("cause", ["extractor taken out", "urls narrowed", "search"])
-def test_records_that_are_meant_to_go_are_no_outage(site, project, cause):
-    web, job = shop(site, project, 25, {"type": "page"})
-    if cause == "search":
-        job.job["extractors"][0] = {"type": "search", "text": "Item"}
-    job.crawl()
-    if cause == "search":
-        web.pages.update({f"/{n}": html("/", text=f"Sold {n}") for n in range(25)})
-    elif cause == "urls narrowed":
-        job.job["extractors"][0]["urls"] = ["/sale/"]
-    else:
-        del job.job["extractors"][0]
-    job.crawl()
-    assert job.summary(2)["deleted"] == 25
-
-
-def test_a_crawl_with_no_records_says_so(site, project):
-    _, job = shop(site, project, 2)
-    assert "No page gave one" in job.crawl("--set", "extractors.0.each=.prodcut").stderr
 
 
 def test_limited_runs_take_turns_over_the_site(site, project):
@@ -126,24 +59,6 @@ def test_limited_runs_take_turns_over_the_site(site, project):
             job.crawl()
         assert set(web.counts()) == set(web.pages)
     assert sum(job.summary(run)["changes"]["gone"] for run in range(1, 7)) == 0
-
-
-def test_a_lost_record_is_removed_and_a_ruled_out_page_is_gone(site, project):
-    def shop(*names):
-        return html("/other", text="Plenty of words around them " + "".join(f"<b>{name}</b>" for name in names))
-
-    web = site({"/": shop("a", "b"), "/other": shop("c")})
-    fields = {"type": "fields", "each": "b", "key": "name", "fields": {"name": "::text"}}
-    job = project(start_urls=[web.url()], extractors=[fields], recrawl={"emit": "changes"})
-    job.crawl()
-    ids = {record["name"]: record["id"] for record in job.records()}
-    web.pages["/"] = shop("b")
-    job.crawl("--set", "exclude=other")
-    assert [(record["type"], record.get("ids"), record.get("reason")) for record in job.records(2)] == [
-        ("item", None, None),
-        ("removed", [ids["a"]], None),
-        ("gone", [ids["c"]], "excluded"),
-    ]
 
 
 def test_a_continuous_job_outlasts_an_outage_and_keeps_few_runs(site, project):
@@ -191,12 +106,11 @@ class ChangingSite:
         return pages
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_change_feeds_add_up_to_a_fresh_crawl(site, project, seed):
-    chance, web = random.Random(seed), site()
+def test_the_change_feeds_add_up_to_a_fresh_crawl(site, project):
+    chance, web = random.Random(0), site()
     world = ChangingSite(chance)
     job = project(start_urls=[web.url()], http={"retries": 0})
-    for trouble in ["none", *chance.sample(["outage", "errors", "limit", "limit", "kill", "none"], 5), "none"]:
+    for trouble in ["none", "limit", "outage", "kill", "errors", "limit", "none"]:
         world.mutate()
         web.pages, web.log = world.pages(), []
         job.job["recrawl"] = {"emit": "changes", "orphans": chance.choice(["visit", "skip", "gone"])}

@@ -4,16 +4,21 @@ from dataclasses import replace
 
 from spongescrapy.crawl.fetch import FetchResult
 from spongescrapy.crawl.lru import LruCache
-from spongescrapy.crawl.processing.diff import describe_change, is_emptied
+from spongescrapy.crawl.processing.diff import describe_change, is_emptied, is_unchanged
+from spongescrapy.crawl.processing.listings import kept_links
 from spongescrapy.crawl.processing.parser import ParsedPage
-from spongescrapy.frontier.history import PageHistory, Version
+from spongescrapy.crawl.processing.words import compare, title_of
+from spongescrapy.frontier.history import PageHistory, Suspicion, Version
 from spongescrapy.frontier.model import Kind, Verdict
 from spongescrapy.job.schema import Job
 from spongescrapy.web.media import accepts
 
 
 class ChangeDetector:
-    """Gives a parsed page its new history and its `change`, or quarantines a version that looks like an outage."""
+    """Gives a parsed page its new history and its `change`, or holds a version back until the end of the run.
+
+    That is a version that looks like an outage, or one that names another page as its canonical.
+    """
 
     def __init__(self, job: Job, run: int) -> None:
         self._job = job
@@ -34,6 +39,7 @@ class ChangeDetector:
         if task.kind == Kind.PAGE and not accepts(self._job.accept, version.media_type) and not version.is_listing:
             result.outcome.visit.verdict = Verdict.NOT_ACCEPTED
             result.outcome.visit.detail = f"{version.media_type or 'its type'} is not in `accept`"
+        version.kept = kept_links(page, self._run)
         if previous is not None and previous.live and not is_page:
             return result  # Its consumers still have it. The end of the run settles that.
         url = previous.url if previous is not None and previous.live else task.url
@@ -44,31 +50,60 @@ class ChangeDetector:
             result.page.capture = previous.capture
         if is_page:
             result.outcome.is_page = True
-            self._compare(result, result.page, previous)
+            self._compare(result, result.page, page)
         return result
 
-    def _compare(self, result: FetchResult, page: PageHistory, previous: PageHistory | None) -> None:
-        if previous is None or not previous.live:
-            result.change, page.since = "new", self._run
+    def _compare(self, result: FetchResult, page: PageHistory, parsed: ParsedPage) -> None:
+        previous, new = parsed.fetch.previous, page.version
+        if previous is None or not previous.live or not previous.version.content_digest:
+            page.since = self._run
+            if new.canonical:
+                result.page = self._hold(page, PageHistory(page.key, page.url, self._run - 1))
+            else:
+                result.change = "new"
             return
-        old, new = previous.version, page.version
-        page.ids, page.shared_ids, page.since, result.replaces = previous.ids, previous.shared_ids, previous.since, old
-        if old.content_digest == new.content_digest or (old.digest == new.digest and old.records == new.records):
+        old = previous.version
+        page.ids, page.shared_ids, page.since = previous.ids, previous.shared_ids, previous.since
+        result.replaces = previous.delivered
+        same = parsed.is_unchanged = is_unchanged(old, new, same_content=parsed.is_unchanged)
+        if previous.run < self._run:
+            suspicion = None if same else self._suspicion(parsed, old)
+            if suspicion is not None or new.canonical:
+                result.page = self._hold(page, previous)
+                result.page.suspicion = suspicion if suspicion is not None or same else {}
+                return
+        page.is_duplicate = previous.is_duplicate and bool(new.canonical)
+        if same and page.is_duplicate == previous.is_duplicate:
             result.change = "unchanged"
-        elif previous.run < self._run and self._looks_like_an_outage(old, new):
-            result.page = replace(page, run=previous.run, version=old, capture=previous.capture, held=new)
-            result.page.held_in = self._run
         else:
-            result.change, result.diff = "changed", describe_change(old, new)
+            result.change, result.diff = "changed", describe_change(previous.delivered, new)
 
-    def _looks_like_an_outage(self, old: Version, new: Version) -> bool:
+    def _hold(self, page: PageHistory, previous: PageHistory) -> PageHistory:
+        held = replace(page, run=previous.run, version=previous.version, capture=previous.capture)
+        held.held, held.held_in, held.held_capture = page.version, self._run, page.capture
+        held.doubted, held.is_duplicate = previous.doubted, previous.is_duplicate
+        return held
+
+    def _suspicion(self, page: ParsedPage, old: Version) -> Suspicion | None:
+        """What speaks for an outage, if anything does."""
+        new, url = page.version, page.fetch.task.url
+        suspicion: Suspicion = {}
+        if old.digest == new.digest:
+            # The site is as it was. An edit of the job may be a slip, while an upgrade's results are meant.
+            slip = old.release == new.release and is_emptied(old, new)
+            if slip or (old.reading == new.reading and new.noindex and old.records):
+                return {"emptied": True}
+            return None
+        if is_emptied(old, new) or (new.noindex and old.records):
+            suspicion["emptied"] = True
+        if not url.startswith("file:"):
+            if page.is_blank and old.text_size:
+                suspicion["blank"] = True
+            elif comparison := compare(url, old, new, page.text):
+                suspicion["words"] = comparison
         repeated = self._changed_into.get(new.content_digest)
         self._changed_into.put(new.content_digest, True)
-        kept_links = len(set(old.links).intersection(new.links))
-        shrunk = 2 * new.text_size < old.text_size or 2 * kept_links < len(old.links)
+        kept = len(set(old.links).intersection(new.links))
+        shrunk = 2 * new.text_size < old.text_size or 2 * kept < len(old.links)
         # The first page to turn into a wall repeats no other, and the wall may be the longer of the two.
-        return bool(repeated) or shrunk or not kept_links or _title(old) != _title(new) or is_emptied(old, new)
-
-
-def _title(version: Version) -> object:
-    return next((record["title"] for record in version.records if "title" in record), None)
+        return suspicion if suspicion or repeated or shrunk or not kept or title_of(old) != new.title else None

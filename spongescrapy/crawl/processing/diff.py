@@ -7,6 +7,7 @@ from itertools import islice, zip_longest
 import orjson
 
 from spongescrapy.frontier.history import Record, Version
+from spongescrapy.records import PAGE
 
 MAX_LINES = 60
 MAX_LINE_LENGTH = 300
@@ -25,6 +26,21 @@ def describe_change(old: Version, new: Version) -> str:
         lines[-1] = "..."
     text = "\n".join(line if len(line) <= MAX_LINE_LENGTH else line[:MAX_LINE_LENGTH] + "..." for line in lines)
     return text or _NOT_IN_THE_RECORDS
+
+
+def is_unchanged(old: Version, new: Version, *, same_content: bool) -> bool:
+    """`same_content`: the extractors found what the old digest stands for, though that is of an older format."""
+    if old.noindex != new.noindex:
+        return False
+    if old.digest == new.digest and old.records == new.records:
+        return True
+    if old.reading != new.reading and _extracted(old) != _extracted(new):
+        return False  # An upgrade's cleaner text must reach the writers, even where it is only spelled otherwise.
+    return same_content or old.content_digest == new.content_digest
+
+
+def _extracted(version: Version) -> dict[str, Record]:
+    return {record["id"]: record for record in version.records if record["type"] != PAGE}
 
 
 def is_emptied(old: Version, new: Version) -> bool:

@@ -70,6 +70,7 @@ class LinkFilter:
         if version.status in REDIRECTS:
             self._follow_stored_redirect(parent, version)
             return
+        self.follow_kept(parent, version)
         if version.is_listing and not parent.url.startswith("file:"):
             self.offer_sitemaps(version.sitemaps, parent)
             self._offer_links(version.links, parent, 1, "M", None)
@@ -81,6 +82,14 @@ class LinkFilter:
         is_checked_sheet = version.media_type == CSS and parent.hops.count("E") <= MAX_CHECKED_IMPORTS
         if (parent.kind != Kind.CHECK or is_checked_sheet) and refusal is not SAME_CONTENT:
             self._offer_assets(version.assets, parent)
+
+    def follow_kept(self, parent: Task, version: Version) -> None:
+        """Offers what a listing or sitemap led to before it was walled off, emptied or cut short."""
+        if version.kept is not None:
+            is_listing = version.is_listing or is_sitemap(parent) or bool(version.kept["sitemaps"])
+            self.follow(
+                parent, Version(is_listing=is_listing, links=version.kept["links"], sitemaps=version.kept["sitemaps"])
+            )
 
     def _follow_stored_redirect(self, parent: Task, version: Version) -> None:
         for url in version.links:

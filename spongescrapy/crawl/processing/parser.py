@@ -7,7 +7,9 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from spongescrapy import __version__
 from spongescrapy.crawl.fetch import BLOCKED, Fetch, FetchedResponse, is_sitemap, status_error
+from spongescrapy.crawl.processing.words import MAX_TITLE, sample_of, text_in_records
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.frontier.history import Version
@@ -15,11 +17,12 @@ from spongescrapy.frontier.model import Flag, Kind, Task
 from spongescrapy.job.schema import Job
 from spongescrapy.web import sitemaps
 from spongescrapy.web.document import Document
+from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.media import CSS, accepts, is_html, media_type_of
 from spongescrapy.web.scope import Scope
 
 FOLDER = "inode/directory"
-_READING_VERSION = 1
+_READING_VERSION = 2
 """Raise it when links are found differently, so that stored ones are not replayed."""
 
 
@@ -65,6 +68,22 @@ class ParsedPage:
     version: Version
     document: Document | None = None
     """For the extractors. None if it gives no records, or the history has them."""
+    text: bytes = b""
+    """What a reader sees, if the body was read."""
+    is_whole: bool = False
+    """A sitemap that lists something, and was read to its end."""
+    is_unchanged: bool = False
+    """Its content is that of the history."""
+
+    @property
+    def is_blank(self) -> bool:
+        """It has no bytes, or only markup that shows nothing."""
+        version, response = self.version, self.response
+        if response.status == 304 or response.exchange.body_skipped:
+            return False
+        if is_html(version.media_type):
+            return not (self.text or version.title or version.links)
+        return not response.body or response.body.isspace()
 
 
 class PageParser:
@@ -77,6 +96,8 @@ class PageParser:
         self._fragments = bool(job.check_links and job.check_links.fragments)
         shape = repr((_READING_VERSION, extraction.fingerprint, job.accept, self._fragments))
         shape += " audited" if job.check_links else ""
+        shape += f" {job.skip_noindex} {job.identity.canonical}"
+        self._keys = UrlKeys(job.identity)
         self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
 
     def _fingerprint_for(self, task: Task) -> str:
@@ -107,7 +128,7 @@ class PageParser:
         """Raises `PageError`."""
         previous = fetch.previous
         if previous is not None and fetch.reusable and _reads_the_same(fetch, response, previous.version):
-            page = ParsedPage(fetch, response, replace(previous.version))
+            page = ParsedPage(fetch, response, replace(previous.version, kept=None))
         else:
             page = self._parse_body(fetch, response)
         _keep_validators(page.version, response)
@@ -117,6 +138,7 @@ class PageParser:
         task = fetch.task
         document = Document(task.url, response.body, response.headers, response.status)
         version = Version(status=response.status, media_type=document.media_type, digest=fetch.digest)
+        version.release = __version__
         version.fingerprint = self._fingerprint_for(task) + _header_mark(response)
         page = ParsedPage(fetch, response, version)
         if response.exchange.body_skipped and not task.url.startswith("file:"):
@@ -124,7 +146,8 @@ class PageParser:
         seed_is_sitemap = task.flags & Flag.SEED and sitemaps.is_sitemap(response.body, task.url)
         if is_sitemap(task) or seed_is_sitemap:
             version.is_listing = True
-            version.links, version.sitemaps = sitemaps.parse_sitemap(response.body, task.url)
+            sitemap = sitemaps.parse_sitemap(response.body, task.url)
+            version.links, version.sitemaps, page.is_whole = sitemap.pages, sitemap.sitemaps, sitemap.whole
         elif version.media_type == FOLDER and task.url.startswith("file:"):
             version.is_listing, version.links = True, response.body.decode().split()
         else:
@@ -137,7 +160,15 @@ class PageParser:
                 if self._job.check_links:
                     version.fragment_links = version.fragment_links + document.malformed_links
                 page.document = document if accepts(self._job.accept, version.media_type) else None
+                self._sample(page, document)
         return page
+
+    def _sample(self, page: ParsedPage, document: Document) -> None:
+        if document.is_html:
+            page.text, page.version.title = document.text_signature, document.title and document.title[:MAX_TITLE]
+        elif document.media_type.startswith("text/") or document.media_type.endswith(("json", "xml")):
+            page.text = document.body
+        page.version.sample = sample_of(page.text)
 
     async def extract(self, page: ParsedPage, notes: list[str] | None = None) -> list[str]:
         """Puts the records into the page's version, and gives the links that extractors added. Raises `PageError`."""
@@ -146,14 +177,38 @@ class PageParser:
             return []
         url = previous.url if previous and previous.live else task.url
         parsed = await self._extraction.read(
-            page.document, key=task.key, url=url, digest=version.digest, depth=task.depth, via=task.via, notes=notes
+            page.document,
+            key=task.key,
+            url=url,
+            digest=version.digest,
+            depth=task.depth,
+            via=task.via,
+            notes=notes,
+            previous_digest=previous.version.content_digest if previous else "",
         )
         version.records, version.content_digest = parsed.records, parsed.content_digest
         version.text_size, version.yields = parsed.text_size, parsed.yields
-        version.shared_ids = list(parsed.shared_ids)
-        if parsed.links:
-            version.links = list(dict.fromkeys(version.links + parsed.links))
-        return parsed.links
+        version.shared_ids, page.is_unchanged = list(parsed.shared_ids), parsed.is_unchanged
+        if not page.text and not page.document.is_html:
+            page.text = text_in_records(version)
+            version.sample = sample_of(page.text)
+        added = parsed.links + self._obey_directives(page, page.document, notes)
+        if added:
+            version.links = list(dict.fromkeys(version.links + added))
+        return added
+
+    def _obey_directives(self, page: ParsedPage, document: Document, notes: list[str] | None) -> list[str]:
+        """Applies `skip_noindex` and `identity.canonical`. Gives the canonical URL, as one more link."""
+        version, notes = page.version, [] if notes is None else notes
+        if self._job.skip_noindex and document.noindex:
+            version.noindex, version.records, version.shared_ids, version.yields = True, [], [], {}
+            notes.append("It gives no records: it says noindex, and the job has `skip_noindex`.")
+        url = document.canonical if self._job.identity.canonical else None
+        if url is None or self._keys.key(url) == page.fetch.task.key:
+            return []
+        version.canonical = url
+        notes.append(f"It names {url} as its canonical page. While that is live, a crawl may give only its records.")
+        return [url]
 
 
 def _reads_the_same(fetch: Fetch, response: FetchedResponse, old: Version) -> bool:

@@ -5,24 +5,29 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from spongescrapy.crawl.emitter import DOUBTED_RUNS
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, FetchResult
-from spongescrapy.crawl.processing.diff import describe_change, is_emptied
+from spongescrapy.crawl.processing.diff import describe_change
 from spongescrapy.crawl.processing.link_filter import LinkFilter, redirect_page, task_of
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
+from spongescrapy.crawl.run.canonicals import CanonicalResolver
 from spongescrapy.crawl.run.context import RunContext
+from spongescrapy.crawl.run.walls import WallDetector
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
-from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.history import PageHistory, Version
 from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
 from spongescrapy.web.media import accepts
 from spongescrapy.web.urls import host_of, origin_of
 
 MIN_GUARDED = 20
+DOUBTED = "doubted"
+"""The counter of the pages that were kept as `unknown` for being a wall or blank."""
 
 
 class PageOutcome(NamedTuple):
     change: str
-    """`gone`, `unknown`, or `held` for a reading that looked like an outage."""
+    """`gone`, `unknown`, `wall` for a wall or a blank page, or `held` for another version that was held back."""
     reason: str = ""
     status: int | None = None
     moved_to: str | None = None
@@ -43,10 +48,14 @@ async def unvisited(run: RunContext) -> AsyncIterator[tuple[PageHistory, Visit |
 class DeletionDetector:
     """Settles each such page as `gone`, `unknown` or `changed`, and guards against a loss that is too large."""
 
-    def __init__(self, run: RunContext, link_filter: LinkFilter, outcome: str, *, whole: bool) -> None:
+    def __init__(
+        self, run: RunContext, link_filter: LinkFilter, walls: WallDetector, outcome: str, *, whole: bool
+    ) -> None:
         """`whole`: no seed led elsewhere and no URL was passed over, so what was not reached is not linked."""
         self._run = run
         self._link_filter = link_filter
+        self._walls = walls
+        self._canonicals = CanonicalResolver(run, link_filter.keys, self._is_going)
         self._recrawl = run.job.recrawl
         self._failed = outcome == "failed"
         self._whole = whole and outcome == "finished"
@@ -71,13 +80,12 @@ class DeletionDetector:
         alike: Counter[tuple[str, str]] = Counter()
         async for page, visit in unvisited(self._run):
             outcome = self._outcome(page, visit)
-            if outcome and outcome.change == "gone":
+            if outcome is None or outcome.change == "unknown":
+                continue
+            if outcome.change != "held" or (page.suspicion and page.suspicion.get("emptied")):
                 going[host_of(page.url)] += 1
-            elif outcome and page.held and outcome.change == "held":
-                if is_emptied(page.version, page.held):
-                    going[host_of(page.url)] += 1
-                else:
-                    alike[host_of(page.url), page.held.content_digest] += 1
+            elif page.held and page.suspicion is not None and page.held.digest != page.version.digest:
+                alike[host_of(page.url), page.held.content_digest] += 1
         most_alike: Counter[str] = Counter()
         for (host, _), count in alike.items():
             most_alike[host] = max(most_alike[host], count if count > 1 else 0)
@@ -95,21 +103,38 @@ class DeletionDetector:
         return live
 
     async def settle(self, guarded: dict[str, int]) -> None:
+        await self._canonicals.prepare()
         async for page, visit in unvisited(self._run):
             outcome = self._outcome(page, visit)
             if outcome is None:
                 continue
-            if self._failed or host_of(page.url) in guarded:
+            is_in_doubt = outcome.change != "held" or page.suspicion is not None
+            if is_in_doubt and (self._failed or host_of(page.url) in guarded):
                 outcome = PageOutcome("unknown")
+            elif outcome.change == "wall":
+                outcome = self._doubt(page)
             result = await (
                 self._emit_tombstone(page, outcome) if outcome.change == "gone" else self._keep(page, visit, outcome)
             )
             self._run.buffer.add(result)
 
+    def _doubt(self, page: PageHistory) -> PageOutcome:
+        """Too few pages for the guard. What they still show after some runs is believed."""
+        if page.doubted >= DOUBTED_RUNS or self._recrawl.max_gone == 1:
+            return PageOutcome("held")
+        page.doubted += 1
+        self._run.buffer.count(DOUBTED)
+        return PageOutcome("unknown")
+
+    def _is_going(self, page: PageHistory, visit: Visit | None) -> bool:
+        outcome = self._outcome(page, visit)
+        return outcome is not None and outcome.change == "gone"
+
     def _outcome(self, page: PageHistory, visit: Visit | None) -> PageOutcome | None:
         """None leaves the page as it is."""
         if page.held is not None and page.held_in == self._run.number:
-            return PageOutcome("held")
+            is_blank = page.suspicion and page.suspicion.get("blank")
+            return PageOutcome("wall" if is_blank or self._walls.is_wall(page) else "held")
         if visit is None or is_orphan(visit):
             return self._outcome_of_orphan(page)
         if visit.verdict in (Verdict.QUEUED, Verdict.MARKED_DONE, Verdict.DROPPED):
@@ -159,16 +184,32 @@ class DeletionDetector:
         return result
 
     async def _keep(self, page: PageHistory, visit: Visit | None, outcome: PageOutcome) -> FetchResult:
-        settled = replace(page, run=self._run.number, held=None, held_in=0, held_capture=None)
+        settled = replace(page, run=self._run.number, held=None, held_in=0, held_capture=None, suspicion=None)
         if visit is not None and not is_orphan(visit):
             settled.depth, settled.hops, settled.via = visit.task.depth, visit.task.hops, visit.task.via
-        result = FetchResult(task_of(page), page=settled, replaces=page.version, change="unknown")
+        is_new = not page.version.content_digest
+        if is_new:  # It was held back for its canonical link, and no writer knows of it.
+            settled.live = False
+        result = FetchResult(task_of(page), page=replace(settled), replaces=page.delivered, change="unknown")
+        assert result.page is not None
         if outcome.change == "held" and page.held is not None:
-            result.page = replace(settled, version=page.held, capture=page.held_capture)
-            result.change, result.diff = "changed", describe_change(page.version, page.held)
+            result.page = replace(settled, live=True, version=page.held, capture=page.held_capture, doubted=0)
+            result.change = "new" if is_new else "unchanged" if _is_same(page, page.held) else "changed"
+        elif is_new:
+            return FetchResult(task_of(page), page=settled)
+        result.page.is_duplicate = self._canonicals.is_duplicate(result.page)
+        if result.page.is_duplicate != page.is_duplicate and not is_new:
+            result.change = "changed"
+        if result.change == "changed":
+            result.diff = describe_change(page.delivered, result.page.delivered)
         try:
             await self._run.emitter.emit(result)
         except PageError as error:
             self._run.buffer.count_error(page.url, error)
-            return FetchResult(task_of(page), page=settled, change="unknown")
+            return FetchResult(task_of(page), page=settled, change=None if is_new else "unknown")
         return result
+
+
+def _is_same(page: PageHistory, held: Version) -> bool:
+    """In a run of the first format, which is carried on, only changed versions were held back."""
+    return page.suspicion is None and held.sample is not None

@@ -5,16 +5,22 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from spongescrapy.crawl.fetch import FetchResult
+from spongescrapy.crawl.politeness import robots_cache
 from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.processing.link_filter import SAME_CONTENT, LinkFilter, task_of
+from spongescrapy.crawl.processing.listings import KEPT_RUNS
+from spongescrapy.crawl.processor import QUARANTINED
+from spongescrapy.crawl.run import shortfalls
 from spongescrapy.crawl.run.audit import LinkAudit
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import DeletionDetector, is_orphan, unvisited
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.run.walls import WallDetector
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.frontier.history import PageHistory
-from spongescrapy.frontier.model import REQUEST_KEY, Kind, LeaseResponse, Task, Verdict
-from spongescrapy.web.urls import host_of
+from spongescrapy.frontier.model import REQUEST_KEY, SITEMAP_KEY, Kind, LeaseResponse, Task, Verdict, Visit
+from spongescrapy.web.urls import host_of, origin_of
 
 _RULED_OUT = (Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP)
 
@@ -26,7 +32,9 @@ class RunFinalizer:
         self._run = run
         self._link_filter = link_filter
         self._frontier = run.frontier
-        self._orphans_queued = False
+        self._walls = WallDetector(run)
+        self._clustered = 0
+        self._fed_queued = self._orphans_queued = False
 
     async def queue_more(self, offer: LeaseResponse) -> bool:
         """Whether it may have found more to fetch."""
@@ -37,10 +45,66 @@ class RunFinalizer:
             self._run.buffer.commit()
             RunState(relinked=rules).save(self._frontier, token=self._run.token)
             return True
-        if self._run.job.recrawl.orphans == "visit" and not self._orphans_queued:
+        if not self._fed_queued:
+            self._fed_queued = True
+            for task in (fed := shortfalls.fed_urls_left(self._run)):
+                self._link_filter.admit(task, self._link_filter.refusal_for(task))
+            if fed:
+                return True
+        orphans = self._run.job.recrawl.orphans
+        if orphans == "visit" and not self._orphans_queued:
             self._orphans_queued = True
-            return await self._queue_orphans()
-        return False
+            if await self._queue_orphans():
+                return True
+        if (quarantined := offer.counters.get(QUARANTINED, 0)) != self._clustered:
+            self._clustered = quarantined
+            await self._walls.detect()
+            if orphans != "visit" and await self._look_behind_walls():
+                return True
+        return orphans == "gone" and self._run.number > 1 and await self._recall_sitemaps()
+
+    async def _look_behind_walls(self) -> bool:
+        """Follows the links that the walled pages had."""
+        found = False
+        async for page, visit in unvisited(self._run):
+            if visit is not None and self._walls.is_wall(page):
+                self._link_filter.follow(visit.task, page.version)
+                found = True
+        return found
+
+    async def _recall_sitemaps(self) -> bool:
+        """Follows the stored lists of the sitemaps that this run has not read, for some runs."""
+        number, found = self._run.number, False
+        async for rows in in_steps(self._frontier.history()):
+            for page in (PageHistory.from_row(row) for row in rows if not row.live and 0 < row.run < number):
+                if not (page.version.is_listing or page.key.startswith(SITEMAP_KEY)) or page.doubted >= KEPT_RUNS:
+                    continue
+                if not page.url.startswith("file:") and self._is_missed(page):
+                    task = replace(task_of(page), kind=Kind.SITEMAP)
+                    self._link_filter.follow(task, page.version)
+                    self._run.buffer.add(FetchResult(task, page=replace(page, run=number, doubted=page.doubted + 1)))
+                    found = True
+        return found
+
+    def _is_missed(self, sitemap: PageHistory) -> bool:
+        """It failed, or robots.txt no longer names it. One that a sound index has dropped is not missed."""
+        if (visit := self._visit(sitemap.key)) is None:
+            is_named_by_robots = sitemap.key.startswith(SITEMAP_KEY) and sitemap.hops == "M" and not sitemap.depth
+            origin = origin_of(sitemap.via or sitemap.url)
+            return (
+                is_named_by_robots
+                and self._run.job.reads_sitemaps
+                and bool(self._frontier.notes(robots_cache.NAMESPACE, [origin]))
+            )
+        if visit.verdict == Verdict.REDIRECTED and visit.target:
+            key = self._link_filter.target_of(visit.task, visit.target).key
+            row = self._frontier.recall([key]).get(key)
+            moved = PageHistory.from_row(row).version if row and row.run == self._run.number else None
+            return moved is None or not (moved.is_listing and (moved.links or moved.sitemaps))
+        return visit.verdict in (Verdict.FAILED, Verdict.ROBOTS, Verdict.TOO_LARGE)
+
+    def _visit(self, key: str) -> Visit | None:
+        return self._frontier.lookup([key]).get(key)
 
     async def _offer_refused_links(self) -> None:
         """The scope has grown, or the job was edited, since some were refused."""
@@ -82,22 +146,23 @@ class RunFinalizer:
         """Gives the run's outcome, and the reason for a failure."""
         run, state = self._run, RunState.of(offer.run)
         outcome, reason = self._outcome(offer)
+        await shortfalls.keep_fed_urls(run)
         if state.abort:
             return outcome, reason
+        guarded = state.guarded
         if next(self._frontier.history(live_before=run.number), None):
             passed_over = next(self._frontier.visits((Verdict.MARKED_DONE, Verdict.DROPPED)), None)
-            detector = DeletionDetector(
-                run, self._link_filter, outcome, whole=not passed_over and not offer.counters.get("seeds:moved")
-            )
+            whole = not passed_over and not offer.counters.get("seeds:moved")
+            detector = DeletionDetector(run, self._link_filter, self._walls, outcome, whole=whole)
             await detector.find_outages()
-            if (guarded := state.guarded) is None:
+            if guarded is None:
                 guarded = {} if outcome == "failed" else await detector.guarded_hosts()
                 RunState(guarded=guarded).save(self._frontier, token=run.token)
             await detector.settle(guarded)
             run.buffer.commit()
-        if outcome == "finished":
+        if outcome != "failed" and not guarded:
             run.buffer.commit()
-            async for result in run.emitter.remove_lost():
+            async for result in run.emitter.remove_lost(finished=outcome == "finished"):
                 run.buffer.add(result)
         if run.job.check_links and outcome != "failed":
             await LinkAudit(run).report(finished=outcome == "finished")
@@ -125,7 +190,11 @@ class RunFinalizer:
         return None
 
     async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
-        return {"traps": await self._traps(offer)}
+        findings: dict[str, Any] = {"traps": await self._traps(offer)} | await shortfalls.left_urls(self._run)
+        status, seeds = self._frontier.status(), offer.counters.get("seeds:fetched", 0)
+        if seeds and status.pages <= seeds and not status.queued and self._run.job.max_depth != 0:
+            findings["dead_end"] = await shortfalls.dead_end(self._run)
+        return findings
 
     async def _traps(self, offer: LeaseResponse) -> list[dict[str, Any]]:
         counts: Counter[str] = Counter()

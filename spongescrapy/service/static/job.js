@@ -10,7 +10,7 @@ import { troubleText, watchJob } from "./live.js";
 import { errorCount, figures, overview } from "./overview.js";
 import { paceTracker } from "./pace.js";
 import { tablePanels } from "./panels.js";
-import { badge, card, empty, link, loading, notice, stateBadge } from "./parts.js";
+import { badge, card, empty, incompleteNotice, link, loading, notice, stateBadge } from "./parts.js";
 import { runPicker } from "./runs.js";
 import { tabs } from "./tabs.js";
 import { whyBox } from "./why.js";
@@ -28,6 +28,7 @@ function titleOf(job, summary) {
     h(
       "div.title",
       h("h1", job.name),
+      summary?.incomplete && badge("incomplete"),
       h("span", { role: "status" }, stateBadge(job.state)),
       summary?.outcome === "limit" && badge("limit"),
     ),
@@ -92,7 +93,13 @@ export function jobPage(id, query, signal) {
     document.title = `${job.name} (${job.state}) · SpongeScrapy`;
     controls.update(job);
     patch(title, titleOf(job, summary));
-    patch(messages, trouble && notice("bad", troubleText(trouble)), reason && notice(failed ? "bad" : "warn", reason));
+    patch(
+      messages,
+      trouble && notice("bad", troubleText(trouble)),
+      incompleteNotice(summary),
+      summary?.dead_end && notice("warn", summary.dead_end),
+      reason && notice(failed ? "bad" : "warn", reason),
+    );
     patch(numbers, summary && figures(summary, pace.points()));
     patch(glance, summary ? overview(summary, pace.points()) : h("div.card", beforeFirstRun(job)));
     views.setCounts(summary ? { ...tabCounts(summary, errorCount(summary)), queue: job.status.queued } : {});

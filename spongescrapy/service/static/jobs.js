@@ -5,7 +5,7 @@ import { h, patch } from "./dom.js";
 import { count, moment, shorten } from "./format.js";
 import { repeat, troubleText } from "./live.js";
 import { errorCount } from "./overview.js";
-import { loading, notice, stateBadge } from "./parts.js";
+import { badge, loading, notice, stateBadge } from "./parts.js";
 import { grid, PAGE_SIZE } from "./table.js";
 
 const figure = (heading, read) => [heading, (job) => job.status && count(read(job.status)), "number"];
@@ -17,7 +17,7 @@ function jobList(jobs) {
   ];
   const columns = [
     ["Job", name],
-    ["State", (job) => stateBadge(job.state), "narrow"],
+    ["State", (job) => [job.status?.incomplete && badge("incomplete"), stateBadge(job.state)], "narrow"],
     figure("Pages", (status) => status.pages),
     figure("Queued", (status) => status.queued),
     figure("Errors", errorCount),

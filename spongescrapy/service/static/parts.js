@@ -1,12 +1,12 @@
 // Small pieces that every page uses.
 
 import { h } from "./dom.js";
-import { shorten } from "./format.js";
+import { countOf, shorten } from "./format.js";
 
 const TONES = {
   good: ["finished", "fetched", "follow", "new"],
   busy: ["running", "changed", "redirected"],
-  warn: ["paused", "limit", "unknown", "unverified", "robots", "trap", "too_large"],
+  warn: ["paused", "limit", "incomplete", "unknown", "unverified", "robots", "trap", "too_large"],
   bad: ["failed", "gone", "broken"],
 };
 const BADGE_WORDS = { limit: "reached a limit", robots: "robots.txt" };
@@ -27,6 +27,15 @@ export function stateBadge(state) {
   const element = badge(state);
   element.classList.add(state === "running" ? "pulsing" : "dotted");
   return element;
+}
+
+/** For a run that gave up hosts with URLs unfetched. Nothing for any other. */
+export function incompleteNotice(summary) {
+  if (!summary?.incomplete) return null;
+  const { urls, hosts, top } = summary.left;
+  const amount = `${countOf(urls, "URL")} of ${countOf(hosts, "host")}`;
+  const cause = `${top[0].host}: ${top[0].reason}`;
+  return notice("warn", `This run is incomplete: ${amount} could not be fetched (${cause}). Run the job again.`);
 }
 
 /** Only http and https become links. Any other URL is shown as text. */

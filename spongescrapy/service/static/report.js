@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { count, moment } from "./format.js";
 import { LAYOUTS, tabCounts } from "./layouts.js";
 import { errorCount, figures, overview } from "./overview.js";
-import { link, notice, stateBadge } from "./parts.js";
+import { incompleteNotice, link, notice, stateBadge } from "./parts.js";
 import { pagedTable, readerOf } from "./table.js";
 import { tabs } from "./tabs.js";
 
@@ -45,6 +45,8 @@ function showReport({ name, start_urls, summary, points, tables, written_at, ver
         ),
       ),
     ),
+    incompleteNotice(summary),
+    summary.dead_end && notice("warn", summary.dead_end),
     summary.reason && notice(summary.outcome === "failed" ? "bad" : "warn", summary.reason),
     figures(summary),
     views.element,
