@@ -35,6 +35,9 @@ floors: .venv-uv/.installed .venv-replay/.installed
 
 bench: .venv/.installed .venv-bench/.installed .venv-release/.installed
 	$(BIN)/python benchmarks/crawling.py $(ARGS)
+ifndef ARGS
+	$(BIN)/python benchmarks/main_content.py speed --peers .venv-bench/bin/python
+endif
 
 reference: .venv/.installed
 	$(BIN)/python -m spongescrapy.job.reference > docs/reference.md
@@ -64,7 +67,7 @@ clean:
 
 .venv-bench/.installed:
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python $(INSTALL) 'crawlee[parsel]'
+	.venv-bench/bin/python $(INSTALL) 'crawlee[parsel]' trafilatura
 	touch $@
 
 RELEASE := 6359bda

@@ -1,10 +1,11 @@
 """Scores the `text` extractor's main content on labelled pages, and times its Markdown, beside other extractors.
 
     python benchmarks/main_content.py score FOLDER [--held-out] [--peers PYTHON]
-    python benchmarks/main_content.py speed FOLDER [--peers PYTHON]
+    python benchmarks/main_content.py speed [FOLDER] [--peers PYTHON]
 
 For `score`, the folder has *.jsonl or *.jsonl.xz files, whose lines have `url`, `kind`, `html` and `main_content`.
-For `speed`, it has HTML files. PYTHON has trafilatura, and for `score` rs-trafilatura and resiliparse.
+For `speed`, it has HTML files, and the default is the docs site.
+PYTHON has trafilatura, and for `score` rs-trafilatura and resiliparse.
 """
 
 import argparse
@@ -19,6 +20,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean
 from urllib.parse import urlsplit
+
+from servers import DOCS
 
 from spongescrapy.extractors.conversion.html import conversion_of
 from spongescrapy.web.document import Document
@@ -116,9 +119,11 @@ def print_scores(options):
 
 
 def print_speed(options):
-    seconds, paths = Counter(), sorted(options.folder.rglob("*.html"))
-    if not paths:
-        raise SystemExit(f"{options.folder} has no HTML files.")
+    seconds, paths = Counter(), []
+    for folder in [options.folder] if options.folder else map(Path, DOCS.values()):
+        if not (found := sorted(folder.rglob("*.html"))):
+            raise SystemExit(f"{folder} has no HTML files.")
+        paths += found
     with peers(options.peers, ["trafilatura"], "--markdown") as others:
         for path in paths:
             html = path.read_text(encoding="utf-8", errors="replace")
@@ -132,8 +137,10 @@ def print_speed(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=["score", "speed"])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--held-out", action="store_true", help="only the sites that the model was not trained on")
     parser.add_argument("--peers", metavar="PYTHON")
     options = parser.parse_args()
+    if options.measure == "score" and options.folder is None:
+        parser.error("score needs the folder of labelled pages")
     (print_scores if options.measure == "score" else print_speed)(options)

@@ -6,6 +6,7 @@ import docx
 import pytest
 
 from spongescrapy.extractors.conversion.blocks import without_links
+from tests.extractors.documents import pdf
 
 WORDS = ["tide", "harbour", "rope", "berth", "anchor", "a", "of", "lighthouse", "mooring", "swell"]
 
@@ -114,6 +115,16 @@ def test_a_word_file_is_cut_at_its_headings(reader, format, text):
 def test_a_word_file_s_links_can_be_left_out():
     markdown = "[a `]` b](http://h.example/\\(1\\)) `[c](d)` \\[e](f) ![g](http://h.example/)"
     assert without_links(markdown) == "a `]` b `[c](d)` \\[e](f) g"
+
+
+def test_a_pdf_is_cut_between_its_paragraphs(reader):
+    chunks = reader({"type": "chunks", "max_chars": 30}).fields(
+        pdf("All boats must report.", "Fees are due."), "application/pdf"
+    )
+    assert [(chunk["text"], chunk["headings"]) for chunk in chunks] == [
+        ("All boats must report.", []),
+        ("Fees are due.", []),
+    ]
 
 
 def test_markdown_and_plain_files(reader):

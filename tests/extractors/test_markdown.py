@@ -23,6 +23,7 @@ def convert(body, markdown=True, main=True, **options):
         ("a<br>b<br><br>c <b> d </b>e <i></i>2<sup>32</sup>", "a  \nb\n\nc **d** e 2^32"),
         ("<ul><li>a<ol start=9><li>b<li>c<p>d</ol><li>e</ul>", "- a\n\n  9. b\n  10. c\n\n      d\n- e"),
         ("<ul><li>a</li><ul><li>b</ul></ul><ul>bare</ul>", "- a\n  - b\n\nbare"),
+        ("<ol reversed><li>a<li>b</ol><p>c<ol><li>d<li value=7>e<li>f", "2. a\n1. b\n\nc\n\n1. d\n7. e\n8. f"),
         ("<ol><li><pre>a\n\n b</pre></ol>", "1. ```\n   a\n\n    b\n   ```"),
         ("<pre><code class=language-sh>a ``` b\n</code></pre>", "````sh\na ``` b\n````"),
         ("<div class=highlight-c><pre><span class=linenos>1</span>a<br> b<button>Copy</button>", "```c\na\n b\n```"),

@@ -83,6 +83,10 @@ def test_tex_cannot_become_markup():
             "<div class='admonition warning'><p class=admonition-title>Deep</p><p>Swim.</div>",
             "> **Warning: Deep**\n>\n> Swim.",
         ),
+        (
+            "<div class=tip><h3 class=title>Tip</h3><p>Row.</div><div class=note>Plain</div>",
+            "> **Tip**\n>\n> Row.\n\nPlain",
+        ),
         ("<div class='admonition note'><p class=admonition-title>Hinweis</p>Ja.</div>", "> **Hinweis**\n>\n> Ja."),
         (
             "<ul><li><label><input type=checkbox disabled checked></label> a<li><input type=checkbox>b",

@@ -47,10 +47,12 @@ class Boilerplate:
         is_header = (tag == "header" or role == "banner" or _HEADER.search(names)) and not self._in_content(node)
         if not (is_header or self._looks_like_boilerplate(node, role, names)):
             return None
+        if _size(node) <= _LONG and node.css_first(":is(main, [role=main], h1)") is None:
+            return []
         prose = prose_in(node)
         if node.css_first("main, [role=main]") is not None or (prose > _LONG and 2 * prose > self._all_prose):
             return None  # It wraps the page, by design or for want of an end tag.
-        if len(self._titles) == 1 and (is_header or tag != "nav") and node.css_first("h1") is not None:
+        if (is_header or tag != "nav") and node.css_first("h1") is not None and len(self._titles) == 1:
             if is_header:
                 return [part for part in node.css("h1, p") if part.tag == "h1" or not _is_mostly_links(part)]
             return None
@@ -75,7 +77,7 @@ class Boilerplate:
             is_note = "note" in f"{role} {names}"
             return not is_note and (not self._in_content(node) or _is_mostly_links(node))
         if _ALWAYS.search(names):
-            return prose_in(node) < 4 * _LONG
+            return _size(node) < 4 * _LONG or prose_in(node) < 4 * _LONG
         if (name := _IF_LINKS.search(names)) is None:
             return False
         # A restaurant's menu and a book's sidebar have these names too, but few links.

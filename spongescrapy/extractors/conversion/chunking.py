@@ -8,7 +8,6 @@ only nearby.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -25,12 +24,11 @@ _PUNCTUATION = re.compile(r"[.,;:!?](?!\S)|[(){}=|\n。，、！？]")
 _OPENING_WORDS = 8
 
 
-@dataclass
-class _Section:
+class _Section(NamedTuple):
     headings: list[str]
-    anchor: str | None = None
-    heading: Landmark | None = None
-    blocks: list[str] = field(default_factory=list)
+    anchor: str | None
+    heading: Landmark | None
+    blocks: list[str]
 
 
 class _Piece(NamedTuple):
@@ -62,7 +60,7 @@ def chunks_of(blocks: list[str], max_chars: int) -> list[dict[str, Any]]:
 def _sections(blocks: list[str]) -> Iterator[_Section]:
     """A heading with only subsections under it gives none: it stands in their `headings`."""
     path: list[Landmark] = []
-    section = _Section([])
+    section = _Section([], None, None, [])
     for block in blocks:
         if not (isinstance(block, Landmark) and block.level):
             section.blocks.append(block)
@@ -71,7 +69,7 @@ def _sections(blocks: list[str]) -> Iterator[_Section]:
             yield section
         path = [*(outer for outer in path if outer.level < block.level), block]
         anchor = next((each.anchor for each in reversed(path) if each.anchor), block.outer_anchor)
-        section = _Section([each.words for each in path], anchor, block)
+        section = _Section([each.words for each in path], anchor, block, [])
     if section.blocks or section.heading:
         yield section
 

@@ -1,6 +1,8 @@
 """CommonMark with pipe tables."""
 
 import re
+from collections.abc import Iterator
+from itertools import repeat
 from typing import ClassVar
 
 from selectolax.lexbor import LexborNode
@@ -228,13 +230,11 @@ class MarkdownWalker(TextWalker):
         return code_span(" ".join(code.split())) if self._in_one_line else fenced(code, node)
 
     def _list_block(self, node: LexborNode, items: list[list[str]]) -> str:
-        is_ordered = node.tag == "ol"
-        start = (node.attrs.get("start") or "").strip() if is_ordered else ""
-        first = int(start) if start.isascii() and start.isdigit() and len(start) < 8 else 1
+        markers = (f"{number}. " for number in _numbers(node, len(items))) if node.tag == "ol" else repeat("- ")
         lines = []
-        for number, blocks in enumerate(items, first):
+        for marker, blocks in zip(markers, items, strict=False):
             if blocks:
-                marker, text = f"{number}. " if is_ordered else "- ", blocks[0]
+                text = blocks[0]
                 if len(blocks) > 1:
                     text += "".join(("\n" if each.startswith(_STARTS_A_LIST) else "\n\n") + each for each in blocks[1:])
                 if "\n" in text:
@@ -253,6 +253,21 @@ class MarkdownWalker(TextWalker):
         (["blockquote"], _quote),
         (["img"], _image),
     )
+
+
+def _numbers(ol: LexborNode, count: int) -> Iterator[int]:
+    step = -1 if "reversed" in ol.attributes else 1
+    number = _number(ol.attributes.get("start"), 1 if step > 0 else count)
+    values = [child.attributes.get("value") for child in ol.iter() if child.tag == "li"]
+    for value in values if len(values) == count else [None] * count:
+        number = _number(value, number)
+        yield number
+        number += step
+
+
+def _number(text: str | None, default: int) -> int:
+    text = (text or "").strip()
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 8 else default
 
 
 def _can_be_emphasized(words: str, before: str, node: LexborNode | None) -> bool:

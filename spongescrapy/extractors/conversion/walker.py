@@ -235,7 +235,8 @@ class TextWalker:
         return self._rows_as_lines(node)
 
     def _admonition(self, node: LexborNode) -> bool:
-        title = widgets.admonition_title(node)
+        if not widgets.is_admonition(node, title := widgets.admonition_title(node)):
+            return False
         outer, self._blocks = self._blocks, []
         self._add_label(widgets.with_severity(words_of(title) if title is not None else "", node))
         label, self._blocks = self._blocks, outer
@@ -285,7 +286,8 @@ class TextWalker:
         return self._add_block(block)
 
     def _term(self, node: LexborNode) -> bool:
-        self._end_block()
+        if self._parts:
+            self._end_block()
         start = len(self._blocks)
         self._add_term(node)
         if self._landmarks and node.id and len(self._blocks) > start:
@@ -381,7 +383,8 @@ class TextWalker:
         return True
 
     def _preformatted(self, node: LexborNode) -> bool:
-        self._end_block()
+        if self._parts:
+            self._end_block()
         code = code_of(node)
         return self._add_block(code and self._code_block(code, node))
 

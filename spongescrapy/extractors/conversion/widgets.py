@@ -12,6 +12,7 @@ ADMONITION, CODE, GRID, ROWS, SIGNATURE, TABS, TITLE, TOOLTIP = range(1, 9)
 _KINDS = {
     **dict.fromkeys(("admonition", "theme-admonition", "markdown-alert", "custom-block", "warning"), ADMONITION),
     **dict.fromkeys(("admonitionblock", "callout", "notecard", "starlight-aside"), ADMONITION),
+    **dict.fromkeys(("note", "tip", "caution", "important"), ADMONITION),
     **dict.fromkeys(("tabbed-labels", "tabs"), TABS),
     # Javadoc
     **dict.fromkeys(("member-signature", "type-signature"), SIGNATURE),
@@ -23,6 +24,7 @@ _KINDS = {
     "headertitle": TITLE,
     "ttc": TOOLTIP,
 }
+_TITLE_TAGS = ("p", "div", "h3", "h4", "h5", "h6")
 _TITLE = re.compile(r"title|heading|header", re.IGNORECASE)
 _SEVERITY = re.compile(r"(?<![a-z])(?:warning|caution|danger|important|error|tip|note)(?![a-z])")
 _TICK = re.compile(r"(?<![a-z])(?:(check|checkmark|tick|yes)|times|xmark|cross|close|no)(?![a-z])")
@@ -76,9 +78,16 @@ def _following(node: LexborNode, most: int) -> list[LexborNode]:
 
 def admonition_title(node: LexborNode) -> LexborNode | None:
     first = next(node.iter(), None)
-    if first is None or first.tag not in ("p", "div") or not _TITLE.search(first.attributes.get("class") or ""):
+    if first is None or first.tag not in _TITLE_TAGS or not _TITLE.search(first.attributes.get("class") or ""):
         return None
     return first if len(first.text(strip=True)) < _MAX_TITLE else None
+
+
+def is_admonition(node: LexborNode, title: LexborNode | None) -> bool:
+    """A bare `note` may be anything, and a box with a heading that is not its title is a section."""
+    if title is not None:
+        return title.css_first("a[href]") is None
+    return node.attributes.get("class") != "note" and node.css_first(":is(h1, h2, h3)") is None and node.tag != "td"
 
 
 def with_severity(title: str, node: LexborNode) -> str:
