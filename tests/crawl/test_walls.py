@@ -71,10 +71,18 @@ def test_a_wall_replaces_no_page(crawl, kind, wall):
     assert job.run(code=3) == dict.fromkeys(pages, "unknown") | {"/": "unchanged"}
 
 
-def test_a_paywall_that_keeps_each_title_is_a_wall(crawl):
-    job = crawl(site_of("articles", 21))
+@pytest.mark.parametrize("frame", [framed, lambda text, title: html(title=title, text=text)], ids=["framed", "bare"])
+def test_a_paywall_that_keeps_each_title_is_a_wall(crawl, frame):
+    # Titles and addresses are made of words that the frame has too.
+    titles = [f"{' '.join(chance.sample(MENU.split(), 6))} {prose(9)}" for _ in range(21)]
+
+    def site(text):
+        pages = {f"/{title.replace(' ', '-')}": frame(f"<h1>{title}</h1>{text()}", title=title) for title in titles}
+        return pages | {"/": html(*pages)}
+
+    job = crawl(site(lambda: prose(60)))
     job.run()
-    job.pages |= {f"/p/{n}": html("/", title=prose(3, n), text="Subscribe to read on.") for n in range(21)}
+    job.pages = site(lambda: "Subscribe today to read the rest of this story.")
     assert job.run(code=3, emit="changes") == {}
 
 
@@ -97,6 +105,7 @@ CHANGES = {
     ),
     "no frame": (lambda n: framed(f"Words of news {n}. " * 9), lambda n: html(text=f"Words of news {n}. " * 9)),
     "rewritten": (lambda n: framed(prose(50)), lambda n: framed(prose(50))),
+    "rewritten in a large frame": (lambda n: framed(prose(20), title=prose(9)),) * 2,
     "translated": (PAGES["articles"], PAGES["chinese"]),
 }
 

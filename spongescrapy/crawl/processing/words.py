@@ -1,6 +1,5 @@
 """Compares the words of two versions of a page, of which the older is known only by a sample."""
 
-import heapq
 import re
 import zlib
 from collections.abc import Iterator
@@ -99,14 +98,22 @@ def compare(url: str, old: Version, new: Version, text: bytes) -> Comparison | N
         loss = max(loss, lost_links, 1 - new.text_size / max(old.text_size, 1))
     if not any(map(is_plain, lost)) and same_type and (old.sample or loss < 0.5):
         return None
-    pairs = _pairs(url, words) or _pairs(url, words_of(new.title)) or [zlib.crc32(new.content_digest.encode())]
+    echoes = _echoes(url, new.title if new.title == title_of(old) else None)
+    pairs = _pairs(words, echoes) or _pairs(words_of(new.title), set()) or [zlib.crc32(new.content_digest.encode())]
     return {"lost": sorted(lost), "kept": sorted(kept), "loss": round(loss, 3), "pairs": pairs}
 
 
-def _pairs(url: str, words: list[str]) -> list[int]:
-    """The least hashes of each two words in a row, with no varying word and no echo of the URL."""
-    echoes = {word for word in re.split(r"[\W_]+", unquote(url).lower()) if len(word) > 1}
-    echoes.update(word for word in words_of(unquote(url)) if len(word) > 1)
-    steady = [word for word in words if word not in echoes and is_plain(word)]
-    pairs = {zlib.crc32(f"{one} {other}".encode()) for one, other in pairwise(["", *steady])}
-    return heapq.nsmallest(MAX_PAIRS, pairs)
+def _echoes(url: str, title: str | None) -> set[str]:
+    """What a wall may repeat of the page that it hides: parts of its URL, and word pairs of the URL and the title."""
+    address = unquote(url).lower()
+    echoes = {part for part in re.split(r"[/?&=]", address) if not part.isalpha()}
+    for words in (words_of(re.sub(r"[\W_]", " ", address)), words_of(title)):
+        echoes.update(map(" ".join, pairwise(filter(is_plain, words))))
+    return echoes
+
+
+def _pairs(words: list[str], echoes: set[str]) -> list[int]:
+    """The least hashes of each two words in a row, with no varying word and no echo."""
+    steady = set(filter(is_plain, set(words) - echoes))
+    pairs = set(map(" ".join, pairwise(["", *filter(steady.__contains__, words)]))) - echoes
+    return sorted({zlib.crc32(pair.encode()) for pair in pairs})[:MAX_PAIRS]

@@ -3,9 +3,11 @@
 from collections import Counter, deque
 from collections.abc import Set
 from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
 
 from spongescrapy.crawl.lru import LruCache
-from spongescrapy.crawl.processing.words import is_plain
+from spongescrapy.crawl.processing.words import MAX_PAIRS, is_plain, title_of, words_of
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.frontier.history import Comparison, PageHistory
@@ -14,6 +16,8 @@ from spongescrapy.web.urls import host_of
 MIN_PAGES = 3
 """Two pages that turn alike may be an article and its print view."""
 MAX_VOTERS = 60
+MAX_OWN_PAIRS = 8
+"""What a wall inside the site's own frame may say on one page alone. Each word makes two pairs."""
 MAX_CLUSTERS = 100
 MAX_KNOWN = 20
 """Walls that are remembered for one host."""
@@ -28,29 +32,43 @@ def _is_alike(page: Comparison, own: Set[int], other: Set[int]) -> bool:
     return 2 * differing <= size * page["loss"] or (differing <= 4 and 2 * differing <= size and page["loss"] >= 0.1)
 
 
+class _Voter(NamedTuple):
+    """A page that helps to decide whether its cluster is a wall."""
+
+    words: Comparison
+    title: list[str]
+    """The words of its old title."""
+
+    def lost_its_own(self, own: set[str]) -> bool:
+        lost, kept = own.intersection(self.words["lost"]), own.intersection(self.words["kept"])
+        if not kept:
+            return bool(lost) or self.words["loss"] >= 0.5
+        return sum(map(is_plain, lost)) > max(len(kept.difference(self.title)), 2)  # A paywall keeps the title.
+
+
 @dataclass(slots=True, eq=False)
 class _Cluster:
     """Pages of one host whose new versions are alike."""
 
     pairs: frozenset[int]
-    voters: dict[str, Comparison] = field(default_factory=dict)
+    voters: dict[str, _Voter] = field(default_factory=dict)
     """By the digest of the old version, since copies of one page never were unlike."""
 
     def is_wall(self) -> bool:
-        """Whether most of the pages have lost their own words. A redesign takes those that they shared."""
-        voters = self.voters.values()
-        if len(voters) < MIN_PAGES:
+        """Whether most of the pages have lost their own words and got no others. A redesign takes shared words."""
+        pages = [voter.words for voter in self.voters.values()]
+        if fmean(page["loss"] for page in pages) < 0.5 and _own_pairs(pages) > MAX_OWN_PAIRS:
             return False
-        seen = Counter(word for page in voters for word in (*page["lost"], *page["kept"]))
-        own = {word for word, pages in seen.items() if pages <= max(1, len(voters) // 10)}
-        return 2 * sum(_lost_its_own(page, own) for page in voters) > len(voters)
+        seen = Counter(word for page in pages for word in (*page["lost"], *page["kept"]))
+        own = {word for word, count in seen.items() if count <= max(1, len(pages) // 10)}
+        return 2 * sum(voter.lost_its_own(own) for voter in self.voters.values()) > len(pages)
 
 
-def _lost_its_own(page: Comparison, own: set[str]) -> bool:
-    lost, kept = own.intersection(page["lost"]), own.intersection(page["kept"])
-    if not kept:
-        return bool(lost) or page["loss"] >= 0.5
-    return sum(map(is_plain, lost)) > max(len(kept), 2)
+def _own_pairs(pages: list[Comparison]) -> float:
+    """Estimates, from the range of hashes that all have stored, how many pairs a page shares with no other."""
+    bound = min((page["pairs"][-1] for page in pages if len(page["pairs"]) == MAX_PAIRS), default=2**32)
+    seen = Counter(pair for page in pages for pair in page["pairs"] if pair <= bound)
+    return sum(count == 1 for count in seen.values()) / len(pages) * 2**32 / bound
 
 
 def _comparison(page: PageHistory, run: int) -> Comparison | None:
@@ -89,7 +107,7 @@ class WallDetector:
                     recent.put(host, clusters := deque(maxlen=MAX_CLUSTERS))
                 cluster = _join(clusters, comparison)
                 if len(cluster.voters) < MAX_VOTERS and page.version.content_digest not in cluster.voters:
-                    cluster.voters[page.version.content_digest] = comparison | {"pairs": []}
+                    cluster.voters[page.version.content_digest] = _Voter(comparison, words_of(title_of(page.version)))
                     if len(cluster.voters) == MIN_PAGES:
                         found.append((host, cluster))
         walls: dict[str, list[frozenset[int]]] = {}
