@@ -43,6 +43,10 @@ class Fetch:
     """It was asked for with validators."""
     started: float = 0
     """On the monotonic clock."""
+    first_try: float | None = None
+    """Seconds of silence after which it gives up its slot, in place of `http.timeout`."""
+    is_control: bool = False
+    """It asks again for a page that was fine, only to learn whether the host is up. It has no lease."""
     digest: str = ""
     same_bytes: bool = False
     """The body is the one that the history knows."""

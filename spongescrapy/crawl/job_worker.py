@@ -3,10 +3,12 @@
 import asyncio
 import time
 
-from spongescrapy.crawl.failures import Failures
+from spongescrapy.crawl.failures import FailureHandler
 from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.lru import LruCache
+from spongescrapy.crawl.open_files import fit_concurrency
+from spongescrapy.crawl.politeness.backoff import AVOIDED, HostBackoff
 from spongescrapy.crawl.politeness.dispatch import Dispatcher
 from spongescrapy.crawl.politeness.hosts import HostQueue
 from spongescrapy.crawl.politeness.robots_cache import RobotsCache
@@ -34,16 +36,17 @@ class JobWorker(Worker):
         self, invocation: Invocation, frontier: Frontier, run: Run, engine: Engine, extraction: ExtractorChain
     ) -> None:
         job = invocation.job
-        super().__init__(invocation, frontier, run, engine, Dispatcher(job))
-        buffer, robots = self.run.buffer, RobotsCache(job, frontier)
+        super().__init__(invocation, frontier, run, engine, Dispatcher(job, fit_concurrency(job.concurrency)))
+        buffer, robots, clock = self.run.buffer, RobotsCache(job, frontier, time.time), time.monotonic
         self.link_filter = LinkFilter(job, buffer, self._dispatcher.shorten)
-        self._failures = Failures(job, buffer, self.link_filter, robots)
         self._crashing_keys, self._crashes = crashing_keys(frontier), 0
+        backoff = HostBackoff(job, run.number, robots, buffer, frontier.notes(AVOIDED), clock)
+        failures = FailureHandler(job, backoff, self._dispatcher, self.link_filter, clock)
         self._preconditions = Preconditions(
-            job, self.link_filter, robots, self._failures, self._crashing_keys, self.finish
+            job, self.link_filter, robots, failures, self._crashing_keys, self.finish, clock
         )
         self.parser = PageParser(job, self.link_filter.scope, extraction)
-        self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, self._failures)
+        self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, failures)
         self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
@@ -77,13 +80,11 @@ class JobWorker(Worker):
             RunState(abort=str(download), abort_code=download.exit_code.value).save(self.run.frontier)
             self.accepting = False
         if download is None or isinstance(download, SpongeError):
-            return FetchResult(fetch.task) if fetch.task.kind == Kind.ROBOTS else FetchResult.requeue(fetch.task)
+            is_leased = fetch.task.kind != Kind.ROBOTS and not fetch.is_control
+            return FetchResult.requeue(fetch.task) if is_leased else FetchResult(fetch.task)
         error = download if isinstance(download, PageError) else error_in_response(self.run.job, fetch, download)
-        self._failures.observe(host, fetch, response, error)
-        if fetch.task.kind == Kind.ROBOTS:
-            return self._preconditions.read_robots(host, fetch, response, error)
-        if error is not None:
-            return self._failures.retry_or_fail(host, fetch, response, error)
+        if result := self._preconditions.triage(host, fetch, response, error):
+            return result
         assert response is not None
         return self.processor.redirect(fetch, response) if response.is_redirect else None
 
@@ -95,7 +96,7 @@ class JobWorker(Worker):
             self._other_hosts.put(name, host := HostQueue(name, self.run.job.politeness_for(name), {}, 0))
         while (wait := host.due - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        host.last_start = time.monotonic()
+        host.note_start(time.monotonic())
 
     def _apply(self, offer: LeaseResponse) -> None:
         if (version := offer.counters.get(COUNTER, 0)) != self._scope_version:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 
-from spongescrapy.crawl.failures import Failures
+from spongescrapy.crawl.failures import FailureHandler
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.changes import ChangeDetector
@@ -37,7 +37,7 @@ class PageInProgress:
 class ResponseProcessor:
     """The steps of one response, in their order: `parse`, `follow`, `extract`, `records`, and `conclude` or `fail`."""
 
-    def __init__(self, run: RunContext, parser: PageParser, link_filter: LinkFilter, failures: Failures) -> None:
+    def __init__(self, run: RunContext, parser: PageParser, link_filter: LinkFilter, failures: FailureHandler) -> None:
         self._run = run
         self._parser = parser
         self._link_filter = link_filter

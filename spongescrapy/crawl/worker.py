@@ -133,7 +133,7 @@ class Worker(ABC):
         host = self._dispatcher.hosts[fetch.task.host]
         self._dispatcher.complete(host, fetch)
         if sent_at is not None:  # A handshake or a busy loop sends it later than it was picked.
-            host.last_start = max(host.last_start, sent_at)
+            host.note_start(sent_at)
         return host
 
     def finish(self, result: FetchResult) -> None:

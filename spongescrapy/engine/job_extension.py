@@ -139,6 +139,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
             "wants_body": partial(worker.parser.wants_body, task),
             "is_page": task.kind == Kind.PAGE,
             "handle_httpstatus_list": [304],
+            "first_try_timeout": fetch.first_try,
         }
         if payload := getattr(task, "payload", ""):
             from spongescrapy.engine.requests import RequestCodec

@@ -31,8 +31,6 @@ class Flag:
     """Sent to the back of its host's queue once, because URLs near it were failing."""
     SLOW = 32
     """A short first try got no response, so it waits for the slow lane and the full time-out."""
-    UNAVAILABLE = 64
-    """Its last try was answered with 503."""
 
 
 class Verdict(StrEnum):

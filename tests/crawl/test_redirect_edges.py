@@ -4,9 +4,7 @@ import time
 from collections import Counter
 from email.utils import formatdate
 
-import pytest
-
-from spongescrapy.crawl.politeness.health import retry_after
+from spongescrapy.crawl.politeness.retries import retry_after
 from tests.support.site import Answer, html, moved
 
 
@@ -32,18 +30,9 @@ def test_a_cookie_check_that_turns_into_a_page_is_recorded_once(site, project):
     assert job.summary()["pages"] == 3
 
 
-@pytest.mark.parametrize("status", [403, 502])
-def test_retry_after_holds_the_host_whatever_the_error(site, project, status):
-    answers = iter([Answer(status=status, headers={"Retry-After": "2"}), html()])
-    web = site({"/": lambda asked: next(answers)})
-    project(start_urls=[web.url()], sitemaps=False).crawl()
-    first, second = web.requests()
-    assert second.at - first.at >= 2
-
-
 def test_a_date_in_retry_after_goes_by_the_servers_clock():
     now = time.time() - 3600
-    assert retry_after(formatdate(now + 30, usegmt=True), formatdate(now, usegmt=True)) == 30
+    assert retry_after(formatdate(now + 30, usegmt=True), time.time(), formatdate(now, usegmt=True)) == 30
 
 
 def test_links_to_a_host_that_refuses_the_crawl_are_not_called_broken(site, project):

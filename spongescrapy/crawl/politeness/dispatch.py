@@ -7,6 +7,8 @@ from typing import Protocol
 
 from spongescrapy.crawl.fetch import Fetch
 from spongescrapy.crawl.politeness.hosts import LONG_REST, HostQueue
+from spongescrapy.crawl.politeness.retries import Retry
+from spongescrapy.crawl.politeness.slow_lane import SlowLane
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import HostRequest, Kind, LeaseRequest, LeaseResponse, Limits, Release, Task
 from spongescrapy.job.schema import Job
@@ -18,8 +20,10 @@ SECOND_PICK = 0.5
 
 
 class RequestCheck(Protocol):
-    def prepare(self, host: HostQueue, fetch: Fetch) -> None:
-        """Sets `host.prerequisite` if something must be fetched first."""
+    """The last look at a URL whose turn has come."""
+
+    def prepare(self, host: HostQueue, fetch: Fetch) -> Fetch | None:
+        """Gives what must be fetched first, if anything."""
 
     def passes(self, host: HostQueue, fetch: Fetch) -> bool:
         """Whether the URL needs a request. If not, the gate has given it an outcome."""
@@ -28,8 +32,11 @@ class RequestCheck(Protocol):
 class Dispatcher:
     """Holds a worker's leases by host, and picks the next one that may be sent."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, concurrency: int | None = None) -> None:
+        """`concurrency` replaces the job's."""
         self._job = job
+        self._concurrency = concurrency or job.concurrency
+        self.slow_lane = SlowLane(self._concurrency)
         host_limits = {name: own.max_pages for name, own in job.hosts.items() if own.max_pages is not None}
         self._limits = Limits(job.max_pages, job.max_pages_per_host, host_limits)
         self.hosts: dict[str, HostQueue] = {}
@@ -48,9 +55,9 @@ class Dispatcher:
     @property
     def needs_sync(self) -> bool:
         """A free slot waits for the frontier, and not for a delay."""
-        if self.in_flight >= self._job.concurrency:
+        if self.in_flight >= self._concurrency:
             return False
-        if len(self.hosts) > 4 * self._job.concurrency:
+        if len(self.hosts) > 4 * self._concurrency:
             return False  # Too many to look at each time, and the next tick is near.
         return any(host.starved or (host.can_send and not host.listed) for host in self.hosts.values())
 
@@ -58,12 +65,13 @@ class Dispatcher:
         """The hosts that are due take turns."""
         while self._resting and self._resting[0][0] <= now:
             self._ready.append(heapq.heappop(self._resting)[-1])
-        while self._ready and self.in_flight < self._job.concurrency:
+        while self._ready and self.in_flight < self._concurrency:
             host = self._ready.popleft()
             fetch = self._pick(host, gate, now)
             host.listed = False
             if fetch is not None:
                 fetch.started = host.last_start = now
+                self.slow_lane.send(host, fetch, self.in_flight, now)
                 host.in_flight[fetch] = None
                 self.in_flight += 1
             if fetch is not None or host.due > now:
@@ -74,13 +82,16 @@ class Dispatcher:
 
     def _pick(self, host: HostQueue, gate: RequestCheck, now: float) -> Fetch | None:
         while host.can_send and host.due <= now:
-            if host.prerequisite is None:
-                if host.is_early(host.peek(), now):
-                    return None
-                gate.prepare(host, host.peek())
-            if host.prerequisite is not None:
-                return host.prerequisite
+            if host.is_early(host.peek(), now):
+                return None
+            if host.health.silent and (wait := self.slow_lane.wait_for_room(host, now)):
+                host.rest(now + wait)
+                return None
+            if prerequisite := gate.prepare(host, host.peek()):
+                host.prerequisite = prerequisite
+                return prerequisite
             if gate.passes(host, fetch := host.pop()):
+                host.robots_known = True
                 return fetch
         return None
 
@@ -95,7 +106,19 @@ class Dispatcher:
     def complete(self, host: HostQueue, fetch: Fetch) -> None:
         """The download is over, and its slot is free."""
         host.complete(fetch)
+        self.slow_lane.complete(fetch)
         self.in_flight -= 1
+
+    def retry_early(self, fetch: Fetch, retry: Retry, now: float) -> bool:
+        """Keeps the lease and retries ahead of the host's queue, if few others do. Says whether it will.
+
+        In the frontier a retry waits behind a whole level of the site, which is too late to learn of an overload.
+        """
+        host = self.hosts[fetch.task.host]
+        again = Fetch(retry.task, fetch.previous)
+        if is_kept := host.keep(again, now + retry.wait):
+            self.leased[fetch.task.key] = again
+        return is_kept
 
     def finish(self, task: Task) -> HostQueue:
         """The lease has an outcome. Gives the host that it was leased under."""
@@ -123,9 +146,8 @@ class Dispatcher:
     def releases(self, now: float) -> list[Release]:
         idle = [host for host in self.hosts.values() if not host.leases and not host.in_flight and host.dry]
         for host in idle:
-            host.prerequisite = None
             del self.hosts[host.name]
-        return [Release(host.name, max(host.due - now, 0), host.health.memo()) for host in idle]
+        return [Release(host.name, max(host.due - now, 0), host.health.state()) for host in idle]
 
     def demand(self, now: float, accepting: bool) -> LeaseRequest:
         own_hosts = 0
@@ -145,7 +167,7 @@ class Dispatcher:
                 host.told_delay = ask.delay
                 asks.append(ask)
             active += bool(host.in_flight) or (host.can_send and host.due <= now)
-        room = max(math.ceil(1.5 * self._job.concurrency) - active, 0) if accepting else 0
+        room = max(math.ceil(1.5 * self._concurrency) - active, 0) if accepting else 0
         unclaimed = self._share - own_hosts
         if unclaimed > 0:
             return LeaseRequest(asks, int(min(room, unclaimed)), limits=self._limits)
@@ -169,9 +191,10 @@ class Dispatcher:
             host.grant(grant.slots)
             host.dry = not grant.leases
             if grant.wait > 0:
-                host.backoff_until = max(host.backoff_until, now + grant.wait)
+                host.rest(now + grant.wait)
             for task, row in grant.leases:
                 fetch = self.leased[task.key] = Fetch(task, PageHistory.from_row(row) if row else None)
                 host.push(fetch)
         for host in self.hosts.values():
+            host.wake_retries(now)
             self.enlist(host, now)

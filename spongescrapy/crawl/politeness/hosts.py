@@ -17,24 +17,30 @@ LONG_REST = 1.0
 SHORT_REST = 0.25
 """A host that rests for longer needs one URL in hand. More would only draw its turn out."""
 MAX_LEASES = 256
+MAX_EARLY_RETRIES = 3
 
 
 class HostQueue:
+    """A host's leased URLs, in the order in which they go out, and when the next may go.
+
+    `Dispatcher` fills it and takes from it. Others only read it, tell its `health` what they saw, or make it rest.
+    """
+
     def __init__(
         self, name: str, politeness: Politeness, memo: dict[str, Any], now: float, *, limited: bool = False
     ) -> None:
         """`limited`: its pages count against an allowance."""
-        self._limited = limited
+        self.limited = limited
         self.name = name
         self.politeness = politeness
-        self.health = HostHealth(**memo)
+        self.health = HostHealth.from_state(memo)
         self.slots = 1
         self.in_flight: dict[Fetch, None] = {}
         """Downloads, oldest first."""
         self.leases = 0
         """URLs that have no outcome yet."""
         self.prerequisite: Fetch | None = None
-        """A robots.txt that all else waits for."""
+        """A request in flight that all else waits for, such as robots.txt."""
         self.robots_known = False
         self.last_start = -math.inf
         self.backoff_began = -math.inf
@@ -45,6 +51,7 @@ class HostQueue:
         self.told_delay: float | None = None
         self.listed = False
         self._waiting: list[tuple[bool, int, int, int, Fetch]] = []
+        self._early_retries: list[tuple[float, Fetch]] = []
         self._arrivals = itertools.count()
         self._taken = 0
         self._pace = 0.0
@@ -66,13 +73,27 @@ class HostQueue:
     @property
     def can_send(self) -> bool:
         """It has a request to make and a slot to make it in, now or when it is due."""
-        if self.prerequisite is not None:
-            return self.prerequisite not in self.in_flight and len(self.in_flight) < self.slots
-        return bool(self._waiting) and len(self.in_flight) < self.slots
+        return self.prerequisite is None and bool(self._waiting) and len(self.in_flight) < self.slots
+
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
 
     @property
     def starved(self) -> bool:
         return not self._waiting and len(self.in_flight) < self.slots
+
+    def rest(self, until: float) -> None:
+        """Sends nothing before then."""
+        self.backoff_until = max(self.backoff_until, until)
+
+    def begin_backoff(self, now: float) -> None:
+        """Notes that what is in flight was sent before the host pushed back."""
+        self.backoff_began = now
+
+    def note_start(self, at: float) -> None:
+        """The delay counts from the latest request."""
+        self.last_start = max(self.last_start, at)
 
     def push(self, fetch: Fetch) -> None:
         task = fetch.task
@@ -87,8 +108,20 @@ class HostQueue:
         return heapq.heappop(self._waiting)[-1]
 
     def pop_all(self) -> list[Fetch]:
-        waiting, self._waiting = self._waiting, []
-        return [entry[-1] for entry in waiting]
+        fetches = [entry[-1] for entry in self._waiting] + [fetch for _, fetch in self._early_retries]
+        self._waiting, self._early_retries = [], []
+        return fetches
+
+    def keep(self, fetch: Fetch, until: float) -> bool:
+        """Keeps a retry, to go first when it is due. Says whether there was room."""
+        if has_room := len(self._early_retries) < MAX_EARLY_RETRIES:
+            self._early_retries.append((until, fetch))
+        return has_room
+
+    def wake_retries(self, now: float) -> None:
+        for entry in [entry for entry in self._early_retries if entry[0] <= now]:
+            self._early_retries.remove(entry)
+            heapq.heappush(self._waiting, (False, -1, 0, next(self._arrivals), entry[1]))
 
     def is_early(self, fetch: Fetch, now: float) -> bool:
         """A page two levels up is under way, or its links are not committed yet."""
@@ -101,10 +134,12 @@ class HostQueue:
 
     def _level(self, task: Task) -> int:
         """A crowd lies below all other pages, or it would use the allowance up before their links are known."""
-        return task.depth + (1_000_000 if self._limited and task.rank >= CROWD_RANK else 0)
+        return task.depth + (1_000_000 if self.limited and task.rank >= CROWD_RANK else 0)
 
     def complete(self, fetch: Fetch) -> None:
         del self.in_flight[fetch]
+        if fetch is self.prerequisite:
+            self.prerequisite = None
         self._shallowest_completed = min(self._shallowest_completed, self._level(fetch.task))
 
     def ask(self, now: float, workers: int, wants_more: bool) -> HostRequest:
