@@ -8,10 +8,11 @@ GONE = "gone"
 REMOVED = "removed"
 BROKEN_LINK = "broken_link"
 UNVERIFIED_LINK = "unverified_link"
+LINK_WARNING = "link_warning"
 
 TOMBSTONES = (GONE, REMOVED)
 """Their `ids` name records that no longer exist."""
-LINK_FINDINGS = (BROKEN_LINK, UNVERIFIED_LINK)
+LINK_FINDINGS = (BROKEN_LINK, UNVERIFIED_LINK, LINK_WARNING)
 RESERVED_TYPES = (PAGE, *TOMBSTONES, *LINK_FINDINGS)
 
 

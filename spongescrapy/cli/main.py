@@ -20,6 +20,7 @@ COMMANDS = {
     "schema": "print the JSON Schema of job files, for editors",
     "try": "fetch one URL, and show its records and the links that the job would follow",
     "crawl": "run a job, or crawl a URL with the defaults",
+    "check": "find the broken links of a site or of a built folder",
     "status": "show the progress of the current run, or the summary of the last",
     "pause": "hold a running crawl",
     "resume": "let a paused crawl go on",

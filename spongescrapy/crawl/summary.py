@@ -13,9 +13,11 @@ from spongescrapy.files import write_atomically
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Status
 from spongescrapy.job.schema import Job
-from spongescrapy.records import BROKEN_LINK, UNVERIFIED_LINK
+from spongescrapy.records import BROKEN_LINK, LINK_WARNING, UNVERIFIED_LINK
 
 CHANGES = ("new", "changed", "unchanged", "unknown", "gone")
+UNREAD_PAGES = "unread_pages"
+"""A counter: the site's pages whose links an audit could not learn."""
 
 Summary = dict[str, Any]
 
@@ -46,6 +48,8 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "errors": errors,
         "broken_links": counters.get(BROKEN_LINK, 0),
         "unverified_links": counters.get(UNVERIFIED_LINK, 0),
+        "link_warnings": counters.get(LINK_WARNING, 0),
+        "unread_pages": counters.get(UNREAD_PAGES, 0),
         "deferred": counters.get("deferred", 0),
         "doubted": counters.get("doubted", 0),
     }
@@ -70,6 +74,8 @@ def _objections(job: Job, summary: Summary, guarded: dict[str, int]) -> list[str
         "--set recrawl.max_gone=1."
         for host, count in guarded.items()
     ]
+    if "broken_links" in job.fail_on and summary["unread_pages"]:
+        objections.append(f"The audit is incomplete: {count_of(summary['unread_pages'], 'page')} could not be read.")
     found = {
         "broken_links": summary["broken_links"],
         "errors": sum(error["count"] for error in summary["errors"]),
@@ -138,8 +144,10 @@ def describe(summary: Summary) -> list[str]:
         lines.append(f"  {'Links':9}{summary['dead_end']}")
     if summary["changes"]["new"] and not summary["records"]:
         lines.append(f"  {'Records':9}No page gave one. `sponge try` shows what the job makes of a page.")
-    if summary["broken_links"] or summary["unverified_links"]:
-        lines.append(f"  {'Links':9}broken: {summary['broken_links']:,}, unverified: {summary['unverified_links']:,}")
+    if summary["broken_links"] or summary["unverified_links"] or summary.get("link_warnings"):
+        links = f"broken: {summary['broken_links']:,}, unverified: {summary['unverified_links']:,}"
+        warnings = f", warnings: {count:,}" if (count := summary.get("link_warnings")) else ""
+        lines.append(f"  {'Links':9}{links}{warnings}")
     for error in summary["errors"]:
         detail = "" if error["kind"].startswith("HTTP ") else f" ({error['detail']})"
         lines.append(f"  {'Error':9}{error['count']:,} x {error['kind']}, such as {error['example']}{detail}")

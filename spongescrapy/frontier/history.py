@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import orjson
 from isal import isal_zlib
@@ -56,6 +56,21 @@ class Suspicion(TypedDict, total=False):
     words: Comparison
 
 
+class AuditNotes(TypedDict):
+    """What only a link audit keeps of a document."""
+
+    base: str
+    """What its links are relative to."""
+    references: list[str]
+    """Targets that are neither links nor assets, such as a canonical URL."""
+    mentions: str
+    """`web.mentions.Mention`s as JSON, which is read only for a page with a finding."""
+    title: NotRequired[str]
+    canonical: NotRequired[str]
+    is_shell: NotRequired[bool]
+    """A script may build its content, and so its ids."""
+
+
 @dataclass(slots=True)
 class Version:
     """One reading of a URL's body."""
@@ -81,6 +96,7 @@ class Version:
     fragment_links: list[str] = field(default_factory=list)
     """For the link audit: the links that have a fragment and, as written, those that do not parse."""
     fragment_names: list[str] | None = None
+    audit: AuditNotes | None = None
     records: list[Record] = field(default_factory=list)
     """As the extractors gave them: with `id`, `type` and `url`, and before any enhancer."""
     yields: dict[str, bool] = field(default_factory=dict)

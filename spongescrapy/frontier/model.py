@@ -62,6 +62,8 @@ CROWD_RANK = 1000
 """Crowds rank from here on, behind the pages that wait for their turn in a limited recrawl."""
 SITEMAP_KEY = "sitemap "
 """Stands before a sitemap's key, because a page may link to the same URL as to a document."""
+SPELLING_KEY = "spelling "
+"""Stands before the key of a link that an audit tests at its own origin, since its page was fetched at another."""
 REQUEST_KEY = "request "
 """Stands before the fingerprint of a request that its URL alone cannot repeat, such as a POST."""
 

@@ -26,6 +26,7 @@ from spongescrapy.net.budget import LARGE_BODY, MemoryBudget
 from spongescrapy.net.restrictions import NO_FILES, PUBLIC_ONLY, is_restricted
 from spongescrapy.web.exchange import Exchange, FetchError
 from spongescrapy.web.identity import even_escapes
+from spongescrapy.web.local_copy import INDEX_PAGES
 from spongescrapy.web.media import SNIFFED_BYTES, media_type_of
 from spongescrapy.web.urls import normalize, split
 
@@ -63,6 +64,7 @@ class FileDownloadHandler(BaseDownloadHandler):
         seeds = (normalize(url) or "" for url in job.start_urls if url.lower().startswith("file:"))
         self._seeds = {_path_of(url): url.partition("?")[0].rstrip("/") for url in seeds}
         self._is_inventory = _is_inventory(job)
+        self._is_audit = job.check_links is not None
         # For the service's API. Only the job's own seeds were vetted here: any other process can feed the store.
         self._takes_other_seeds = not (is_restricted(PUBLIC_ONLY) or is_restricted(NO_FILES))
         if is_restricted(NO_FILES):
@@ -126,7 +128,7 @@ class FileDownloadHandler(BaseDownloadHandler):
             if even_escapes(proper) != even_escapes(url):
                 return _FileResponse(301, {"Location": proper})
         if is_folder:
-            return _listing(real, url)
+            return _listing(real, url, INDEX_PAGES if self._is_audit else ())
         return self._file(request, real, details) if stat.S_ISREG(details.st_mode) else _FileResponse(403)
 
     def _file(self, request: Request, path: bytes, details: os.stat_result) -> _FileResponse:
@@ -184,14 +186,17 @@ def _path_of(url: str) -> bytes:
     return unquote_to_bytes(split(url.partition("?")[0])[2]).rstrip(b"/") or b"/"
 
 
-def _listing(path: bytes, url: str) -> _FileResponse:
-    """Symbolic links are left out: what they lead to is either listed under its own name, or outside the seed."""
+def _listing(path: bytes, url: str, always: tuple[str, ...]) -> _FileResponse:
+    """Symbolic links are left out: what they lead to is either listed under its own name, or outside the seed.
+
+    Those with a name in `always` stay, since an audit must know whether a folder has an index page.
+    """
     folder = url.partition("?")[0].removesuffix("/")
     with os.scandir(path) as entries:
         names = sorted(
             quote(entry.name) + ("/" if entry.is_dir() else "")
             for entry in entries
-            if entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False)
+            if entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=os.fsdecode(entry.name) in always)
         )
     return _FileResponse(200, {"Content-Type": FOLDER}, "".join(f"{folder}/{name}\n" for name in names).encode())
 

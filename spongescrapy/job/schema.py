@@ -182,6 +182,10 @@ class CheckLinks(Options):
     ignore: list[Regex] = Field(default=[], description="Regular expressions for targets that are not tested.")
     external: bool = Field(default=True, description="Test targets outside the scope too.")
     fragments: bool = Field(default=False, description="Test that each `#fragment` exists on its page.")
+    site_url: WholeUrl | None = Field(
+        default=None, description="The site's public address. Links below it are tested below the seed."
+    )
+    clean_urls: bool = Field(default=False, description="In a folder, a link to `about` may mean `about.html`.")
 
 
 class PluginSpec(BaseModel):
@@ -338,6 +342,8 @@ class Job(Options):
         return self.max_depth is None if self.sitemaps is None else self.sitemaps
 
     def politeness_for(self, host: str) -> Politeness:
+        if not host and "delay" not in self.politeness.model_fields_set:  # A disk needs no rest.
+            return self.politeness.model_copy(update={"delay": 0})
         own = self.hosts.get(host)
         return self.politeness if own is None else self.politeness.model_copy(update=_given(own.politeness))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Set
+from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from spongescrapy.errors import PageError
@@ -10,7 +11,7 @@ from spongescrapy.web.link_header import header_links
 from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
-from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, scan
+from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, reference_hrefs, scan
 from spongescrapy.web.spacing import folded, plain_spelling
 from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize, route_of
@@ -28,6 +29,12 @@ _OUR_NAMES = ("robots", "spongescrapy")
 _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
 _PAGING = frozenset({"next", "prev", "previous"})
 _CANONICAL = frozenset({"canonical"})
+# Not those that name an origin or an endpoint, such as preconnect and pingback, which need not answer a GET.
+_REFERRING = frozenset(
+    {"alternate", "amphtml", "author", "canonical", "contents", "copyright", "first", "help", "index", "last"}
+    | {"license", "prefetch", "prerender", "privacy-policy", "search", "shortlink", "sitemap", "terms-of-service", "up"}
+)
+_is_plain_fragment = re.compile(r"[\w.:/-]++", re.ASCII).fullmatch
 _TITLE_SPACE = re.compile(r"[\t\n\f\r ]+")
 
 
@@ -119,7 +126,7 @@ class Document:
         if not self.is_html:
             return []
         links = resolve_all(self._scan.hrefs, self.base_url, self._link_encoding)
-        refreshes = self._refreshes()
+        refreshes = self.refreshes()
         return list(dict.fromkeys(refreshes + links)) if refreshes else links
 
     @_lazy
@@ -137,6 +144,14 @@ class Document:
         # An empty source loads nothing, and "#icon" lies in the document itself.
         hrefs = [href for href in hrefs if href.lstrip()[:1] not in ("", "#")]
         return resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []
+
+    @_lazy
+    def references(self) -> list[str]:
+        """What a page names and neither links to nor embeds, such as its canonical URL, its feed or a form's action."""
+        markup = without_templates(self._markup) if b"<template" in self._markup else self._markup
+        hrefs = [href for href in self._scan.related_hrefs(_REFERRING) + reference_hrefs(markup) if href.strip()]
+        in_header = self._header_links(_CANONICAL)
+        return list(dict.fromkeys(resolve_all(hrefs, self.base_url, self._link_encoding) + in_header))
 
     @property
     def noindex(self) -> bool:
@@ -167,10 +182,16 @@ class Document:
     @_lazy
     def fragment_links(self) -> list[str]:
         """The links that have a fragment, absolute and with it, each once."""
-        pages = set(self.links)
-        targets = filter(None, map(self.resolve, dict.fromkeys(href for href in self._scan.hrefs if "#" in href)))
-        parts = (target.partition("#") for target in dict.fromkeys(targets))
-        return [f"{page}#{fragment}" for page, _, fragment in parts if fragment and page in pages]
+        pages, resolve = set(self.links), cache(self.resolve)
+        urls: dict[str, None] = {}
+        for href in dict.fromkeys(href for href in self._scan.hrefs if "#" in href):
+            address, _, fragment = href.partition("#")
+            # Most fragments have nothing to escape, and share their page with many others.
+            start, end = (f"{address}#", fragment) if _is_plain_fragment(fragment) else (href, "")
+            page, _, escaped = (resolve(start) or "").partition("#")
+            if page in pages and (escaped or end):
+                urls[f"{page}#{escaped}{end}"] = None
+        return list(urls)
 
     @_lazy
     def malformed_links(self) -> list[str]:
@@ -199,6 +220,12 @@ class Document:
         rest = Document(self.url, (pruned(self.tree, selectors).html or "").encode(), headers, self.status)
         rest.__dict__.update(base_url=self.base_url, _link_encoding=self._link_encoding, _is_literal=self._is_literal)
         return rest
+
+    def at(self, url: str) -> "Document":
+        """The same page as if another URL had given it. It is not parsed again."""
+        twin = Document(url, self.body, self.headers, self.status)
+        twin.__dict__.update(encoding=self.encoding, _markup=self._markup, _scan=self._scan)
+        return twin
 
     def literal(self) -> "Document":
         """The same page with masked mail addresses left so, and a `text_signature` in which every spelling counts."""
@@ -236,7 +263,8 @@ class Document:
         header = self.headers.get("link")
         return resolve_all(header_links(header, relations), self.url, charsets.UTF_8) if header else []
 
-    def _refreshes(self) -> list[str]:
+    def refreshes(self) -> list[str]:
+        """Where a `Refresh` header or meta tag sends a visitor."""
         contents = [
             content[0] for _, equiv, content in self._scan.meta_tags if equiv and equiv[0].strip().lower() == "refresh"
         ]

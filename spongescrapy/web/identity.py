@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from spongescrapy.job.schema import Identity
-from spongescrapy.web.urls import WEB_SCHEMES, without_www
+from spongescrapy.web.urls import WEB_SCHEMES, origin_of, without_www
 
 SESSION_AND_TRACKING = ("jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken", "utm_*", "gclid", "fbclid")
 
@@ -34,6 +34,10 @@ class UrlKeys:
             target = self._without_sessions(target)
         # No URL holds a space, so the mark cannot collide with one.
         return f"{authority}/{target}" if self._merge_schemes or scheme == "http:" else f"{authority}/{target} https"
+
+    def own_origin_key(self, url: str) -> str:
+        """A key that no other scheme shares, and no host with or without `www.`."""
+        return f"{origin_of(url)} {self.key(url)}"
 
     def plain(self, url: str) -> str:
         """The URL with even escapes, and with no session or tracking parameters."""

@@ -77,9 +77,11 @@ class Rules:
         """A user asked for this very URL, so scope, depth and traps do not count."""
         return self._by_scheme(url, None) or _by_patterns(url, self._exclude, "exclude")
 
-    def for_check(self, url: str) -> Refusal | None:
-        if not url.startswith(WEB_SCHEMES):
+    def for_check(self, url: str, via: str | None = None) -> Refusal | None:
+        if not url.startswith((*WEB_SCHEMES, "file:")):
             return Refusal("out_of_scope", "check_links tests only http and https links")
+        if refusal := self._by_scheme(url, via or ""):
+            return refusal
         if not self._checks_external and not self._scope.covers(url):
             return Refusal("out_of_scope", "it lies outside the job's scope, and check_links.external is false")
         return _by_patterns(url, self._unchecked, "check_links.ignore") or self._by_logout(url)

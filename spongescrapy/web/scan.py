@@ -22,6 +22,7 @@ EMBEDDING_RELATIONS = frozenset(
         "modulepreload",
     }
 )
+_PREVIEWS = frozenset({"og:image", "og:url", "og:video", "og:audio", "twitter:image"})
 
 # Each alternative is tried on every element. One :is() costs less than a list, and a leading [name] mostly spares it.
 # A selector that frostwork lacks, such as [xlink\:href], empties its whole column.
@@ -105,6 +106,23 @@ def scan(markup: bytes) -> Scan:
 def anchor_names(markup: bytes) -> list[str]:
     """What a fragment can point at."""
     return Plan(["[id]::attr(id), a::attr(name)"], []).extract(markup, "utf-8")[0]
+
+
+def reference_hrefs(markup: bytes) -> list[str]:
+    """Sources of quotations, long descriptions, the images of previews, and the actions of forms that use GET."""
+    columns, (forms, metas) = _reference_plan().extract_grouped(markup, "utf-8")
+    actions = [action[0] for action, method in forms if not method or method[0].lower() not in ("post", "dialog")]
+    previews = [content[0] for content, *names in metas if any(name and name[0] in _PREVIEWS for name in names)]
+    return columns[0] + actions + previews
+
+
+@cache
+def _reference_plan() -> Plan:
+    groups = {"form[action]": ("action", "method"), "meta[content]": ("content", "property", "name")}
+    return Plan(
+        ["[cite]:is(blockquote, q, ins, del)::attr(cite), img::attr(longdesc)"],
+        [(selector, [(name, f"@{name}") for name in names]) for selector, names in groups.items()],
+    )
 
 
 def canonical_hrefs(markup: bytes) -> list[str]:

@@ -58,4 +58,5 @@ def test_a_link_that_was_only_tested_is_crawled_when_a_seed_brings_it_into_scope
     old = site({"/": Answer(status=301, headers={"Location": new.url()}, delay=1)})
     job = project(start_urls=[web.url(), old.url()], check_links=True)
     job.crawl()
-    assert job.urls() == [new.url(), new.url("/linked"), web.url(), web.url("/shy")]
+    pages = sorted(record["url"] for record in job.records(type="page"))
+    assert pages == [new.url(), new.url("/linked"), web.url(), web.url("/shy")]

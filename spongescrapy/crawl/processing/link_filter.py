@@ -9,9 +9,10 @@ from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.feeding.scope import widen
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.history import PageHistory, Version
-from spongescrapy.frontier.model import CROWD_RANK, SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
+from spongescrapy.frontier.model import CROWD_RANK, SITEMAP_KEY, SPELLING_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
+from spongescrapy.web.local_copy import LocalCopy
 from spongescrapy.web.media import CSS
 from spongescrapy.web.rules import Refusal, Rules
 from spongescrapy.web.scope import Scope, same_domain
@@ -58,6 +59,7 @@ class LinkFilter:
         self._on_found = on_found
         self.keys = UrlKeys(job.identity)
         self.scope = Scope(job)
+        self.copy = LocalCopy(job)
         self._rules = Rules(job, self.scope)
         self._pattern_budget = UrlPatternBudget(job.traps)
         self._fetches_assets = job.fetches_assets
@@ -71,7 +73,7 @@ class LinkFilter:
             self._follow_stored_redirect(parent, version)
             return
         self.follow_kept(parent, version)
-        if version.is_listing and not parent.url.startswith("file:"):
+        if version.is_listing and (is_sitemap(parent) or not parent.url.startswith("file:")):
             self.offer_sitemaps(version.sitemaps, parent)
             self._offer_links(version.links, parent, 1, "M", None)
             return
@@ -79,6 +81,10 @@ class LinkFilter:
             if version.nofollow and self.job.politeness_for(parent.host).robots:
                 refusal = _NOFOLLOW
             self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
+            if version.sitemaps:  # A built folder's.
+                self.offer_sitemaps(version.sitemaps, parent)
+            if version.audit is not None and refusal is not SAME_CONTENT:
+                self._offer_references(version.audit["references"], parent)
         is_checked_sheet = version.media_type == CSS and parent.hops.count("E") <= MAX_CHECKED_IMPORTS
         if (parent.kind != Kind.CHECK or is_checked_sheet) and refusal is not SAME_CONTENT:
             self._offer_assets(version.assets, parent)
@@ -101,8 +107,13 @@ class LinkFilter:
     def target_of(self, task: Task, url: str) -> Task:
         """Where a redirect leads."""
         key = (SITEMAP_KEY if is_sitemap(task) else "") + self.keys.key(url)
+        if task.key.startswith(SPELLING_KEY) and task.key == self.spelling_key(url):  # It redirects to itself.
+            key = task.key
         hops = extend_hops(task.hops, "R")
         return Task(key, url, host_of(url), task.kind, task.depth, hops, task.url, task.flags & Flag.PROBE, task.rank)
+
+    def spelling_key(self, url: str) -> str:
+        return SPELLING_KEY + self.keys.own_origin_key(url)
 
     def widen(self, seed: Task, status: int, url: str) -> str | None:
         """Gives the rule that a seed's redirect adds to the scope, if it does."""
@@ -143,11 +154,19 @@ class LinkFilter:
                 task = Task(self.keys.key(url), url, host_of(url), kind, parent.depth + 1, hops, parent.url)
                 self.admit(task, self.refusal_for(task))
 
+    def _offer_references(self, urls: list[str], parent: Task) -> None:
+        """They are tested, and never crawled."""
+        hops = extend_hops(parent.hops, "X")
+        for url in urls if self.job.check_links else ():
+            if url not in self._depths.young:
+                task = Task(self.keys.key(url), url, host_of(url), Kind.CHECK, parent.depth + 1, hops, parent.url)
+                self.admit(task, self.refusal_for(task))
+
     def offer_sitemaps(self, urls: Iterable[str], parent: Task, *, probe: bool = False) -> None:
         nested = is_sitemap(parent)
         hops = extend_hops(parent.hops if nested else "", "M")
         kind, flags = (Kind.ASSET, Flag.PROBE) if probe else (Kind.SITEMAP, 0)
-        for url in urls:
+        for url in map(self.copy.local, urls):
             task = Task(SITEMAP_KEY + self.keys.key(url), url, host_of(url), kind, int(nested), hops, parent.url, flags)
             self.admit(task, self.refusal_for(task))
 
@@ -163,7 +182,7 @@ class LinkFilter:
         if task.kind == Kind.ASSET:
             return self._rules.for_asset(task.url, task.via)
         if task.kind == Kind.CHECK:
-            return self._rules.for_fed(task.url) or self._rules.for_check(task.url)
+            return self._rules.for_fed(task.url) or self._rules.for_check(task.url, task.via)
         return self._rules.for_page(task.url, task.depth, task.via)
 
     def admit(self, task: Task, refusal: Refusal | None, *, force: bool = False) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from spongescrapy import __version__
 from spongescrapy.crawl.fetch import BLOCKED, Fetch, FetchedResponse, is_sitemap, status_error
+from spongescrapy.crawl.processing.audit_reader import AuditReader
 from spongescrapy.crawl.processing.words import MAX_TITLE, sample_of, text_in_records
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.extraction import ExtractorChain
@@ -95,7 +96,8 @@ class PageParser:
         self._extraction = extraction
         self._fragments = bool(job.check_links and job.check_links.fragments)
         shape = repr((_READING_VERSION, extraction.fingerprint, job.accept, self._fragments))
-        shape += " audited" if job.check_links else ""
+        self._audit = AuditReader(job) if job.check_links else None
+        shape += self._audit.fingerprint if self._audit else ""
         shape += f" {job.skip_noindex} {job.identity.canonical}"
         self._keys = UrlKeys(job.identity)
         self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
@@ -117,6 +119,8 @@ class PageParser:
             return True
         media_type = media_type_of(content_type, None)
         if task.flags & Flag.SEED and re.search("xml|gzip|text/plain", media_type):  # It may be a sitemap.
+            return True
+        if self._audit is not None and media_type == CSS:
             return True
         return not media_type or media_type == FOLDER or is_html(media_type) or accepts(self._job.accept, media_type)
 
@@ -152,15 +156,12 @@ class PageParser:
             version.is_listing, version.links = True, response.body.decode().split()
         else:
             version.assets = document.assets if self._reads_assets(task, version.media_type) else []
-            if self._fragments and document.is_html:
-                version.fragment_names = document.fragment_names
-                version.fragment_links = document.fragment_links if task.kind == Kind.PAGE else []
             if task.kind == Kind.PAGE:
                 version.links, version.nofollow = document.links, document.nofollow
-                if self._job.check_links:
-                    version.fragment_links = version.fragment_links + document.malformed_links
                 page.document = document if accepts(self._job.accept, version.media_type) else None
                 self._sample(page, document)
+        if self._audit is not None:
+            self._audit.read(task, document, version)
         return page
 
     def _sample(self, page: ParsedPage, document: Document) -> None:
@@ -193,6 +194,8 @@ class PageParser:
             page.text = text_in_records(version)
             version.sample = sample_of(page.text)
         added = parsed.links + self._obey_directives(page, page.document, notes)
+        if added and self._audit is not None:
+            added = self._audit.targets(added)
         if added:
             version.links = list(dict.fromkeys(version.links + added))
         return added

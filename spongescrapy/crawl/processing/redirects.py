@@ -60,6 +60,8 @@ class RedirectHandler:
         url = response.location(task.url)
         if url is None:
             raise PageError("bad redirect", f"the server answered {response.status} with no usable Location")
+        if (local := self._link_filter.copy.local(url)) != task.url:  # A preview may send visitors to the public site.
+            url = local
         if len(task.chain) >= MAX_HOPS:
             raise PageError("redirect loop", f"it still redirects after {MAX_HOPS} hops")
         target = self._link_filter.target_of(task, url)

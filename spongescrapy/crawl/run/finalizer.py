@@ -12,7 +12,8 @@ from spongescrapy.crawl.processing.link_filter import SAME_CONTENT, LinkFilter, 
 from spongescrapy.crawl.processing.listings import KEPT_RUNS
 from spongescrapy.crawl.processor import QUARANTINED
 from spongescrapy.crawl.run import shortfalls
-from spongescrapy.crawl.run.audit import LinkAudit
+from spongescrapy.crawl.run.audit.reporting import LinkAudit
+from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import DeletionDetector, is_orphan, unvisited
 from spongescrapy.crawl.run.state import RunState
@@ -38,6 +39,11 @@ class RunFinalizer:
 
     async def queue_more(self, offer: LeaseResponse) -> bool:
         """Whether it may have found more to fetch."""
+        if await self._queue_pages(offer):
+            return True
+        return self._run.job.check_links is not None and await queue_other_spellings(self._run, self._link_filter)
+
+    async def _queue_pages(self, offer: LeaseResponse) -> bool:
         state = RunState.of(offer.run)
         rules: list[int | str] = [offer.counters.get("scope", 0), state.job]
         if state.relinked != rules:
@@ -165,7 +171,7 @@ class RunFinalizer:
             async for result in run.emitter.remove_lost(finished=outcome == "finished"):
                 run.buffer.add(result)
         if run.job.check_links and outcome != "failed":
-            await LinkAudit(run).report(finished=outcome == "finished")
+            await LinkAudit(run, self._link_filter.scope).report(finished=outcome == "finished")
         return outcome, reason
 
     def _outcome(self, offer: LeaseResponse) -> tuple[str, str | None]:

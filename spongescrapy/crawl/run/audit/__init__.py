@@ -1,0 +1,1 @@
+"""The link audit: which targets are dead or could not be tested, and which pages link to them."""

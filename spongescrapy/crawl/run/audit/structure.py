@@ -1,0 +1,80 @@
+"""Warnings on a site as a whole: pages that only its sitemap names, and titles that repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from spongescrapy.crawl.run.audit.findings import Finding
+from spongescrapy.crawl.run.audit.targets import Fault, Targets
+from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import SPELLING_KEY, Flag, Kind
+from spongescrapy.records import LINK_WARNING
+from spongescrapy.web.media import is_html
+from spongescrapy.web.scope import Scope
+
+
+class SiteStructure:
+    """Takes each page of a run once, and then gives its warnings with their keys."""
+
+    def __init__(self, targets: Targets, scope: Scope) -> None:
+        self._targets = targets
+        self._scope = scope
+        self._linked: set[str] = set()
+        self._sitemaps: dict[str, list[str]] = {}
+        self._nofollow: set[str] = set()
+        self._only_tested: list[tuple[str, str, str | None]] = []
+        """The key, URL and via of each page in the scope whose links were not read."""
+        self._titles: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """A title to its pages, by their digests: the same bytes at two URLs are one page."""
+
+    def add(self, page: PageHistory) -> None:
+        version, end_of = page.version, self._end_of
+        if page.flags & Flag.SEED:
+            self._linked.add(page.key)
+        if version.nofollow:
+            self._nofollow.add(page.url)
+        if page.kind == Kind.CHECK and is_html(version.media_type) and self._scope.covers(page.url):
+            self._only_tested.append((page.key, page.url, page.via))
+        if version.is_listing:
+            self._sitemaps[page.url] = version.links
+        elif notes := version.audit:
+            # A link to the page itself, as in a menu or a canonical, brings nobody there.
+            self._linked.update(end for end in map(end_of, (*version.links, *notes["references"])) if end != page.key)
+            if "title" in notes and ("canonical" not in notes or end_of(notes["canonical"]) == page.key):
+                self._titles[notes["title"]].setdefault(version.digest, page.url)
+
+    def add_home(self, url: str) -> None:
+        self._linked.add(self._end_of(url))
+
+    def _end_of(self, url: str) -> str:
+        return self._targets.of(url).end
+
+    def repeated_titles(self) -> Iterator[tuple[str, Finding]]:
+        for title, pages in self._titles.items():
+            if len(urls := sorted(pages.values())) > 1:
+                message = f'{len(urls)} pages have the title "{title}"'
+                yield f"title {title}", warning("repeated_title", urls[0], message, urls)
+
+    def foreign_sitemaps(self) -> Iterator[tuple[str, Finding]]:
+        for sitemap, urls in self._sitemaps.items():
+            if urls and self._scope.covers(sitemap) and not any(map(self._scope.covers, urls)):
+                message = f"it names only pages elsewhere, such as {urls[0]}. For a preview, set check_links.site_url"
+                yield f"foreign {sitemap}", warning("foreign_sitemap", sitemap, message, [sitemap])
+
+    def behind_nofollow(self) -> Iterator[tuple[str, Finding]]:
+        """A staging site often says nofollow on every page, which would end its audit at the seed."""
+        for key, url, via in self._only_tested:
+            if via in self._nofollow and not key.startswith(SPELLING_KEY):
+                message = f"its links were not tested, because {via} says nofollow. Set politeness.robots to false"
+                yield f"unread {key}", warning("unread", url, message, [url])
+
+    def orphans(self) -> Iterator[tuple[str, Finding]]:
+        """Only true of a site that was read whole."""
+        for sitemap, urls in self._sitemaps.items():
+            for url in filter(self._scope.covers, urls):
+                if (target := self._targets.of(url)).fault is None and target.end not in self._linked:
+                    message = "it is in the sitemap, and no page links to it"
+                    yield f"orphan {target.key}", warning("orphan", url, message, [sitemap])
+
+
+def warning(name: str, url: str, message: str, pages: list[str]) -> Finding:
+    return Finding(url, Fault(LINK_WARNING, message), warning=name, found_on=dict.fromkeys(pages))
