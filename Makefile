@@ -36,6 +36,7 @@ floors: .venv-uv/.installed .venv-replay/.installed
 bench: .venv/.installed .venv-bench/.installed .venv-release/.installed
 	$(BIN)/python benchmarks/crawling.py $(ARGS)
 ifndef ARGS
+	$(BIN)/python benchmarks/sick_hosts.py
 	$(BIN)/python benchmarks/main_content.py speed --peers .venv-bench/bin/python
 endif
 

@@ -59,7 +59,7 @@ class SpiderWorker(Worker):
         return self
 
     def prepare(self, host: HostQueue, fetch: Fetch) -> None:
-        host.robots_known = True
+        """Scrapy's own middleware fetches robots.txt."""
 
     def passes(self, host: HostQueue, fetch: Fetch) -> bool:
         if fetch.task.key in self._crashing_keys:
