@@ -221,8 +221,9 @@ def measure_memory(root: Path, seeds: list[str], pages: int) -> None:
         print(f"| A queued URL of 65 characters | {sizes(url, 'urls', 'queue:*') / pages:,.0f} |")
     with fresh_redis(root) as (url, folder):
         crawl(url, folder, 1, pages, start_urls=seeds, politeness={"delay": 0, "per_host": 8})
-        for what, key in (("verdict", "urls"), ("history, with 40 links", "history"), ("entry in the log", "log")):
-            print(f"| A fetched page's {what} | {sizes(url, key) / pages:,.0f} |")
+        parts = {"verdict": ["urls"], "history, with 40 links": ["history"], "entry in the log": ["log", "bases"]}
+        for what, keys in parts.items():
+            print(f"| A fetched page's {what} | {sizes(url, *keys) / pages:,.0f} |")
 
 
 def main() -> None:

@@ -206,9 +206,24 @@ def log_entries(frontier: RunLog) -> Iterator[LogEntry]:
 _PACK_FROM = 1024
 
 
-def _pack(value: object) -> bytes:
-    text = orjson.dumps(value)
+def deflate(text: bytes) -> bytes:
+    """The stored form of a row's or an entry's JSON."""
     return text if len(text) < _PACK_FROM else isal_zlib.compress(text, 1)
+
+
+def inflate(data: bytes) -> bytes | None:
+    """Undoes `deflate`. None for bytes that it did not make."""
+    if len(data) < _PACK_FROM and data[:1] == b"{":
+        return data
+    try:
+        text = isal_zlib.decompress(data)
+    except isal_zlib.error:  # type: ignore[misc]
+        return None
+    return text if len(text) >= _PACK_FROM else None
+
+
+def _pack(value: object) -> bytes:
+    return deflate(orjson.dumps(value))
 
 
 def _unpack(data: bytes) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def make_hosts_due(server):
     admin = redis.Redis.from_url(server.url)
     wait_for(lambda: not admin.info()["loading"])
     for host, text in admin.hgetall("sponge:{stored}:hosts").items():
-        admin.hset("sponge:{stored}:hosts", host, json.dumps(["0", *json.loads(text)[1:9], "0"]))
+        admin.hset(
+            "sponge:{stored}:hosts", host, json.dumps(["0", *(state := json.loads(text))[1:9], "0", *state[10:]])
+        )
 
 
 @each_of("sqlite-*", "redis-*")

@@ -23,8 +23,9 @@ from spongescrapy.frontier.model import (
     Visit,
     WorkerStatus,
 )
+from spongescrapy.frontier.redis.compression import pack_blobs, unpack_entry, unpack_row
 from spongescrapy.frontier.redis.connection import RedisConnection
-from spongescrapy.frontier.redis.entries import pack_row, pack_task, pack_visit, unpack_row, unpack_task, unpack_visit
+from spongescrapy.frontier.redis.entries import pack_task, pack_visit, unpack_task, unpack_visit, verdict_marks
 from spongescrapy.frontier.redis.options import RedisOptions
 from spongescrapy.frontier.redis.store import RedisStore
 
@@ -97,6 +98,7 @@ class RedisFrontier(contract.Frontier):
             raise EvictedError("Only a worker can commit outcomes and releases.")
         tasks = len(batch.found) + len(batch.forced) + len(batch.marked)
         run_notes = any(space.startswith(contract.RUN_SPACE) for space in batch.notes)
+        blobs, bases = pack_blobs(batch.history, batch.log)
         args = {
             "token": token,
             "needs_run": bool(tasks or batch.refused or batch.log or batch.counters or batch.holds or run_notes),
@@ -105,7 +107,8 @@ class RedisFrontier(contract.Frontier):
             "forced": [(task.key, pack_task(task)) for task in batch.forced],
             "marked": [(task.key, pack_visit(Visit(task, Verdict.MARKED_DONE))) for task in batch.marked],
             "refused": [(visit.task.key, pack_visit(visit)) for visit in batch.refused],
-            "history": [row.key for row in batch.history],
+            "history": list(dict.fromkeys(row.key for row in batch.history)),
+            "bases": bases,
             "forgotten": batch.forgotten,
             "counters": {name: f"{amount:d}" for name, amount in batch.counters.items()},
             "notes": {space: _as_texts(notes) for space, notes in batch.notes.items()},
@@ -113,12 +116,12 @@ class RedisFrontier(contract.Frontier):
             "releases": [(host, due_in, orjson.dumps(memo).decode()) for host, due_in, memo in batch.releases],
             "replay": batch.replay,
         }
-        new = self._store.call("commit", args, [*map(pack_row, batch.history), *batch.log])
+        new = self._store.call("commit", args, blobs)
         return Added(new, tasks - new)
 
     def read(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        entries = self._store.call("read", {"first": f"0-{after + 1}", "limit": limit}) if limit > 0 else []
-        return list(enumerate(entries, after + 1))
+        parts = self._store.call("read", {"first": f"0-{after + 1}", "limit": limit}) if limit > 0 else []
+        return list(enumerate(map(unpack_entry, parts[::3], parts[1::3], parts[2::3]), after + 1))
 
     def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
         self._store.call("acknowledge", {"token": token, "cursors": _as_texts(cursors)})
@@ -138,7 +141,7 @@ class RedisFrontier(contract.Frontier):
         return {key: unpack_visit(key, entry) for key, entry in self._store.get(keys, table="urls")}
 
     def visits(self, verdicts: Collection[Verdict] | None = None, host: str | None = None) -> Iterator[Visit]:
-        wanted = None if verdicts is None else {"0" if v == Verdict.QUEUED else str(v): True for v in verdicts}
+        wanted = None if verdicts is None else dict.fromkeys(verdict_marks(verdicts), True)
         return (unpack_visit(*item) for item in self._store.scan(table="urls", verdicts=wanted, host=host))
 
     def drop(self, keys: Sequence[str]) -> int:

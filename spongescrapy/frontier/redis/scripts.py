@@ -5,7 +5,20 @@ from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
-_PARTS = ("store", "entries", "hosts", "queue", "workers", "notes", "runs", "commit", "lease", "reads", "main")
+_PARTS = (
+    "store",
+    "entries",
+    "hosts",
+    "queue",
+    "workers",
+    "notes",
+    "history",
+    "runs",
+    "commit",
+    "lease",
+    "reads",
+    "main",
+)
 """Each uses only those before it."""
 
 # Redis reads a script's flags before it runs a line, so one that is full or a replica refuses a write whole.

@@ -2,7 +2,7 @@
 
 local function settle(token, worker, key, text, retry_in, is_page)
   if redis_call("HDEL", leases_key(token), key) == 0 then return end
-  local leased, outcome = load_entry(key), decode(text)
+  local leased, outcome = load_entry(key), decode_entry(key, text)
   local host = end_lease(key, leased)
   count_queued(leased, -1)
 
@@ -66,12 +66,7 @@ function calls.commit(batch)
   end
   for _, visit in ipairs(batch.refused) do keep_refusal(visit[1], visit[2]) end
 
-  for number, key in ipairs(batch.history) do redis_call("HSET", HISTORY, key, ARGV[FIRST_BLOB + number - 1]) end
-  for _, key in ipairs(batch.forgotten) do redis_call("HDEL", HISTORY, key) end
-  for position = FIRST_BLOB + #batch.history, #ARGV do
-    header.written = header.written + 1
-    redis_call("XADD", LOG, string.format("0-%.0f", header.written), "entry", ARGV[position])
-  end
+  write_history_and_log(batch.history, batch.forgotten, batch.bases)
 
   for name, amount in pairs(batch.counters) do redis_call("HINCRBY", COUNTERS, name, amount) end
   for space, notes in pairs(batch.notes) do write_notes(space, notes, "HSET") end

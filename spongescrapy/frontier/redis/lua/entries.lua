@@ -19,9 +19,24 @@ local function end_replay(entry)
   entry[EARLIER_VISIT] = nil
 end
 
+local ORIGIN_STARTS = { "http://", "https://", "http://www.", "https://www." }
+local DEFAULTS = { 0, 0, 0, 0, 0, 0, 0, 0, "", 0, 0, {}, {}, "", 200, cjson.null, false }
+
+-- Spells out an entry that is in the short form.
+local function decode_entry(key, text)
+  local entry = decode(text)
+  local start = ORIGIN_STARTS[entry[ORIGIN]]
+  if not start then return entry end
+  for field = #entry + 1, entry[VERDICT] == QUEUED and SPELLINGS or UNREACHABLE do entry[field] = DEFAULTS[field] end
+  if entry[VERDICT] == 1 then entry[VERDICT] = "fetched" end
+  entry[ORIGIN] = start .. string.match(key, "^[^/]*")
+  if entry[HOST] == 0 then entry[HOST] = string.match(entry[ORIGIN], "//([^:]*)") end
+  return entry
+end
+
 local function load_entry(key)
   local text = redis_call("HGET", URLS, key)
-  return text and decode(text), text
+  return text and decode_entry(key, text), text
 end
 
 local function save_entry(key, entry)

@@ -23,6 +23,7 @@ local function touch_host(name)
       holders = state[8], -- token -> {slots, delay}
       filed = state[9], -- a bit for each index that lists it
       held_until = state[10],
+      stem = state[11], -- see `member_of`
       saved = text,
       saved_due = tonumber(state[1]),
       saved_size = state[3],
@@ -101,7 +102,7 @@ local function save_hosts()
     -- cjson keeps only 14 digits of a number, so times go as text.
     local text = (host.size > 0 or next(host.holders) or host.due > now) and cjson.encode({
       string.format("%.0f", host.due), host.arrivals, host.size, host.light, host.heavy, host.out, host.capacity,
-      host.holders, host.filed, host.held_until,
+      host.holders, host.filed, host.held_until, host.stem,
     })
     if not text then
       redis_call("HDEL", HOSTS, name)

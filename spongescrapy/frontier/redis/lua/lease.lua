@@ -24,7 +24,7 @@ local function lease_urls(demand, host, wanted, blobs)
 
   local popped = redis_call("ZPOPMIN", queue_key(host.name), light + heavy)
   for position = 1, #popped, 2 do
-    local key = popped[position]
+    local key = key_of(host, popped[position])
     redis_call("HSET", LEASES, key, demand.token)
     redis_call("HSET", leases_key(demand.token), key, popped[position + 1])
     keys[#keys + 1] = key

@@ -35,7 +35,7 @@ if header.damaged or count_keys() < header.keys then refuse("missing") end
 if header.turnover and name ~= "turn_over" then refuse("turnover") end
 if reads[name] then return reads[name](args) end
 
-header.format = FORMAT -- Format 2 only adds to what entries and history may hold.
+header.format = FORMAT -- Format 2 only adds forms of values, and reads the old ones beside them.
 calls.create = reads.identify
 local reply = calls[name](args)
 save_hosts()

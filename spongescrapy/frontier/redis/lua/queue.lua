@@ -11,6 +11,16 @@ local function score_of(entry, arrival)
   return is_light(entry) and score - 2 ^ 53 or score
 end
 
+-- A queue lists a key without the authority that its first key had, which a byte stands for.
+local function member_of(host, key)
+  local stem = host.stem
+  return stem and string.sub(key, 1, #stem) == stem and "\1" .. string.sub(key, #stem + 1) or key
+end
+
+local function key_of(host, member)
+  return host.stem and string.byte(member) == 1 and host.stem .. string.sub(member, 2) or member
+end
+
 local function count_ready(host, score, change)
   if score < 0 then host.light = host.light + change else host.heavy = host.heavy + change end
 end
@@ -19,8 +29,9 @@ local function make_ready(host, key, score)
   if host.light + host.heavy == 0 then
     now = clock() -- A host waits from when it has something to offer. Fresh readings keep a batch's hosts in order.
     rest(host, 0)
+    host.stem = string.match(key, "^[^/]*/")
   end
-  redis_call("ZADD", queue_key(host.name), score, key)
+  redis_call("ZADD", queue_key(host.name), score, member_of(host, key))
   count_ready(host, score, 1)
 end
 
@@ -49,7 +60,7 @@ end
 -- For a URL that is queued and not leased.
 local function dequeue(key, entry)
   local host = count_queued(entry, -1)
-  if redis_call("ZREM", queue_key(host.name), key) == 1 then
+  if redis_call("ZREM", queue_key(host.name), member_of(host, key)) == 1 then
     count_ready(host, is_light(entry) and -1 or 0, -1)
   else
     redis_call("ZREM", RETRIES, key)
@@ -75,7 +86,7 @@ local function merge_into_queued(key, entry, found, forced)
 
   if was_light and not is_light(entry) then header.light = header.light - 1 end
   local host = touch_host(host_name(entry))
-  local score = tonumber(redis_call("ZSCORE", queue_key(host.name), key))
+  local score = tonumber(redis_call("ZSCORE", queue_key(host.name), member_of(host, key)))
   if score then
     make_ready(host, key, score_of(entry, score % ARRIVALS))
     count_ready(host, score, -1)
@@ -110,7 +121,7 @@ end
 
 -- Says whether the URL counts as new.
 local function admit(key, text, forced, replay)
-  local found, entry = decode(text), load_entry(key)
+  local found, entry = decode_entry(key, text), load_entry(key)
   if forced and has_flag(found, REPLAY) then
     end_replay(found)
     text = encode(found)

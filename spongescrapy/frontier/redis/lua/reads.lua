@@ -16,7 +16,7 @@ end
 
 local function is_wanted(args, value)
   if args.verdicts then return args.verdicts[string.match(value, '^%["?([%w_]+)')] end
-  if args.live_before then return tonumber(string.match(value, "^(%d+) 1 ") or args.live_before) < args.live_before end
+  if args.live_before then return tonumber(string.match(value, "^(%d+) 1") or args.live_before) < args.live_before end
   return true
 end
 
@@ -25,9 +25,9 @@ function reads.scan(args)
   local page = redis_call("HSCAN", hash_of(args), args.cursor, "COUNT", STEP)
   local reply = { page[1] }
   for position = 1, #page[2], 2 do
-    local value = page[2][position + 1]
-    if is_wanted(args, value) and (not args.host or host_name(decode(value)) == args.host) then
-      reply[#reply + 1] = page[2][position]
+    local key, value = page[2][position], page[2][position + 1]
+    if is_wanted(args, value) and (not args.host or host_name(decode_entry(key, value)) == args.host) then
+      reply[#reply + 1] = key
       reply[#reply + 1] = args.keys_only and "" or value
     end
   end
@@ -35,11 +35,7 @@ function reads.scan(args)
 end
 
 function reads.read(args)
-  local entries = {}
-  for number, entry in ipairs(redis_call("XRANGE", LOG, args.first, "+", "COUNT", args.limit)) do
-    entries[number] = entry[2][2]
-  end
-  return entries
+  return read_log(args.first, args.limit)
 end
 
 function reads.status(args)

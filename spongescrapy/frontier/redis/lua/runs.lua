@@ -15,7 +15,7 @@ function calls.open_run(args)
   for _, token in ipairs(redis_call("HKEYS", WORKERS)) do evict(token) end
   if header.queued > 0 then redis_call("RENAME", URLS, EARLIER_URLS) end
   if redis_call("EXISTS", RUN_SPACES) == 1 then redis_call("RENAME", RUN_SPACES, LITTER) end
-  redis_call("UNLINK", URLS, LOG, COUNTERS, SHARES, MEMOS, DETAILS)
+  redis_call("UNLINK", URLS, LOG, BASES, COUNTERS, SHARES, MEMOS, DETAILS)
   renew_allowance()
   write_details(args.details)
   header.run, header.ended, header.pages, header.written = args.number, args.ended, 0, 0
@@ -30,7 +30,7 @@ local function carry_over_some(turnover)
   for position = 1, #page[2], 2 do
     local key, text = page[2][position], page[2][position + 1]
     if string.sub(text, 1, 3) == "[0," then
-      local entry = decode(text)
+      local entry = decode_entry(key, text)
       if not turnover.keep_queue and not has_flag(entry, FED) then
         dequeue(key, entry)
       elseif has_flag(entry, REPLAY) then

@@ -24,6 +24,7 @@ local SHARES = prefix .. "shares"
 local DETAILS = prefix .. "details"
 local COUNTERS = prefix .. "counters"
 local LOG = prefix .. "log"
+local BASES = prefix .. "bases" -- an entry's number -> the row that it needs, once the history has another
 local HISTORY = prefix .. "history"
 local SPACES = prefix .. "spaces" -- the names of the keys that hold lasting notes
 local RUN_SPACES = prefix .. "run-spaces"
@@ -62,7 +63,8 @@ end
 
 local function count_keys()
   return redis_call(
-    "EXISTS", URLS, EARLIER_URLS, RETRIES, LEASES, HOSTS, SIZES, CAPPED, SPENT, MEMOS, WORKERS, SIGNS, SHARES, DETAILS,
+    "EXISTS", BASES,
+    URLS, EARLIER_URLS, RETRIES, LEASES, HOSTS, SIZES, CAPPED, SPENT, MEMOS, WORKERS, SIGNS, SHARES, DETAILS,
     COUNTERS, LOG, HISTORY, SPACES, RUN_SPACES, IDLE, IDLE .. LIGHT, SHARED, SHARED .. LIGHT
   )
 end
