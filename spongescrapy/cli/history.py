@@ -10,12 +10,14 @@ from typing import IO
 from spongescrapy.archive.export import header_line, page_line
 from spongescrapy.archive.importing import HistoryImport
 from spongescrapy.archive.sources import HistorySource, file_source, store_source, stored_identity
+from spongescrapy.crawl.revisit.evidence import INDEX
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import DirectoryBusyError, ExitCode, UsageError
 from spongescrapy.files import output_file
 from spongescrapy.frontier.backends import open_backend
 from spongescrapy.frontier.contract import WORKER_TIMEOUT, Frontier
 from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import Batch
 from spongescrapy.terminal import one_line
 
 SHOWN_PROBLEMS = 20
@@ -82,6 +84,7 @@ def _import(args: argparse.Namespace) -> int:
     with directory.lock(), closing(_open_store(args)) as frontier:
         if (args.redis or directory.backend) and any(w.silent_for < WORKER_TIMEOUT for w in frontier.status().workers):
             raise DirectoryBusyError("Workers are crawling this job. Import when they have ended or stopped.")
+        frontier.commit(None, Batch(notes={INDEX: {"state": None}}))  # The imported pages have no due times yet.
         problems = sum(_import_source(source, frontier) for source in sources)
     return ExitCode.FAILED if problems else ExitCode.OK
 

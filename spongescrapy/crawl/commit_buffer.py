@@ -1,6 +1,7 @@
 """Gathers results, and commits them together: links, history, records and WARC bytes."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.fetch import FetchResult, is_prerequisite
@@ -33,6 +34,8 @@ class CommitBuffer(BatchBuilder):
         self._worker_number = worker_number
         self._replay = replay
         self._results: list[FetchResult] = []
+        self.before_commit: Callable[[list[FetchResult], Batch], None] | None = None
+        """May change the results, and the batch that they are about to enter."""
 
     @property
     def has_news(self) -> bool:
@@ -48,6 +51,8 @@ class CommitBuffer(BatchBuilder):
         results, self._results = self._results, []
         if self._recorder is not None:
             self._archive(self._recorder, results)
+        if self.before_commit is not None:
+            self.before_commit(results, self.batch)
         for result in results:
             self._enter(result)
         batch, self.batch = self.batch, Batch(replay=self._replay)

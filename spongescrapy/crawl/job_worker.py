@@ -17,6 +17,7 @@ from spongescrapy.crawl.processing.link_filter import LinkFilter
 from spongescrapy.crawl.processing.parser import PageParser, error_in_response
 from spongescrapy.crawl.processing.redirects import remembered_rules
 from spongescrapy.crawl.processor import ResponseProcessor
+from spongescrapy.crawl.revisit.tracker import RevisitTracker
 from spongescrapy.crawl.run.crashes import CRASH_COUNTER, crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.state import RunState
@@ -46,7 +47,11 @@ class JobWorker(Worker):
             job, self.link_filter, robots, failures, self._crashing_keys, self.finish, clock
         )
         self.parser = PageParser(job, self.link_filter.scope, extraction)
-        self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, failures)
+        self._revisits: RevisitTracker | None = None
+        if options := job.recrawl.adaptive:
+            self._revisits = RevisitTracker(self.run, options, self.link_filter.keys, self.parser, time.time)
+            buffer.before_commit = self._revisits.before_commit
+        self.processor = ResponseProcessor(self.run, self.parser, self.link_filter, failures, self._revisits)
         self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
@@ -62,12 +67,13 @@ class JobWorker(Worker):
             self.run.buffer.queue(Task(self.link_filter.keys.key(url), url, host_of(url), flags=Flag.SEED))
 
     def finalizer(self) -> RunFinalizer:
-        return RunFinalizer(self.run, self.link_filter)
+        return RunFinalizer(self.run, self.link_filter, self._revisits)
 
     def next_fetch(self) -> Fetch | None:
         fetch = super().next_fetch()
         if fetch is not None and fetch.previous is not None:
-            fetch.reusable = self.parser.can_reuse(fetch)
+            needs_reading = self._revisits is not None and self._revisits.needs_reading(fetch.previous)
+            fetch.reusable = self.parser.can_reuse(fetch) and not needs_reading
         return fetch
 
     def triage(self, fetch: Fetch, download: FetchedResponse | PageError | SpongeError | None) -> FetchResult | None:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.failures import FailureHandler
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult
@@ -16,6 +17,9 @@ from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.frontier.history import PageHistory, Record, Version
 from spongescrapy.frontier.model import Kind, Task, Verdict
 from spongescrapy.writers.bodies import BodyWriters
+
+if TYPE_CHECKING:
+    from spongescrapy.crawl.revisit.tracker import RevisitTracker
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +41,16 @@ class PageInProgress:
 class ResponseProcessor:
     """The steps of one response, in their order: `parse`, `follow`, `extract`, `records`, and `conclude` or `fail`."""
 
-    def __init__(self, run: RunContext, parser: PageParser, link_filter: LinkFilter, failures: FailureHandler) -> None:
+    def __init__(
+        self,
+        run: RunContext,
+        parser: PageParser,
+        link_filter: LinkFilter,
+        failures: FailureHandler,
+        revisits: "RevisitTracker | None",
+    ) -> None:
         self._run = run
+        self._revisits = revisits
         self._parser = parser
         self._link_filter = link_filter
         self._failures = failures
@@ -68,7 +80,7 @@ class ResponseProcessor:
         if is_read and task.chain and task.key not in task.chain:  # Another page's redirects came back to it.
             return None
         page.parsed = self._parser.parse(page.fetch, page.response)
-        return page.parsed.version
+        return self._revisits.read(page.parsed) if self._revisits else page.parsed.version
 
     def follow(self, page: PageInProgress, version: Version) -> None:
         task = page.fetch.task

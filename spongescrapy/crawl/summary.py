@@ -51,6 +51,7 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "link_warnings": counters.get(LINK_WARNING, 0),
         "unread_pages": counters.get(UNREAD_PAGES, 0),
         "deferred": counters.get("deferred", 0),
+        "not_due": 0,
         "doubted": counters.get("doubted", 0),
     }
 
@@ -133,6 +134,10 @@ def describe(summary: Summary) -> list[str]:
     for label, counts in (("Changes", summary["changes"]), ("Statuses", summary["statuses"])):
         if shown := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
             lines.append(f"  {label:9}{shown}")
+    if summary.get("not_due"):
+        waiting = summary.get("over_budget")
+        late = f", and the budget left {waiting:,} that were due for a later run" if waiting else ""
+        lines.append(f"  {'Not due':9}{count_of(summary['not_due'], 'page')} not asked for{late}")
     if summary.get("deleted"):
         lines.append(f"  {'Deleted':9}{count_of(summary['deleted'], 'record')} of earlier runs")
     if summary.get("doubted"):

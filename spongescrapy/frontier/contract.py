@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
+from spongescrapy.errors import StoreError
 from spongescrapy.frontier.model import (
     Added,
     Batch,
+    DueEntry,
+    DueGroup,
     HistoryRow,
     LeaseRequest,
     LeaseResponse,
@@ -102,6 +105,28 @@ class HistoryStore(ABC):
         """All history, or the live rows whose run is below `live_before`. Iterates as `visits` does."""
 
 
+class DueIndex:
+    """When each known URL is to be asked for again. It lasts from run to run, and `Batch.due` writes it."""
+
+    keeps_due_times: ClassVar[bool] = False
+    """Whether the frontier has this index, which `recrawl.revisit` needs."""
+
+    def due_entries(self, keys: Sequence[str]) -> dict[str, DueEntry]:
+        """The entries of these keys."""
+        raise self._no_index()
+
+    def due_keys(self, group: DueGroup, until: float) -> Iterator[str]:
+        """The keys that are due by then, the earliest first, read in small steps. Nobody may write them meanwhile."""
+        raise self._no_index()
+
+    def due_count(self, group: DueGroup) -> int:
+        """All the group's keys, due or not."""
+        raise self._no_index()
+
+    def _no_index(self) -> StoreError:
+        return StoreError(f"The frontier {type(self).__name__} keeps no due times, which recrawl.revisit needs.")
+
+
 class RunLog(ABC):
     """The latest run's output, in the order of its commits, and how far each writer has read it."""
 
@@ -130,7 +155,7 @@ class KeyValueStore(ABC):
         """Stores each value whose key has none yet, and gives what each key now holds."""
 
 
-class Frontier(RunStore, Membership, UrlQueue, HistoryStore, RunLog, KeyValueStore):
+class Frontier(RunStore, Membership, UrlQueue, HistoryStore, DueIndex, RunLog, KeyValueStore):
     """The queue, the history and the log of one job, shared by all its workers.
 
     Every call that writes is atomic and survives `kill -9`. An object serves one thread: use `clone` for another.

@@ -1,6 +1,6 @@
 """What is remembered of a URL from run to run, and what a run's log holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NotRequired, TypedDict
 
@@ -123,6 +123,20 @@ class Version:
 
 
 @dataclass(slots=True)
+class Checks:
+    """What the checks of a URL have shown, for `recrawl.revisit`."""
+
+    at: float
+    """When the last one that read it began, in seconds since the epoch."""
+    counts: Sequence[float] = ()
+    """The fields of `spongescrapy.crawl.revisit.rates.ChangeCounts`."""
+    new_links: float = 0
+    """Grows with each new page that it leads to, and fades with each check."""
+    failures: int = 0
+    """Runs in a row that could not read it."""
+
+
+@dataclass(slots=True)
 class PageHistory:
     """What is remembered of a URL from run to run."""
 
@@ -158,6 +172,7 @@ class PageHistory:
     """Its canonical page stands for it, so the writers have none of its records."""
     parent: str | None = None
     """For a spider of the user's own, the key of the request that led here. It is empty for a start request."""
+    checks: Checks | None = None
 
     @property
     def delivered(self) -> Version:
@@ -173,7 +188,7 @@ class PageHistory:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "PageHistory":
-        parts = {"version": Version, "held": Version, "capture": Capture, "held_capture": Capture}
+        parts = {"version": Version, "held": Version, "capture": Capture, "held_capture": Capture, "checks": Checks}
         return cls(**fields | {name: part(**fields[name]) for name, part in parts.items() if fields.get(name)})
 
 

@@ -45,6 +45,7 @@ class Verdict(StrEnum):
     TOO_LARGE = "too_large"
     MARKED_DONE = "marked_done"
     DROPPED = "dropped"
+    NOT_DUE = "not_due"
     NOFOLLOW = "nofollow"
     OUT_OF_SCOPE = "out_of_scope"
     EXCLUDED = "excluded"
@@ -133,6 +134,25 @@ class HistoryRow(NamedTuple):
     data: bytes
 
 
+class DueEntry(NamedTuple):
+    """A URL's place in the index of due times."""
+
+    group: "DueGroup"
+    at: float
+    """In seconds since the epoch."""
+
+
+class DueGroup(IntEnum):
+    """The parts of that index, each ordered and counted by itself. A URL is in one at most."""
+
+    PAGES = 0
+    SPARED = 1
+    """Live pages too, for which a sitemap's date vouches."""
+    LEADS = 2
+    """What gives no records and leads to pages: a redirect, or HTML outside `accept`."""
+    SITEMAPS = 3
+
+
 @dataclass(slots=True)
 class Outcome:
     """The end of one lease."""
@@ -182,6 +202,8 @@ class Batch:
     releases: list[Release] = field(default_factory=list)
     replay: bool = False
     """Whether a shorter path to a URL that is done queues it again, with `Flag.REPLAY`."""
+    due: dict[str, DueEntry | None] = field(default_factory=dict)
+    """Writes to the index of due times, for a frontier that `keeps_due_times`. `None` takes a key out."""
 
 
 class Added(NamedTuple):

@@ -153,6 +153,42 @@ class Traps(Options):
         }
 
 
+class RevisitRule(Options):
+    urls: list[Regex] = Field(min_length=1, description="Regular expressions, searched in the URL.")
+    interval: float = Field(ge=0, le=1e10, description="Seconds between two checks of such a page. 0 is every run.")
+
+
+class Revisit(Options):
+    min_interval: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e10,
+        description="Least seconds between two checks of a page, but for a hint or a rule. An hour, if not given.",
+    )
+    max_interval: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e10,
+        description="Most seconds between two checks of a page, as far as `budget` allows. 30 days, if not given.",
+    )
+    rules: list[RevisitRule] = Field(default=[], description="Fixed intervals by URL. The first match holds.")
+    budget: int | None = Field(
+        default=None, ge=0, description="Most revisits in a run. Seeds, sitemaps and new URLs do not count."
+    )
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> "Revisit":
+        if self.bounds[0] > self.bounds[1]:
+            raise ValueError("min_interval is longer than max_interval.")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """`min_interval` and `max_interval`. A default gives way to the one that is given."""
+        longest = max(30 * 86400, self.min_interval or 0) if self.max_interval is None else self.max_interval
+        return min(3600, longest / 4) if self.min_interval is None else self.min_interval, longest
+
+
 class Recrawl(Options):
     conditional: bool = Field(default=True, description="Ask with `If-None-Match` and `If-Modified-Since`.")
     emit: Literal["all", "changes", "changed_records"] = Field(
@@ -176,6 +212,18 @@ class Recrawl(Options):
         description="If a larger share of a host's live pages, and at least 20, would go or lose their records, "
         "they are `unknown` instead and the exit code is 3.",
     )
+    revisit: Literal["always", "adaptive"] | Revisit = Field(
+        default="always",
+        description="`always` asks for every page in every run. `adaptive`, or an object that tunes it, "
+        "asks only for the pages that are due.",
+    )
+
+    @property
+    def adaptive(self) -> Revisit | None:
+        """The options of `revisit`, unless it is `always`."""
+        if isinstance(self.revisit, Revisit):
+            return self.revisit
+        return Revisit() if self.revisit == "adaptive" else None
 
 
 class CheckLinks(Options):

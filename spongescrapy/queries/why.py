@@ -1,12 +1,16 @@
 """Why a URL was or was not crawled."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
+from spongescrapy.crawl.processing.link_filter import task_of
+from spongescrapy.crawl.revisit.explanation import explain_due
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.run.unsettled import ORPHANS, is_orphan
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.history import PageHistory
-from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, Flag, Kind, Verdict, Visit
+from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, DueGroup, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import seed_url
@@ -30,15 +34,12 @@ def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
         return _explain_request(crawl, url)
     keys = UrlKeys(crawl.job().identity)
     visit = _visit(crawl, keys, url)
+    if is_orphan(visit) and (answer := _not_due(crawl, keys, url)):
+        return answer
     if visit is None:
         return {"url": url, "verdict": str(Verdict.NEVER_SEEN), "detail": _unseen(crawl, keys.key(url)), "path": []}
-    path, step = {visit.task.url: None}, visit
-    while step.task.via is not None and step.task.via not in path:
-        path[step.task.via] = None
-        if (parent := _visit(crawl, keys, step.task.via, sitemap_first=step.task.hops.endswith("M"))) is None:
-            break
-        step = parent
-    return {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": list(reversed(path))}
+    path = _path(crawl, keys, visit.task)
+    return {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": path}
 
 
 def _explain_request(crawl: CrawlView, url: str) -> dict[str, Any]:
@@ -62,6 +63,43 @@ def _explain_request(crawl: CrawlView, url: str) -> dict[str, Any]:
     if len(found) > 1:
         detail += f" (one of {len(found):,} requests for this URL)"
     return {"url": url, "verdict": str(visit.verdict), "detail": detail, "path": list(reversed(path))}
+
+
+def _not_due(crawl: CrawlView, keys: UrlKeys, url: str) -> dict[str, Any] | None:
+    """A run keeps no visit of such a page, which is why it need not go through them all."""
+    frontier, options, key = crawl.frontier, crawl.job().recrawl.adaptive, keys.key(url)
+    if options is None or RunState.of(crawl.latest_run()).full or frontier.notes(ORPHANS, [key]):
+        return None
+    entries = frontier.due_entries([key, SITEMAP_KEY + key])
+    key = key if key in entries else SITEMAP_KEY + key
+    if (
+        key not in entries
+        or not is_orphan(frontier.lookup([key]).get(key))
+        or not (row := frontier.recall([key]).get(key))
+    ):
+        return None
+    page = PageHistory.from_row(row)
+    if entries[key].group == DueGroup.SITEMAPS and not entries[key].at:
+        return None
+    answer = {"url": url, "verdict": str(Verdict.NOT_DUE)} | explain_due(
+        frontier, options, page, entries[key], time.time()
+    )
+    return answer | {"path": _path(crawl, keys, task_of(page))}
+
+
+def _path(crawl: CrawlView, keys: UrlKeys, task: Task | None) -> list[str]:
+    path: dict[str, None] = {}
+    while task is not None:
+        path[task.url] = None
+        if task.via is None or task.via in path:
+            break
+        via, path[task.via] = task.via, None
+        if visit := _visit(crawl, keys, via, sitemap_first=task.hops.endswith("M")):
+            task = visit.task
+        else:  # It was not due.
+            rows = crawl.frontier.recall([key := keys.key(via), SITEMAP_KEY + key])
+            task = next((task_of(PageHistory.from_row(row)) for row in rows.values()), None)
+    return list(reversed(path))
 
 
 def skipped(crawl: CrawlView) -> Iterator[dict[str, Any]]:

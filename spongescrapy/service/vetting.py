@@ -234,6 +234,8 @@ _HTTP = _object(
         "browser": _needs("code", "it names a program to run"),
     },
 )
+_REVISIT_RULE = _object(schema.RevisitRule, _harmless("urls interval"))
+_REVISIT = _object(schema.Revisit, _harmless("min_interval max_interval budget") | {"rules": _each(_REVISIT_RULE)})
 JOB_RULES: dict[str, Rule] = {
     **_harmless("name scope allowed_domains include exclude skip_noindex accept assets sitemaps max_depth max_pages"),
     **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on"),
@@ -249,7 +251,9 @@ JOB_RULES: dict[str, Rule] = {
     "traps": _object(
         schema.Traps, _harmless("max_repeats max_segments max_url_length same_content calendar_years max_filters crowd")
     ),
-    "recrawl": _object(schema.Recrawl, _harmless("conditional emit ignore orphans gone_statuses max_gone")),
+    "recrawl": _object(
+        schema.Recrawl, _harmless("conditional emit ignore orphans gone_statuses max_gone") | {"revisit": _REVISIT}
+    ),
     **{key: _each(_plugin(kind)) for key, kind in schema.PLUGIN_LISTS.items()},
     "handlers": _needs("code", "a handler runs code"),
     "frontier": _needs("code", "a back end can load code and reach any address"),

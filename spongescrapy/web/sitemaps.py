@@ -20,6 +20,7 @@ MAX_DATE_LENGTH = 64
 SNIFFED = 16_384
 
 _GZIP = b"\x1f\x8b"
+_FEED_ROOTS = ("rss", "feed", "rdf")
 _PREFIX = r"(?:([\w.-]++):)?"
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _CDATA = r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)"
@@ -47,6 +48,7 @@ class Sitemap(_Listed):
 
     whole: bool
     """It lists something, and was read to its proper end. Only then does a URL's absence from it mean anything."""
+    is_feed: bool
     lastmod: dict[str, int]
     """Seconds since the epoch, for the pages and sitemaps that have a date. A day with no time is its start in UTC."""
 
@@ -62,8 +64,8 @@ def parse_sitemap(body: bytes, url: str) -> Sitemap:
         raise PageError("sitemap too large", f"the sitemap has more than {MAX_SITEMAP_BYTES // 2**20} MiB, unpacked")
     text = _text(data)
     prefix, root = _root(text[:SNIFFED])
-    if root in ("urlset", "sitemapindex", "rss", "feed", "rdf"):
-        is_feed = root in ("rss", "feed", "rdf")
+    is_feed = root in _FEED_ROOTS
+    if is_feed or root in ("urlset", "sitemapindex"):
         tags = _Tags(text, root, _FEED_TAGS if is_feed else _SITEMAP_TAGS)
         sitemap = _collect(_feed_entries(tags) if is_feed else _locations(tags, prefix, root == "sitemapindex"), url)
         ends_well = tags.root_closed
@@ -76,7 +78,13 @@ def parse_sitemap(body: bytes, url: str) -> Sitemap:
         found = "an HTML page" if "html" in root else "neither sitemap XML, a feed nor a list of URLs"
         raise PageError("not a sitemap", f"the answer is {found}")
     sitemap.whole = unpacked_whole and ends_well and bool(sitemap.pages or sitemap.sitemaps)
+    sitemap.is_feed = is_feed
     return sitemap
+
+
+def is_feed(body: bytes) -> bool:
+    """Whether it is RSS or Atom."""
+    return _root(_text(body[:SNIFFED]))[1] in _FEED_ROOTS
 
 
 def is_sitemap(body: bytes, url: str) -> bool:

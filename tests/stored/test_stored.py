@@ -73,6 +73,17 @@ def test_a_stored_crawl_opens_resumes_and_recrawls(site, project, stored):
         job.sponge("verify", job.dir)
 
 
+@each_of("sqlite-fin*")
+def test_a_stored_crawl_takes_up_revisits(site, project, stored):
+    proxy = site(pages() | {f"{ORIGIN}/a": html(title="Edited")})
+    job = project(**JOB, http={"proxy": proxy.origin}, recrawl={"revisit": "adaptive"})
+    unpack(stored, job.folder)
+    job.crawl()
+    assert job.summary(2)["changes"] == ONE_EDIT
+    job.crawl()
+    assert (job.summary(3)["not_due"], job.urls(3)) == (2, sorted(pages()))
+
+
 @each_of("service")
 def test_a_stored_service_carries_its_jobs_on(site, tmp_path, stored):
     proxy = site(pages())

@@ -73,6 +73,9 @@ class ParsedPage:
     """What a reader sees, if the body was read."""
     is_whole: bool = False
     """A sitemap that lists something, and was read to its end."""
+    sitemap: sitemaps.Sitemap | None = None
+    is_reused: bool = False
+    """The body was not parsed, since the history knows it."""
     is_unchanged: bool = False
     """Its content is that of the history."""
 
@@ -132,7 +135,7 @@ class PageParser:
         """Raises `PageError`."""
         previous = fetch.previous
         if previous is not None and fetch.reusable and _reads_the_same(fetch, response, previous.version):
-            page = ParsedPage(fetch, response, replace(previous.version, kept=None))
+            page = ParsedPage(fetch, response, replace(previous.version, kept=None), is_reused=True)
         else:
             page = self._parse_body(fetch, response)
         _keep_validators(page.version, response)
@@ -150,7 +153,7 @@ class PageParser:
         seed_is_sitemap = task.flags & Flag.SEED and sitemaps.is_sitemap(response.body, task.url)
         if is_sitemap(task) or seed_is_sitemap:
             version.is_listing = True
-            sitemap = sitemaps.parse_sitemap(response.body, task.url)
+            sitemap = page.sitemap = sitemaps.parse_sitemap(response.body, task.url)
             version.links, version.sitemaps, page.is_whole = sitemap.pages, sitemap.sitemaps, sitemap.whole
         elif version.media_type == FOLDER and task.url.startswith("file:"):
             version.is_listing, version.links = True, response.body.decode().split()

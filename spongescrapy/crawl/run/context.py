@@ -23,3 +23,8 @@ class RunContext:
     buffer: CommitBuffer
     emitter: Emitter
     output: WriterContext
+
+    @property
+    def is_selective(self) -> bool:
+        """It asks only for the known pages that are due, so a page that it did not reach may well be linked."""
+        return self.job.recrawl.revisit != "always" and not self.state.full

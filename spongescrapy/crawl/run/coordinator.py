@@ -140,7 +140,7 @@ class Coordinator:
             self._summary_file.unlink()  # This worker was frozen, and another one's directory has the output.
             raise
         if job.keep_runs is not None:
-            prune(self._directory, self._frontier, run, job.keep_runs)
+            prune(self._directory, self._frontier, run, job.keep_runs, history=not self._run.is_selective)
 
     def close(self, written: int, seconds: float) -> None:
         """Gives the writers that long for the log up to `written`."""

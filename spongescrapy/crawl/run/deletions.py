@@ -1,7 +1,6 @@
 """The end of a run decides what became of the live pages that it could not read as they were."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,13 +9,15 @@ from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, FetchResult
 from spongescrapy.crawl.processing.diff import describe_change
 from spongescrapy.crawl.processing.link_filter import LinkFilter, redirect_page, task_of
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
+from spongescrapy.crawl.revisit.evidence import read_hints
 from spongescrapy.crawl.run.canonicals import CanonicalResolver
 from spongescrapy.crawl.run.context import RunContext
+from spongescrapy.crawl.run.unsettled import dealt_with, is_orphan, unvisited
 from spongescrapy.crawl.run.walls import WallDetector
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory, Version
-from spongescrapy.frontier.model import REFUSALS, Kind, Verdict, Visit
+from spongescrapy.frontier.model import REFUSALS, Verdict, Visit
 from spongescrapy.web.media import accepts
 from spongescrapy.web.urls import host_of, origin_of
 
@@ -31,18 +32,6 @@ class PageOutcome(NamedTuple):
     reason: str = ""
     status: int | None = None
     moved_to: str | None = None
-
-
-def is_orphan(visit: Visit | None) -> bool:
-    return visit is None or visit.verdict in REFUSALS or visit.task.kind < Kind.PAGE
-
-
-async def unvisited(run: RunContext) -> AsyncIterator[tuple[PageHistory, Visit | None]]:
-    frontier = run.frontier
-    async for rows in in_steps(frontier.history(live_before=run.number)):
-        visits = frontier.lookup([row.key for row in rows])
-        for row in rows:
-            yield PageHistory.from_row(row), visits.get(row.key)
 
 
 class DeletionDetector:
@@ -77,6 +66,7 @@ class DeletionDetector:
     async def guarded_hosts(self) -> dict[str, int]:
         """The hosts on which too many pages would go, lose their records or turn into one page, with how many."""
         going: Counter[str] = Counter()
+        foretold: Counter[str] = Counter()
         alike: Counter[tuple[str, str]] = Counter()
         async for page, visit in unvisited(self._run):
             outcome = self._outcome(page, visit)
@@ -84,6 +74,7 @@ class DeletionDetector:
                 continue
             if outcome.change != "held" or (page.suspicion and page.suspicion.get("emptied")):
                 going[host_of(page.url)] += 1
+                foretold[host_of(page.url)] += self._run.is_selective and self._was_foretold(page, outcome)
             elif page.held and page.suspicion is not None and page.held.digest != page.version.digest:
                 alike[host_of(page.url), page.held.content_digest] += 1
         most_alike: Counter[str] = Counter()
@@ -91,7 +82,25 @@ class DeletionDetector:
             most_alike[host] = max(most_alike[host], count if count > 1 else 0)
         suspects = {host: count for host, count in (going + most_alike).items() if count >= MIN_GUARDED}
         live = await self._live_before(suspects) if suspects else {}
-        return {host: count for host, count in suspects.items() if count > self._recrawl.max_gone * live[host]}
+        guarded = {host: count for host, count in suspects.items() if count > self._recrawl.max_gone * live[host]}
+        return (
+            await self._guarded_among_due(Counter(suspects) - foretold) | guarded if self._run.is_selective else guarded
+        )
+
+    def _was_foretold(self, page: PageHistory, outcome: PageOutcome) -> bool:
+        """It has left the sitemap, or the job's own rules leave it out."""
+        hint = read_hints(self._run.frontier, [page.key]).get(page.key)
+        return outcome.reason in REFUSALS or (hint is not None and hint.unlisted_at > 0)
+
+    async def _guarded_among_due(self, losses: Counter[str]) -> dict[str, int]:
+        """An outage shows only on the pages that were due, and would otherwise take the site a part at a time."""
+        suspects = {host: count for host, count in losses.items() if count >= MIN_GUARDED}
+        if not suspects:
+            return {}
+        due: Counter[str] = Counter()
+        async for rows in dealt_with(self._run):
+            due.update(host_of(page.url) for page in map(PageHistory.from_row, rows) if page.since < self._run.number)
+        return {host: count for host, count in suspects.items() if count > self._recrawl.max_gone * due[host]}
 
     async def _live_before(self, hosts: dict[str, int]) -> Counter[str]:
         live: Counter[str] = Counter()
@@ -100,6 +109,8 @@ class DeletionDetector:
             live.update(
                 host for page in pages if page.since < self._run.number and (host := host_of(page.url)) in hosts
             )
+            if all(count <= self._recrawl.max_gone * live[host] for host, count in hosts.items()):
+                break  # More pages would change nothing.
         return live
 
     async def settle(self, guarded: dict[str, int]) -> None:

@@ -11,12 +11,15 @@ from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.processing.link_filter import SAME_CONTENT, LinkFilter, task_of
 from spongescrapy.crawl.processing.listings import KEPT_RUNS
 from spongescrapy.crawl.processor import QUARANTINED
+from spongescrapy.crawl.revisit.planner import RevisitPlanner
+from spongescrapy.crawl.revisit.tracker import RevisitTracker
 from spongescrapy.crawl.run import shortfalls
 from spongescrapy.crawl.run.audit.reporting import LinkAudit
 from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
 from spongescrapy.crawl.run.context import RunContext
-from spongescrapy.crawl.run.deletions import DeletionDetector, is_orphan, unvisited
+from spongescrapy.crawl.run.deletions import DeletionDetector
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.run.unsettled import is_orphan, unvisited
 from spongescrapy.crawl.run.walls import WallDetector
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.frontier.history import PageHistory
@@ -29,11 +32,12 @@ _RULED_OUT = (Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.
 class RunFinalizer:
     """Ends a run of the generic spider: refused links, orphans, deletions and the link audit."""
 
-    def __init__(self, run: RunContext, link_filter: LinkFilter) -> None:
+    def __init__(self, run: RunContext, link_filter: LinkFilter, revisits: RevisitTracker | None) -> None:
         self._run = run
         self._link_filter = link_filter
         self._frontier = run.frontier
         self._walls = WallDetector(run)
+        self._planner = RevisitPlanner(run, revisits, link_filter, self._walls.is_wall) if revisits else None
         self._clustered = 0
         self._fed_queued = self._orphans_queued = False
 
@@ -58,7 +62,7 @@ class RunFinalizer:
             if fed:
                 return True
         orphans = self._run.job.recrawl.orphans
-        if orphans == "visit" and not self._orphans_queued:
+        if orphans == "visit" and not self._orphans_queued and not self._run.is_selective:
             self._orphans_queued = True
             if await self._queue_orphans():
                 return True
@@ -67,6 +71,8 @@ class RunFinalizer:
             await self._walls.detect()
             if orphans != "visit" and await self._look_behind_walls():
                 return True
+        if self._planner and self._run.is_selective:
+            return await self._planner.queue_more()
         return orphans == "gone" and self._run.number > 1 and await self._recall_sitemaps()
 
     async def _look_behind_walls(self) -> bool:
@@ -156,7 +162,8 @@ class RunFinalizer:
         if state.abort:
             return outcome, reason
         guarded = state.guarded
-        if next(self._frontier.history(live_before=run.number), None):
+        # A selective run must not scan the history. Only an import gives a first run any.
+        if (run.is_selective and run.number > 1) or next(self._frontier.history(live_before=run.number), None):
             passed_over = next(self._frontier.visits((Verdict.MARKED_DONE, Verdict.DROPPED)), None)
             whole = not passed_over and not offer.counters.get("seeds:moved")
             detector = DeletionDetector(run, self._link_filter, self._walls, outcome, whole=whole)
@@ -165,6 +172,9 @@ class RunFinalizer:
                 guarded = {} if outcome == "failed" else await detector.guarded_hosts()
                 RunState(guarded=guarded).save(self._frontier, token=run.token)
             await detector.settle(guarded)
+            run.buffer.commit()
+        if self._planner:
+            await self._planner.settle(outcome)
             run.buffer.commit()
         if outcome != "failed" and not guarded:
             run.buffer.commit()
@@ -198,7 +208,9 @@ class RunFinalizer:
     async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
         findings: dict[str, Any] = {"traps": await self._traps(offer)} | await shortfalls.left_urls(self._run)
         status, seeds = self._frontier.status(), offer.counters.get("seeds:fetched", 0)
-        if seeds and status.pages <= seeds and not status.queued and self._run.job.max_depth != 0:
+        findings |= await self._planner.findings(offer.counters) if self._planner else {}
+        has_more = status.queued or findings.get("not_due")
+        if seeds and status.pages <= seeds and not has_more and self._run.job.max_depth != 0:
             findings["dead_end"] = await shortfalls.dead_end(self._run)
         return findings
 

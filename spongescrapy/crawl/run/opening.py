@@ -76,6 +76,8 @@ class RunOpener:
     def enter(self) -> Run | None:
         """The run that this command works on, or None if it has nothing to do."""
         invocation, frontier = self._invocation, self._frontier
+        if invocation.job.recrawl.adaptive and not frontier.keeps_due_times:
+            raise UsageError(f"recrawl.revisit needs an index of due times, and {type(frontier).__name__} keeps none.")
         ended = invocation.directory.last_ended_run()
         status = frontier.status()
         run, key = status.run, invocation.run_key
@@ -174,7 +176,7 @@ class RunOpener:
         number = max(following, skip_to)
         abandoned = last is not None and not last.ended
         limited = last is not None and last.ended and RunState.of(last).outcome == "limit"
-        rotate = limited and has_limits(job)
+        rotate = limited and has_limits(job) and not job.recrawl.adaptive  # Due times do the same work.
         # What an abandoned run put into the history may never have reached a writer.
         tombstones = self._tombstones() if abandoned else []
         state = RunState(
@@ -235,12 +237,12 @@ class RunOpener:
         RunState(job=self._hashes.job, fixed=self._hashes.fixed, paused=False, lagging=False).save(self._frontier)
 
 
-def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: int) -> None:
-    """Deletes older runs' folders, and the history of what is no page and has not been met since."""
+def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: int, *, history: bool) -> None:
+    """Deletes older runs' folders, and with `history` that of what is no page and has not been met since."""
     oldest = run - keep_runs + 1
     for number in directory.run_numbers():
         if number < oldest:
             shutil.rmtree(directory.run_folder(number), ignore_errors=True)
-    stale = [row.key for row in frontier.history() if not row.live and 0 < row.run < oldest]
+    stale = [row.key for row in (frontier.history() if history else ()) if not row.live and 0 < row.run < oldest]
     for start in range(0, len(stale), 5000):
         frontier.commit(None, Batch(forgotten=stale[start : start + 5000]))

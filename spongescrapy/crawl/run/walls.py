@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.words import MAX_PAIRS, is_plain, title_of, words_of
 from spongescrapy.crawl.run.context import RunContext
-from spongescrapy.crawl.scanning import in_steps
+from spongescrapy.crawl.run.unsettled import unvisited
 from spongescrapy.frontier.history import Comparison, PageHistory
 from spongescrapy.web.urls import host_of
 
@@ -99,17 +99,16 @@ class WallDetector:
         """Commits what it finds, so that the pages that are left after a kill are judged as all were."""
         recent: LruCache[str, deque[_Cluster]] = LruCache(500)
         found: list[tuple[str, _Cluster]] = []
-        async for rows in in_steps(self._run.frontier.history(live_before=self._run.number), 200):
-            for page in map(PageHistory.from_row, rows):
-                if (comparison := _comparison(page, self._run.number)) is None or self.is_wall(page):
-                    continue
-                if (clusters := recent.get(host := host_of(page.url))) is None:
-                    recent.put(host, clusters := deque(maxlen=MAX_CLUSTERS))
-                cluster = _join(clusters, comparison)
-                if len(cluster.voters) < MAX_VOTERS and page.version.content_digest not in cluster.voters:
-                    cluster.voters[page.version.content_digest] = _Voter(comparison, words_of(title_of(page.version)))
-                    if len(cluster.voters) == MIN_PAGES:
-                        found.append((host, cluster))
+        async for page, _ in unvisited(self._run):
+            if (comparison := _comparison(page, self._run.number)) is None or self.is_wall(page):
+                continue
+            if (clusters := recent.get(host := host_of(page.url))) is None:
+                recent.put(host, clusters := deque(maxlen=MAX_CLUSTERS))
+            cluster = _join(clusters, comparison)
+            if len(cluster.voters) < MAX_VOTERS and page.version.content_digest not in cluster.voters:
+                cluster.voters[page.version.content_digest] = _Voter(comparison, words_of(title_of(page.version)))
+                if len(cluster.voters) == MIN_PAGES:
+                    found.append((host, cluster))
         walls: dict[str, list[frozenset[int]]] = {}
         for host, cluster in found:
             if cluster.is_wall():

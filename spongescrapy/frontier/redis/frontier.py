@@ -12,6 +12,8 @@ from spongescrapy.frontier import contract
 from spongescrapy.frontier.model import (
     Added,
     Batch,
+    DueEntry,
+    DueGroup,
     HistoryRow,
     HostLease,
     Lease,
@@ -29,12 +31,15 @@ from spongescrapy.frontier.redis.entries import pack_task, pack_visit, unpack_ta
 from spongescrapy.frontier.redis.options import RedisOptions
 from spongescrapy.frontier.redis.store import RedisStore
 
+_KEYS_A_STEP = 1000
+
 
 class RedisFrontier(contract.Frontier):
     """Keeps the queue and the history in Redis, where workers on several hosts share them."""
 
     Options = RedisOptions
     keeps_payloads = True
+    keeps_due_times = True
 
     def __init__(self, options: RedisOptions, *, name: str, state: Path) -> None:
         self._store = RedisStore(options, name, state)
@@ -110,6 +115,7 @@ class RedisFrontier(contract.Frontier):
             "history": list(dict.fromkeys(row.key for row in batch.history)),
             "bases": bases,
             "forgotten": batch.forgotten,
+            "due": [(key, entry.group, repr(entry.at)) if entry else (key,) for key, entry in batch.due.items()],
             "counters": {name: f"{amount:d}" for name, amount in batch.counters.items()},
             "notes": {space: _as_texts(notes) for space, notes in batch.notes.items()},
             "holds": batch.holds,
@@ -152,6 +158,23 @@ class RedisFrontier(contract.Frontier):
 
     def history(self, *, live_before: int | None = None) -> Iterator[HistoryRow]:
         return (unpack_row(*item) for item in self._store.scan(table="history", live_before=live_before))
+
+    def due_entries(self, keys: Sequence[str]) -> dict[str, DueEntry]:
+        entries: dict[str, DueEntry] = {}
+        for start in range(0, len(keys), _KEYS_A_STEP):
+            some = list(keys[start : start + _KEYS_A_STEP])
+            for group, times in zip(DueGroup, self._store.call("due_entries", {"keys": some}), strict=True):
+                entries |= {key: DueEntry(group, float(at)) for key, at in zip(some, times, strict=True) if at}
+        return entries
+
+    def due_keys(self, group: DueGroup, until: float) -> Iterator[str]:
+        first, args = 0, {"group": group, "latest": repr(until), "limit": _KEYS_A_STEP}
+        while keys := self._store.call("due_keys", args | {"first": first}):
+            yield from (key.decode() for key in keys)
+            first += len(keys)
+
+    def due_count(self, group: DueGroup) -> int:
+        return int(self._store.call("due_count", {"group": group}))
 
     def notes(self, space: str, keys: Sequence[str] | None = None) -> dict[str, Any]:
         items = self._store.scan(space=space) if keys is None else self._store.get(keys, space=space)

@@ -22,9 +22,9 @@ _PARTS = (
 """Each uses only those before it."""
 
 # Redis reads a script's flags before it runs a line, so one that is full or a replica refuses a write whole.
-_FLAGS = dict.fromkeys(("identify", "get", "scan", "read", "status"), " flags=no-writes") | {
-    "leave": " flags=allow-oom"
-}
+_FLAGS = dict.fromkeys(
+    ("identify", "get", "scan", "read", "status", "due_entries", "due_keys", "due_count"), " flags=no-writes"
+) | {"leave": " flags=allow-oom"}
 
 
 class Script(NamedTuple):

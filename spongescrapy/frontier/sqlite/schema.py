@@ -35,5 +35,10 @@ STATEMENTS = (
 )
 """Format 1."""
 
-UPGRADES: dict[int, tuple[str, ...]] = {2: ()}
-"""What makes each later format of the one before. Format 2 adds payloads to tasks, and fields to the history."""
+UPGRADES: dict[int, tuple[str, ...]] = {
+    2: (
+        "CREATE TABLE due (key TEXT PRIMARY KEY, part INT, at REAL) WITHOUT ROWID",
+        "CREATE INDEX due_order ON due (part, at)",
+    )
+}
+"""What makes each later format of the one before. Format 2 also adds payloads to tasks, and fields to the history."""

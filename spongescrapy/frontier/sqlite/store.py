@@ -10,6 +10,8 @@ from spongescrapy.frontier.contract import RUN_SPACE, Frontier
 from spongescrapy.frontier.model import (
     Added,
     Batch,
+    DueEntry,
+    DueGroup,
     HistoryRow,
     LeaseRequest,
     LeaseResponse,
@@ -37,6 +39,7 @@ class SqliteFrontier(Frontier):
     """Keeps the frontier in one file, which is made if it is missing."""
 
     keeps_payloads = True
+    keeps_due_times = True
 
     def __init__(self, path: Path) -> None:
         self._database = Database(path.absolute())
@@ -157,6 +160,20 @@ class SqliteFrontier(Frontier):
         query = "SELECT * FROM history WHERE (?1 IS NULL OR (live AND run < ?1))"
         for key, run, live, data in self._in_key_order(query, live_before):
             yield HistoryRow(key, run, bool(live), data)
+
+    def due_entries(self, keys: Sequence[str]) -> dict[str, DueEntry]:
+        rows = self._read(lambda: self._database.among("SELECT * FROM due WHERE key IN", keys))
+        return {key: DueEntry(DueGroup(group), at) for key, group, at in rows}
+
+    def due_keys(self, group: DueGroup, until: float) -> Iterator[str]:
+        query = "SELECT at, key FROM due WHERE part = ? AND at <= ? AND (at, key) > (?, ?) ORDER BY at, key LIMIT ?"
+        last: Row = (-1.0, "")
+        while rows := self._rows(query, int(group), until, *last, _VISITS_A_STEP):
+            yield from (key for _, key in rows)
+            last = rows[-1]
+
+    def due_count(self, group: DueGroup) -> int:
+        return int(self._rows("SELECT count(*) FROM due WHERE part = ?", int(group))[0][0])
 
     def notes(self, space: str, keys: Sequence[str] | None = None) -> dict[str, Any]:
         return self._read(lambda: self._notes(space, keys))

@@ -45,6 +45,8 @@ class Transaction:
         added = self._admit(batch)
         database.put("history", [(row.key, row.run, int(row.live), row.data) for row in batch.history])
         database.among("DELETE FROM history WHERE key IN", batch.forgotten)
+        database.put("due", [(key, int(entry.group), entry.at) for key, entry in batch.due.items() if entry])
+        database.among("DELETE FROM due WHERE key IN", [key for key, entry in batch.due.items() if entry is None])
         database.put("log", list(enumerate(batch.log, header.written + 1)))
         header.written += len(batch.log)
         for name, amount in batch.counters.items():

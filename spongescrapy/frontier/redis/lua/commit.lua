@@ -47,6 +47,12 @@ local function release(token, name, due_in, memo)
   if memo == "{}" then redis_call("HDEL", MEMOS, name) else redis_call("HSET", MEMOS, name, memo) end
 end
 
+local function set_due(key, group, at)
+  for position, index in ipairs(DUE) do
+    if position - 1 == group then redis_call("ZADD", index, at, key) else redis_call("ZREM", index, key) end
+  end
+end
+
 -- The blobs are the history's rows, then the log's entries. Gives the number of new URLs.
 function calls.commit(batch)
   for space in pairs(batch.notes) do open_space(space) end
@@ -67,6 +73,7 @@ function calls.commit(batch)
   for _, visit in ipairs(batch.refused) do keep_refusal(visit[1], visit[2]) end
 
   write_history_and_log(batch.history, batch.forgotten, batch.bases)
+  for _, entry in ipairs(batch.due) do set_due(unpack(entry)) end
 
   for name, amount in pairs(batch.counters) do redis_call("HINCRBY", COUNTERS, name, amount) end
   for space, notes in pairs(batch.notes) do write_notes(space, notes, "HSET") end

@@ -34,6 +34,23 @@ function reads.scan(args)
   return reply
 end
 
+function reads.due_entries(args)
+  local times = {}
+  for position, index in ipairs(DUE) do times[position] = redis_call("ZMSCORE", index, unpack(args.keys)) end
+  return times
+end
+
+-- By rank, since an offset into a range of scores takes time in proportion to it.
+function reads.due_keys(args)
+  local index = DUE[args.group + 1]
+  local last = math.min(args.first + args.limit, redis_call("ZCOUNT", index, "-inf", args.latest)) - 1
+  return last < args.first and {} or redis_call("ZRANGE", index, args.first, last)
+end
+
+function reads.due_count(args)
+  return redis_call("ZCARD", DUE[args.group + 1])
+end
+
 function reads.read(args)
   return read_log(args.first, args.limit)
 end

@@ -26,6 +26,7 @@ local COUNTERS = prefix .. "counters"
 local LOG = prefix .. "log"
 local BASES = prefix .. "bases" -- an entry's number -> the row that it needs, once the history has another
 local HISTORY = prefix .. "history"
+local DUE = { prefix .. "due:0", prefix .. "due:1", prefix .. "due:2", prefix .. "due:3" } -- each group's keys by time
 local SPACES = prefix .. "spaces" -- the names of the keys that hold lasting notes
 local RUN_SPACES = prefix .. "run-spaces"
 local LITTER = prefix .. "litter" -- the names of keys to delete
@@ -65,6 +66,6 @@ local function count_keys()
   return redis_call(
     "EXISTS", BASES,
     URLS, EARLIER_URLS, RETRIES, LEASES, HOSTS, SIZES, CAPPED, SPENT, MEMOS, WORKERS, SIGNS, SHARES, DETAILS,
-    COUNTERS, LOG, HISTORY, SPACES, RUN_SPACES, IDLE, IDLE .. LIGHT, SHARED, SHARED .. LIGHT
+    COUNTERS, LOG, HISTORY, SPACES, RUN_SPACES, IDLE, IDLE .. LIGHT, SHARED, SHARED .. LIGHT, unpack(DUE)
   )
 end

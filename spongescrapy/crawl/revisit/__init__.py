@@ -1,0 +1,1 @@
+"""`recrawl.revisit`: which of the known pages a run asks for again."""

@@ -1,0 +1,139 @@
+"""Takes the dates of sitemaps and feeds into the store, and makes due the pages of which they have news."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+from spongescrapy.crawl.fetch import REDIRECTS
+from spongescrapy.crawl.processing.parser import ParsedPage
+from spongescrapy.crawl.revisit.evidence import HINTS, checks_of, read_hints
+from spongescrapy.crawl.revisit.policy import DAY, Hint, Reason
+from spongescrapy.crawl.run.context import RunContext
+from spongescrapy.errors import PageError
+from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import SITEMAP_KEY, Batch, DueGroup
+from spongescrapy.web import sitemaps
+from spongescrapy.web.identity import UrlKeys
+
+KEYS_AT_ONCE = 2000
+MAX_REDIRECTS = 5
+
+Revision = Callable[[str, Hint], Hint]
+"""Gives a key's new hint."""
+
+
+class HintReader:
+    """Commits a listing's hints ahead of the listing itself. Reading it again after a kill changes nothing."""
+
+    def __init__(self, run: RunContext, keys: UrlKeys, clock: Callable[[], float]) -> None:
+        self._run = run
+        self._frontier = run.frontier
+        self._keys = keys
+        self._clock = clock
+
+    def read(self, page: ParsedPage) -> None:
+        """For a body that was parsed, and not known from the history."""
+        task, body = page.fetch.task, page.response.body
+        if page.sitemap is not None and not page.sitemap.is_feed:
+            self._read_sitemap(page, page.sitemap)
+        elif page.sitemap is not None:
+            self._read_feed(page.sitemap)
+        elif "xml" in page.version.media_type and sitemaps.is_feed(body):
+            with suppress(PageError):
+                self._read_feed(sitemaps.parse_sitemap(body, task.url))
+
+    def _read_sitemap(self, page: ParsedPage, sitemap: sitemaps.Sitemap) -> None:
+        own, previous = page.fetch.task.key, page.fetch.previous
+        dates = self._dates(sitemap.pages, sitemap) | self._dates(sitemap.sitemaps, sitemap, SITEMAP_KEY)
+        self._revise(dates, lambda key, old: self._listed(old, own, dates[key]))
+        if previous is None or not previous.version.is_listing or not sitemap.whole:
+            return
+        old, kept = previous.version, previous.version.kept
+        missing = set(old.links).union(kept["links"] if kept else ()).difference(sitemap.pages)
+        self._unlist(own, [url for url in missing if self._keys.key(url) not in dates])
+        for url in set(old.sitemaps).union(kept["sitemaps"] if kept else ()).difference(sitemap.sitemaps):
+            if (child := SITEMAP_KEY + self._keys.key(url)) not in dates:
+                self._forget_sitemap(child)
+
+    def _forget_sitemap(self, key: str) -> None:
+        """Its pages are listed no more. If an index names it again, it is read afresh."""
+        batch = Batch(due={key: None}, notes={HINTS: {key: None}})
+        if row := self._frontier.recall([key]).get(key):
+            page = PageHistory.from_row(row)
+            self._unlist(key, page.version.links)
+            page.checks = None
+            batch.history.append(page.to_row())
+        self._frontier.commit(self._run.token, batch)
+
+    def _dates(self, urls: list[str], sitemap: sitemaps.Sitemap, prefix: str = "") -> dict[str, int | None]:
+        """The latest, where a page is listed in several spellings."""
+        dates: dict[str, int | None] = {}
+        for url in urls:
+            key, date = prefix + self._keys.key(url), sitemap.lastmod.get(url)
+            if (known := dates.get(key)) is None or (date is not None and date > known):
+                dates[key] = date
+        return dates
+
+    def _listed(self, old: Hint, sitemap: str, date: int | None) -> Hint:
+        if old.unlisted_at:  # It has only moved from one sitemap to another.
+            old = old._replace(unlisted_at=0)
+        is_later = date is not None and (old.lastmod is None or date > old.lastmod)
+        if old.sitemap not in (None, sitemap) and not is_later and date != old.lastmod:
+            return old  # Another sitemap knows of a later change.
+        if date is not None and is_later:
+            old = self._with_news(old, Reason.LASTMOD, date, is_first=old.lastmod is None)
+        return old._replace(sitemap=sitemap, lastmod=date)
+
+    def _with_news(self, old: Hint, reason: Reason, date: int, *, is_first: bool) -> Hint:
+        """A date that is seen for the first time is news only for a copy that is older than it."""
+        now = self._clock()
+        seen_at = min(date + (0 if date % DAY else DAY), now) if is_first else now
+        return old._replace(reason=reason, seen_at=max(seen_at, old.seen_at))
+
+    def _unlist(self, sitemap: str, urls: Iterable[str]) -> None:
+        now = self._clock()
+
+        def unlisted(key: str, old: Hint) -> Hint:
+            if old.sitemap not in (None, sitemap):
+                return old
+            return old._replace(sitemap=None, unlisted_at=now)
+
+        self._revise(map(self._keys.key, urls), unlisted)
+
+    def _read_feed(self, feed: sitemaps.Sitemap) -> None:
+        """A feed has only the latest entries, so it vouches for no page, and leaving it means nothing."""
+        dates = self._dates(feed.pages, feed)
+
+        def entered(key: str, old: Hint) -> Hint:
+            if (date := dates[key]) is None or (old.feed_date is not None and date <= old.feed_date):
+                return old
+            return self._with_news(old, Reason.FEED, date, is_first=old.feed_date is None)._replace(feed_date=date)
+
+        self._revise(dates, entered)
+
+    def _revise(self, keys: Iterable[str], revision: Revision, hops: int = 0) -> None:
+        keys = list(keys)
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            some = keys[start : start + KEYS_AT_ONCE]
+            before = dict.fromkeys(some, Hint()) | read_hints(self._frontier, some)
+            revised = {key: new for key, old in before.items() if (new := revision(key, old)) != old}
+            if not revised:
+                continue
+            batch = Batch(notes={HINTS: {key: tuple(hint) for key, hint in revised.items()}})
+            entries = self._frontier.due_entries(list(revised))
+            for key, row in self._frontier.recall(list(entries)).items():
+                page, hint = PageHistory.from_row(row), revised[key]
+                has_news = hint.news_since(checks_of(page).at) is not None
+                if has_news or (before[key].lastmod is not None and hint.lastmod is None):
+                    batch.due[key] = entries[key]._replace(at=0)
+                is_redirect = entries[key].group == DueGroup.LEADS and page.version.status in REDIRECTS
+                if has_news and is_redirect and hops < MAX_REDIRECTS:
+                    self._revise(map(self._keys.key, page.version.links), partial(_passed_on, hint), hops + 1)
+            self._frontier.commit(self._run.token, batch)
+
+
+def _passed_on(news: Hint, key: str, old: Hint) -> Hint:
+    """News of a URL that redirects is news of its target."""
+    if news.unlisted_at and old.sitemap is None:
+        old = old._replace(unlisted_at=news.unlisted_at)
+    return old._replace(reason=news.reason, seen_at=news.seen_at) if news.seen_at > old.seen_at else old
