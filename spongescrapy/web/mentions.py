@@ -3,10 +3,13 @@
 import html
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from spongescrapy.web.references import refresh_url, srcset_urls
 
+MAX_MENTIONS = 100_000
+"""Of elements, and as many of CSS. Later ones have no words and no line."""
 MAX_WORDS = 100
 """Characters of a link's words that are kept."""
 
@@ -53,7 +56,7 @@ def mentions(text: str, *, is_html: bool, wanted: Callable[[str], bool] = bool) 
 def _with_lines(text: str, places: Iterator[tuple[int, str, str]]) -> Iterator[Mention]:
     line_end = "\n" if "\n" in text else "\r"
     line, counted = 1, 0
-    for position, href, words in places:
+    for position, href, words in islice(places, MAX_MENTIONS):
         line, counted = line + text.count(line_end, counted, position), position
         yield Mention(href, words, line)
 

@@ -159,12 +159,14 @@ def test_links_that_work_in_a_browser_are_not_broken(audit):
     ids = "".join(f'<p id="{id}">' for id in ("user-content-usage", "L10", "a%3Ab", "c:d"))
     fine = ["usage", "Usage", "L10-L20", "a%3Ab", "c%3Ad", "TOP", "/route", "!route", "page=2", "x:~:text=y", ""]
     unsure = [f"{OTHER}/doc#L7", f"{OTHER}/doc#narrow/stream", f"{OTHER}/app#intro", "https://github.com/a#readme"]
+    unsure += [f"{OTHER}/members#rules"]
     masked = ["/cdn-cgi/l/email-protection#214544524a61514e5355", "/cdn-cgi/l/email-protection"]
     pages = {
         "/": html(*(f"{OTHER}/doc#{fragment}" for fragment in (*fine, "lost")), *unsure, *masked, "/a.pdf#part"),
         "/a.pdf": document("%PDF-1.4", "application/pdf"),
         f"{OTHER}/doc": html(text=f"{ids}{PROSE}<script src=/s.js></script>"),
         f"{OTHER}/app": html(text="<div id=root></div><script src=/app.js></script>"),
+        f"{OTHER}/members": moved("/doc"),
         "https://github.com/a": html(text=PROSE),
     }
     job = audit(pages, FRAGMENTS)
@@ -208,6 +210,11 @@ def test_a_preview_is_tested_in_place_of_the_public_site(audit):
 def test_a_sitemap_of_another_site_gets_a_hint(audit):
     job = audit({"/": html(), "/sitemap.xml": sitemap("https://port.example/")}, {"external": False})
     assert "site_url" in findings(job, "link_warning", "error")["/sitemap.xml"]
+
+
+def test_a_dead_sitemap_is_a_warning(audit):
+    job = audit({"/": html(), "/robots.txt": document(f"Sitemap: {ORIGIN}/map.xml")}, fail_on=["broken_links"])
+    assert warnings(job) == {("unread", "/map.xml")}
 
 
 def test_a_continued_audit_names_every_page_and_counts_a_link_once(audit):

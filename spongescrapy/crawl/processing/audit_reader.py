@@ -24,6 +24,10 @@ _has_empty_mount = re.compile(
 ).search
 
 
+def _may_be_tested(href: str) -> bool:
+    return bool(href) and not href.startswith(("data:", "javascript:"))
+
+
 class AuditReader:
     """Gives a version its references, fragments and mentions, and points its links at the site's local copy."""
 
@@ -58,7 +62,7 @@ class AuditReader:
         notes = version.audit = AuditNotes(base=document.base_url, references=[], mentions="[]")
         # A file is read again, and only if it has a finding.
         if not task.url.startswith("file:") and (is_page or document.media_type == CSS):
-            found = mentions(document.text, is_html=document.is_html)
+            found = mentions(document.text, is_html=document.is_html, wanted=_may_be_tested)
             if RENDERED_HEADER in document.headers:  # Its lines are the browser's, and not the author's.
                 found = [mention._replace(line=None) for mention in found]
             notes["mentions"] = orjson.dumps(found, default=tuple).decode()

@@ -126,8 +126,8 @@ class LinkFindings:
         names = FragmentNames(page_url, version, is_own=self._scope.covers(page_url))
         for url in urls:
             address, _, fragment = url.partition("#")
-            if fault := names.fault(fragment):
-                target = self._targets.of(address)
+            target = self._targets.of(address)
+            if fault := names.fault(fragment, target.redirects):
                 self._add(f"{target.key}#{fragment}", Finding(url, fault, target.redirects))
 
     def _note_sources(self, page: PageHistory) -> None:

@@ -70,7 +70,7 @@ class LinkAudit:
             if root := LocalCopy(job).root:
                 structure.add_home(root)
             findings |= structure.orphans()
-        for visit in self._targets.unread:
+        for visit in (*self._targets.unread, *self._targets.dead_sitemaps):
             if visit.task.key not in findings:
                 url, message = visit.task.url, f"its links were not tested, because {visit.detail}"
                 findings[f"unread {visit.task.key}"] = warning("unread", url, message, [url])

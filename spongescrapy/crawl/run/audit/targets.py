@@ -66,6 +66,7 @@ class Targets:
         self._known: dict[str, Target] = {}
         self.unread: list[Visit] = []
         """The site's own pages and sitemaps that may well exist, and whose links are not known."""
+        self.dead_sitemaps: list[Visit] = []
 
     async def gather(self) -> None:
         failed: list[Visit] = []
@@ -94,6 +95,8 @@ class Targets:
                 self._faults[visit.task.key] = fault
             if self._is_unread(visit, fault):
                 self.unread.append(visit)
+            elif visit.task.kind == Kind.SITEMAP:
+                self.dead_sitemaps.append(visit)
 
     def _is_unread(self, visit: Visit, fault: Fault | None) -> bool:
         task = visit.task
