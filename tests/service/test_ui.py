@@ -6,7 +6,7 @@ import pytest
 
 from tests.service.browser import HOSTILE, chromium, figure, open_tab, scrolls_sideways, watched_page
 from tests.service.serving import TOKEN, Served
-from tests.support.site import html, pyramid
+from tests.support.site import Answer, html, pyramid
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -204,3 +204,13 @@ def test_the_page_outlives_a_restart_of_the_service(page, service, site):
     service.post(f"{job}/run")
     expect(page.locator("header.heading p")).to_contain_text("Run 2")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_run_that_left_a_host_says_that_it_is_incomplete(page, service, site):
+    web, down = site({"/": html()}), site({"*": Answer(status=500)})
+    open_job(page, service, service.submit(web.url(), start_urls=[web.url(), down.url()], http={"retries": 0}))
+    expect(state(page)).to_have_text("finished")
+    expect(page.locator(".title .badge").first).to_have_text("incomplete")
+    expect(page.get_by_text("This run is incomplete: 1 URL of 1 host")).to_contain_text("Run the job again")
+    page.goto(f"{service.url}/#/jobs")
+    expect(page.get_by_role("row").filter(has_text=web.url())).to_contain_text("incomplete")

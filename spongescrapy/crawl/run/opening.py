@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 FIXED_FOR_A_RUN = (
     "accept",
+    "skip_noindex",
     "assets",
     "check_links",
     "identity",
