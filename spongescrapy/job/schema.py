@@ -305,7 +305,7 @@ class Job(Options):
     )
     sitemaps: bool | None = Field(
         default=None,
-        description="Read the sitemaps that robots.txt names, else `/sitemap.xml`. "
+        description="Read the sitemaps that robots.txt names, else `/sitemap.xml`, and that of a seed's folder. "
         "On by default unless `max_depth` is set.",
     )
     max_depth: int | None = Field(default=None, ge=0, description="Most links from a seed, which has depth 0.")
