@@ -68,7 +68,9 @@ def test_what_an_author_wrote_among_the_paragraphs_stays_whole():
         "<div><div><pre>apt</pre></div></div></div>"
     )
     article = f"<article><h1>Tides</h1>{paragraphs(4)}{parts}{paragraphs(4)}{parts}</article>"
-    assert convert(f"<div><img src=l.png alt=Logo></div>{LINKS}{article}{teasers()}") == convert(article, main=False)
+    assert convert(f"<a href=#c>Skip</a><div><img src=l.png alt=Logo></div>{LINKS}{article}{teasers()}") == convert(
+        article, main=False
+    )
 
 
 def test_a_plain_page_loses_no_text_however_short_or_repeated():

@@ -12,6 +12,7 @@ _SKIPPED = tags.UNSEEN | {"-comment", "br", "hr"}
 _CONTROLS = frozenset({"input", "select", "textarea", "button"})
 _MAY_BE_FRAME = tags.CONTAINERS | tags.LISTS | {"table", "td"}
 _MAX_NAMES = 300
+_MAX_LINKS = 20
 _TYPE = re.compile(r'"@type"\s*+:[\s\[]*+"(\w++)')
 
 
@@ -41,6 +42,8 @@ class Box:
     """Those that lead to a place in this page."""
     images: int = 0
     controls: int = 0
+    inline_links: tuple[int, ...] = ()
+    """The `mem_id`s of its first few links that hold no block."""
     parts: list[str] = field(default_factory=list)
 
 
@@ -99,6 +102,8 @@ def layout_of(body: LexborNode, hidden: frozenset[int], mains: list[LexborNode],
             entered.append((node, box, frame, in_link, is_whole))
             classes = (attributes.get("class") or "")[:_MAX_NAMES]
             if mem_id in frames or (not is_whole and (tag in tags.BREAKING or "-" in tag)):
+                if in_link:
+                    box.inline_links = box.inline_links[:-1]
                 box = Box(mem_id, box, tag, classes, _names(attributes), box.in_main, box.in_frame, len(blocks))
                 boxes.append(box)
                 if mem_id in frames:
@@ -115,6 +120,7 @@ def layout_of(body: LexborNode, hidden: frozenset[int], mains: list[LexborNode],
                 if tag == "a" and (href := attributes.get("href")) is not None:
                     in_link = True
                     box.links += 1
+                    box.inline_links += (mem_id,) if len(box.inline_links) < _MAX_LINKS else ()
                     box.local_links += href[:1] == "#"
             node = node.first_child
             continue

@@ -37,7 +37,7 @@ def main_blocks(layout: Layout, *, article: bool, model: ContentModel | None = N
     judged = {block: chance for block, chance in zip(blocks, chances, strict=True) if block not in extras}
     if not judged:
         return blocks
-    kept = _likely_content(judged, article=article)
+    kept = _likely_content(judged | _of_link_lists(judged), article=article)
     if not article and len({box.classes for box in layout.boxes if not box.in_frame}) <= _MAX_PLAIN_CLASSES:
         kept.update(block for block in _marked_content(list(judged)) if _prose(block) > block.link_chars)
     return [block for block in blocks if block in kept]
@@ -56,7 +56,10 @@ def left_out(layout: Layout, kept: list[Box]) -> set[int]:
             after in chosen and after.parent is box.parent for after in layout.blocks[box.place : box.place + 1]
         )
 
-    return {box.mem_id for box in layout.boxes[1:] if is_left_out(box)}
+    # Such as "Skip to content", which stands bare in an element around the content.
+    strays = (block for block in layout.blocks if block not in chosen and _prose(block) < block.link_chars)
+    links = {link for block in strays if block.tag not in _TEXT_TAGS for link in block.inline_links}
+    return links | {box.mem_id for box in layout.boxes[1:] if is_left_out(box)}
 
 
 def _marked_content(blocks: list[Box]) -> list[Box]:
@@ -116,6 +119,16 @@ def _teasers(blocks: list[Box]) -> set[Box]:
     among_prose = {block.parent for block in blocks if _is_paragraph(block)}
     cards = (card for parent, row in rows.items() if len(row) > 2 and parent not in among_prose for card in row)
     return {block for card in cards for block in held[card]}
+
+
+def _of_link_lists(chances: dict[Box, float]) -> dict[Box, float]:
+    """Gives the links of a list one chance, their mean, so that no stray link is left of it."""
+    lists: defaultdict[Box | None, list[Box]] = defaultdict(list)
+    for block in chances:
+        if block.tag == "li" and _prose(block) < block.link_chars:
+            lists[block.parent].append(block)
+    means = {parent: sum(chances[item] for item in items) / len(items) for parent, items in lists.items()}
+    return {item: means[parent] for parent, items in lists.items() for item in items}
 
 
 def _likely_content(chances: dict[Box, float], *, article: bool) -> set[Box]:
