@@ -33,6 +33,10 @@ class EndedRun(NamedTuple):
         return number < self.number or (number == self.number and is_short)
 
 
+_held_here: set[Path] = set()
+"""The system's lock is the process's, so it does not keep out a second crawler in the same process."""
+
+
 class CrawlDirectory:
     """The folder that holds a crawl's state, runs and archive."""
 
@@ -104,14 +108,21 @@ class CrawlDirectory:
         for path in (self.path, self.runs, self.state, *self.state.glob("*")):
             if not os.access(path, os.W_OK) and path.exists():
                 raise SpongeError(f"{path} is read-only. Make it writable, or use another --dir.")
+        busy = DirectoryBusyError(
+            f"Another crawl holds {self.path}. Wait for it, end it with `sponge stop`, or use another --dir."
+        )
+        if (held := self.state.resolve()) in _held_here:
+            raise busy
         with open(self.state / "lock", "a+") as file:
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError:
-                raise DirectoryBusyError(
-                    f"Another crawl holds {self.path}. Wait for it, end it with `sponge stop`, or use another --dir."
-                ) from None
-            yield
+                raise busy from None
+            _held_here.add(held)
+            try:
+                yield
+            finally:
+                _held_here.remove(held)
 
     def is_held(self) -> bool:
         """Whether another process crawls here. The holder must not ask: closing the file would end its lock."""

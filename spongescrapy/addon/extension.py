@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import replace
 from types import FrameType
 from typing import Any, Self
 
@@ -21,11 +20,12 @@ from scrapy.utils.asyncio import is_asyncio_available
 
 from spongescrapy.addon import replay
 from spongescrapy.addon.commands import EXIT_CODE
+from spongescrapy.addon.finalizer import START_KEY, STARTED
 from spongescrapy.addon.items import fields_of
-from spongescrapy.addon.results import CallbackOutput, as_received, result_of
+from spongescrapy.addon.results import CallbackOutput, as_received, result_of, retry_of
 from spongescrapy.addon.scheduling import PendingTask, TaskFactory
 from spongescrapy.addon.settings import invocation_for, reads_redis_list
-from spongescrapy.addon.worker import STARTED, SpiderWorker, failed
+from spongescrapy.addon.worker import SpiderWorker, failed
 from spongescrapy.crawl.fetch import REDIRECTS, Fetch, FetchResult
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.processes import WorkerProcesses
@@ -39,7 +39,7 @@ from spongescrapy.enhancers.chain import EnhancerChain
 from spongescrapy.errors import ExitCode, PageError, SpongeError, StoreError, UsageError
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import PageHistory, Record, Version
-from spongescrapy.frontier.model import Kind, Outcome, Run, Task, Verdict, Visit
+from spongescrapy.frontier.model import Kind, Run, Task, Verdict
 from spongescrapy.pipelines.writers import ItemBatch, current_batch
 from spongescrapy.records import TOMBSTONES
 
@@ -62,9 +62,11 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
         setattr(crawler, EXIT_CODE, int(self.exit_code))
         self._reads_redis_list = reads_redis_list(crawler.spider)
         self.codec = RequestCodec(crawler.spider)
-        self.arguments = replay.arguments_digest(crawler.spider, self.codec.values)
-        self._code = replay.code_digest(crawler.spider) + self.arguments if invocation.job.recrawl.conditional else ""
-        self._tasks = TaskFactory(crawler, self.codec, counts_repeats=not self._reads_redis_list)
+        self.start_key = START_KEY + replay.arguments_digest(crawler.spider, self.codec.values)
+        self._code = ""
+        if invocation.job.recrawl.conditional:
+            self._code = replay.code_digest(crawler.spider) + replay.settings_digest(crawler.settings) + self.start_key
+        self._tasks = TaskFactory(crawler, self.codec, self.start_key, counts_repeats=not self._reads_redis_list)
         resources.callback(self._tasks.close)
         self._enhancers = EnhancerChain(invocation.job, frontier.claim)
         self._background: set[asyncio.Task[None]] = set()
@@ -99,6 +101,7 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
                 extension._resources = resources.pop_all()
         except SpongeError as error:
             setattr(crawler, EXIT_CODE, int(error.exit_code))
+            error.args = (str(error).replace("--dir", "SPONGE_DIR"),)
             log_without_traceback(error)
             raise
         return extension
@@ -113,9 +116,16 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
         """Whether the run has all that `start` gives already, from an earlier process or another host."""
         while await self.wait_for_room() and not self._reads_redis_list:
             try:
-                return bool(self.frontier.notes(STARTED, [self.arguments]))
+                started = self.frontier.notes(STARTED)
             except StoreError:
                 await asyncio.sleep(0.1)
+                continue
+            if started and self.start_key not in started:
+                logger.warning(
+                    "This run began with other arguments or attributes of the spider, and gets the start requests of "
+                    "both. SPONGE_NEW_RUN=1 drops an unfinished run."
+                )
+            return self.start_key in started
         return False
 
     async def wait_for_room(self) -> bool:
@@ -176,6 +186,14 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
         ):
             return False
         lease.requests.append(self._tasks.child(request, lease.fetch.task, lease.repeats, self._hop))
+        sent = lease.request
+        # As `get_retry_request` makes it.
+        if (
+            sent
+            and request.meta.get("retry_times", 0) > sent.meta.get("retry_times", 0)
+            and self._tasks.is_retry(request, sent)
+        ):
+            lease.retry = self._tasks.task(request, lease.fetch.task.key, lease.parent)
         return True
 
     def _note_fault(self, detail: str) -> None:
@@ -184,6 +202,7 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
         self.fault = self.fault or detail
 
     def next_request(self) -> Request | None:
+        _current.set(None)  # The engine may have been woken from within a callback.
         while not self.is_draining and (worker := self.worker) is not None and (fetch := worker.next_fetch()):
             stored = orjson.loads(getattr(fetch.task, "payload", "") or "{}")  # `sponge feed` gives a bare URL.
             lease = CallbackOutput(worker, fetch, parent=stored.get("parent", ""))
@@ -208,7 +227,7 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
             fetch.reusable = old is not None and old.replay is not None and old.fingerprint == lease.call
         if lease.worker.jars is not None:
             lease.worker.jars.before_request(request.meta.get("cookiejar"))
-        self.leases[request], self._was_idle = lease, False
+        self.leases[request], lease.request, self._was_idle = lease, request, False
         self.crawler.stats.inc_value("scheduler/dequeued")
         return request
 
@@ -241,17 +260,14 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
     def request_replaced(self, request: Request, replacement: Request) -> None:
         """A retry goes back into the queue under its key. A redirect is a request that the response gave."""
         lease = self.leases.pop(request)
-        worker, fetch, task = lease.worker, lease.fetch, lease.fetch.task
+        worker, fetch = lease.worker, lease.fetch
         if worker.left:
             return
         try:
             self._complete(lease, request)
-            if replacement.dont_filter and self._tasks.fingerprint(replacement) == self._tasks.fingerprint(request):
-                again = self._tasks.task(replacement, task.key, lease.parent)
-                visit = Visit(replace(again, hops=task.hops, via=task.via, tries=task.tries + 1), Verdict.QUEUED)
-                status = lease.received.status if lease.received else 0
+            if self._tasks.is_retry(replacement, request):
                 self.crawler.stats.inc_value("scheduler/enqueued")
-                worker.finish(FetchResult(task, Outcome(visit), status, lease.received, fetch))
+                worker.finish(retry_of(lease, self._tasks.task(replacement, fetch.task.key, lease.parent)))
             else:
                 worker.finish(self._redirect(lease, replacement))
         except PageError as error:
@@ -302,6 +318,10 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
             lease.is_open = False
             del self.leases[request]
 
+    def extra_download(self) -> None:
+        if (lease := _current.get()) is not None and current_batch.get() is None:
+            lease.recorded = None  # Its output depends on a page that a 304 says nothing of.
+
     async def _replay(self, recorded: str, request: Request, response: Response) -> None:
         try:
             output = replay.replayed(self.codec, recorded)
@@ -322,7 +342,11 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
     async def _commit(self, lease: CallbackOutput, download: Download | None) -> None:
         """Nothing in here waits, so the requests and the result go into the same commit."""
         lease.is_open = False
-        if not lease.worker.left:
+        if lease.worker.left:
+            return
+        if lease.retry is not None and len(lease.requests) == 1 and not lease.items:
+            lease.worker.finish(retry_of(lease, lease.retry))
+        else:
             result = await result_of(lease, download)
             lease.worker.queue(lease.requests)
             lease.worker.finish(result)
@@ -357,6 +381,7 @@ class SpiderExtension(RunExtension[SpiderWorker, CallbackOutput]):
             try:  # At once, since a callback may fill the same dict again.
                 lease.items[position] = fields_of(batch.items[0])
             except PageError as error:
+                logger.error("An item of %s cannot be written: %s.", lease.fetch.task.url, error.detail)
                 lease.error = lease.error or error
         elif batch.error is not None:
             lease.error = lease.error or PageError("item pipeline", f"{type(batch.error).__name__}: {batch.error}")

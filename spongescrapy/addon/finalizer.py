@@ -1,5 +1,6 @@
 """Ends a run of the user's spider: its outcome, and what became of the items that it did not give again."""
 
+import logging
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -18,9 +19,16 @@ from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import LeaseResponse, Verdict, Visit
 from spongescrapy.web.urls import host_of
 
+logger = logging.getLogger(__name__)
+
 FAULT = "fault"
 """The counter and the example of what makes the run fail, such as a request that could not be stored."""
 CUT_SHORT = "the callback did not see or finish the page"
+START_KEY = "start "
+"""With a digest of the spider's arguments, the parent of its start requests."""
+STARTED = "run:started"
+"""Notes: those keys, once all their start requests are in the frontier."""
+_ITEM_FAULTS = ("callback", "item pipeline", "unfit item")
 _GONE, _UNKNOWN = "gone", "unknown"
 
 
@@ -31,6 +39,7 @@ class SpiderFinalizer:
         self._run = run
         self._frontier = run.frontier
         self._sound: LruCache[str, bool] = LruCache(50_000)
+        self._other_arguments = False
 
     async def queue_more(self, offer: LeaseResponse) -> bool:
         return False
@@ -53,6 +62,11 @@ class SpiderFinalizer:
                 result = await self._keep(page)
             run.buffer.add(result)
         run.buffer.commit()
+        if self._other_arguments:
+            logger.warning(
+                "Items that the spider gave with other arguments are kept as unknown. "
+                "Give each set of arguments its own SPONGE_DIR."
+            )
         if outcome == "finished":
             async for result in run.emitter.remove_lost():
                 run.buffer.add(result)
@@ -65,6 +79,9 @@ class SpiderFinalizer:
         if not status.pages and not status.queued and examples:
             first = next(iter(examples.values()))
             return "failed", f"No request could be fetched. {first['url']}: {first['detail']}."
+        faults = [examples[f"error:{kind}"] for kind in _ITEM_FAULTS if f"error:{kind}" in examples]
+        if faults and not any(offer.counters.get(f"change:{change}") for change in ("new", "changed", "unchanged")):
+            return "failed", f"No item came through. {faults[0]['url']}: {faults[0]['detail']}."
         return "limit" if state.closed else "finished", None
 
     async def _keep(self, page: PageHistory) -> FetchResult:
@@ -96,12 +113,13 @@ class SpiderFinalizer:
     async def _unread(self, outcome: str) -> AsyncIterator[tuple[PageHistory, str, str, Visit | None]]:
         """Each page that had items and gave none in this run, with its change, the cause and its visit."""
         finds_orphans = outcome == "finished" and self._run.job.recrawl.orphans == _GONE
+        has_pages = bool(self._frontier.status().pages)  # A `start` that gives nothing says nothing of the site.
         async for rows in in_steps(self._frontier.history(live_before=self._run.number)):
             visits = self._frontier.lookup([row.key for row in rows])
             for row in rows:
                 page, visit = PageHistory.from_row(row), visits.get(row.key)
                 if visit is None and finds_orphans:
-                    yield page, _GONE if self._was_let_go(page) else _UNKNOWN, "orphan", None
+                    yield page, _GONE if has_pages and self._was_let_go(page) else _UNKNOWN, "orphan", None
                 elif visit is not None and visit.verdict != Verdict.QUEUED:
                     cause = self._cause(visit) if outcome != "failed" else None
                     yield page, _GONE if cause else _UNKNOWN, cause or "", visit
@@ -120,7 +138,10 @@ class SpiderFinalizer:
         key, sound = page.parent, None
         while sound is None and key and key not in path and (sound := self._sound.get(key)) is None:
             path[key] = None
-            if (visit := self._frontier.lookup([key]).get(key)) is not None:
+            if key.startswith(START_KEY):
+                sound = bool(self._frontier.notes(STARTED, [key]))
+                self._other_arguments |= not sound
+            elif (visit := self._frontier.lookup([key]).get(key)) is not None:
                 # A start request that is not found is a fault of the site or the spider, and no word on its pages.
                 sound = self._cause(visit) is not None and (visit.verdict != Verdict.FAILED or bool(visit.task.via))
             else:

@@ -7,6 +7,7 @@ from typing import Any
 from itemadapter import ItemAdapter
 
 from spongescrapy.crawl.fetch import Fetch, FetchResult
+from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.diff import describe_change
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.errors import PageError
@@ -16,13 +17,20 @@ from spongescrapy.records import ITEM, record_id
 
 logger = logging.getLogger(__name__)
 
+_STORED_FILE = {"url", "path", "checksum", "status"}
+
 
 def fields_of(item: Any) -> Record:
     """A copy in JSON's types. Raises `PageError`."""
     try:
-        return plain_record(item if type(item) is dict else dict(ItemAdapter(item)))
+        fields = plain_record(item if type(item) is dict else dict(ItemAdapter(item)))
     except (UnfitError, TypeError) as error:
         raise PageError("unfit item", str(error)) from error
+    for value in (each for values in fields.values() if type(values) is list for each in values):
+        # A media pipeline says whether it had the file already, which is no change of the item.
+        if type(value) is dict and value.keys() == _STORED_FILE:
+            value["status"] = "downloaded"
+    return fields
 
 
 class ItemRecorder:
@@ -30,11 +38,16 @@ class ItemRecorder:
 
     def __init__(self, run: RunContext) -> None:
         self._run = run
-        self._warned = False
+        self._warned = self._warned_of_repeat = False
+        self._keyed: LruCache[str, int] = LruCache(20_000)
 
-    def add(self, version: Version, fetch: Fetch, position: int, fields: Record) -> None:
-        if (key := self._key_of(fields)) is not None:
+    def add(self, version: Version, fetch: Fetch, position: int, fields: Record, *, reports_failure: bool) -> None:
+        """`reports_failure`: it was given for a request that failed, and must not take the place of a page's item."""
+        if reports_failure:
+            identity = record_id(fetch.task.key, "failure", position)
+        elif (key := self._key_of(fields)) is not None:
             version.shared_ids.append(identity := record_id(ITEM, key))
+            self._check_unique(identity, key, fields)
         else:
             identity = record_id(fetch.task.key, ITEM, position)
         record = {"id": identity, "type": ITEM, "url": fetch.task.url}
@@ -43,6 +56,13 @@ class ItemRecorder:
                 name = f"item_{name}"
             record[name] = value
         version.records.append(record)
+
+    def _check_unique(self, identity: str, key: Any, fields: Record) -> None:
+        digest = hash(repr(fields))
+        if self._keyed.get(identity) not in (None, digest) and not self._warned_of_repeat:
+            self._warned_of_repeat = True
+            logger.warning("Items that differ have the item_key %r, so a writer that goes by id keeps only one.", key)
+        self._keyed.put(identity, digest)
 
     def _key_of(self, fields: Record) -> Any:
         names = self._run.job.item_key

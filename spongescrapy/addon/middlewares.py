@@ -1,4 +1,4 @@
-"""The add-on's two middlewares."""
+"""The add-on's middlewares."""
 
 from collections.abc import AsyncIterator
 from typing import Any, Self
@@ -34,6 +34,21 @@ class StartMiddleware:
             else:
                 extension.enqueue_item(value)
         extension.note_start_is_over()
+
+
+class ExceptionMiddleware:
+    """Notes an exception in a callback before the project's middlewares see it, since one of them may swallow it."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._extension = SpiderExtension.of(crawler)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        if response.request is not None and (lease := self._extension.leases.get(response.request)) is not None:
+            lease.has_raised = True
 
 
 class ReplayMiddleware(ConditionalGetMiddleware):

@@ -3,18 +3,22 @@
 import hashlib
 import sys
 from contextlib import suppress
+from pprint import pformat
 from types import ModuleType
 from typing import Any
 
 import orjson
 from scrapy import Request, Spider
+from scrapy.settings import BaseSettings
 
+from spongescrapy.engine.components import is_given
 from spongescrapy.engine.requests import RequestCodec
 from spongescrapy.engine.values import UnstorableError, ValueCodec
 from spongescrapy.errors import PageError
 
 _OF_THE_DOWNLOAD = ("download_", "redirect_", "retry_times", "proxy", "_")
 """Meta keys that Scrapy sets on the way, and that say nothing of what the callback is asked."""
+_OF_THE_RUN = ("LOG", "FEED", "SPONGE_", "CLOSESPIDER_", "REDIS_", "CONCURRENT_", "DOWNLOAD_DELAY", "EDITOR", "JOBDIR")
 
 
 def arguments_digest(spider: Spider, values: ValueCodec) -> str:
@@ -24,6 +28,17 @@ def arguments_digest(spider: Spider, values: ValueCodec) -> str:
         with suppress(UnstorableError, RecursionError):
             attributes[name] = None if name.startswith("_") else values.encode(value)
     return _digest({name: value for name, value in attributes.items() if value is not None})
+
+
+def settings_digest(settings: BaseSettings) -> str:
+    """Of the settings that a callback may read. Those of the log, the feeds and the run's length are left out."""
+    given = (name for name in map(str, settings) if is_given(settings, name) and not name.startswith(_OF_THE_RUN))
+    return _digest(
+        {
+            name: pformat(settings[name].copy_to_dict() if isinstance(settings[name], BaseSettings) else settings[name])
+            for name in given
+        }
+    )
 
 
 def code_digest(spider: Spider) -> str:

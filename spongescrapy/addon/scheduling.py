@@ -41,8 +41,12 @@ class PendingTask:
 class TaskFactory:
     """Makes the task for a request, by the project's fingerprinter and dupefilter."""
 
-    def __init__(self, crawler: Crawler, codec: RequestCodec, *, counts_repeats: bool) -> None:
-        """`counts_repeats`: the requests that no callback gives come again when the spider is started again."""
+    def __init__(self, crawler: Crawler, codec: RequestCodec, start_key: str, *, counts_repeats: bool) -> None:
+        """`start_key` is the parent of the requests that no callback gives.
+
+        `counts_repeats`: those come again when the spider is started again.
+        """
+        self._start_key = start_key
         self._crawler = crawler
         self._codec = codec
         self._counts_repeats = counts_repeats
@@ -63,6 +67,9 @@ class TaskFactory:
     def is_filtered(self, request: Request) -> bool:
         return self._filters and not request.dont_filter
 
+    def is_retry(self, request: Request, earlier: Request) -> bool:
+        return request.dont_filter and self.fingerprint(request) == self.fingerprint(earlier)
+
     def shortcut(self, request: Request) -> str | None:
         """Most requests are links that were seen before, and a fingerprint for each would be most of their cost."""
         plain = self._url_decides and request.method == "GET" and not request.body and self.is_filtered(request)
@@ -79,7 +86,7 @@ class TaskFactory:
 
     def root(self, request: Request) -> PendingTask:
         """For a request that no callback gave. Raises `PageError`."""
-        task = self.task(request, self.fingerprint(request), "")
+        task = self.task(request, self.fingerprint(request), self._start_key)
         if self.is_filtered(request):
             return PendingTask(task)
         if not self._counts_repeats:
@@ -89,7 +96,7 @@ class TaskFactory:
 
     def item(self, item: Any) -> PendingTask:
         """For an item that `start` gave. It waits in the queue as a request does, so it is delivered once as well."""
-        payload = orjson.dumps({"parent": "", "item": self._codec.values.encode(item)}).decode()
+        payload = orjson.dumps({"parent": self._start_key, "item": self._codec.values.encode(item)}).decode()
         return PendingTask(RequestTask(f"item#{self._count('item')}", "about:start", "", payload=payload, priority=0))
 
     def task(self, request: Request, key: str, parent: str) -> RequestTask:

@@ -45,7 +45,10 @@ def add_components(settings: BaseSettings) -> None:
     settings.set("SCHEDULER", SCHEDULER, max(settings.getpriority("SCHEDULER") or 0, SETTINGS_PRIORITIES["addon"]))
     components = {
         "EXTENSIONS_BASE": {"spongescrapy.addon.extension.SpiderExtension": _FIRST},
-        "SPIDER_MIDDLEWARES_BASE": {"spongescrapy.addon.middlewares.StartMiddleware": _FIRST},
+        "SPIDER_MIDDLEWARES_BASE": {
+            "spongescrapy.addon.middlewares.StartMiddleware": _FIRST,
+            "spongescrapy.addon.middlewares.ExceptionMiddleware": _LAST,
+        },
         "DOWNLOADER_MIDDLEWARES_BASE": {"spongescrapy.addon.middlewares.ReplayMiddleware": _LAST, DIGEST: _LAST + 1},
         "ITEM_PIPELINES_BASE": {WRITERS: _LAST},
     }

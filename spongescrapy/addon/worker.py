@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 
 from spongescrapy.addon.cookies import SharedJars
-from spongescrapy.addon.finalizer import FAULT, SpiderFinalizer
+from spongescrapy.addon.finalizer import FAULT, STARTED, SpiderFinalizer
 from spongescrapy.addon.items import ItemRecorder
 from spongescrapy.addon.scheduling import PendingTask, settle_keys
 from spongescrapy.addon.settings import paced
@@ -26,8 +26,6 @@ from spongescrapy.writers.bodies import BodyWriters
 if TYPE_CHECKING:
     from spongescrapy.addon.extension import SpiderExtension
 
-STARTED = "run:started"
-"""Notes: the digests of the spider's arguments for which all start requests are in the frontier."""
 INTERNAL_ERROR = -5
 
 
@@ -94,7 +92,7 @@ class SpiderWorker(Worker):
         if extension.fault is not None:
             buffer.keep_example(FAULT, "", extension.fault)
         if extension.start_is_over:
-            buffer.note({STARTED: {extension.arguments: True}})
+            buffer.note({STARTED: {extension.start_key: True}})
         if extension.closed is not None and not self.halted:
             RunState(closed=extension.closed).save(self.run.frontier)
         if self._feeding_token is not None and time.monotonic() - self._fed_at > contract.WORKER_TIMEOUT / 10:

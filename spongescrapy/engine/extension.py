@@ -112,6 +112,7 @@ class RunExtension(ABC, Generic[WorkerT, LeaseT]):
             logger.exception("The crawl ended with a fault of the crawler's own.")
         for name in ("pages", "records", "bytes") if (summary := self.supervisor.summary) else ():
             self.crawler.stats.set_value(f"sponge/{name}", summary and summary[name])
+        self.crawler.stats.set_value("sponge/exit_code", int(self.exit_code))
 
     def wake(self) -> None:
         internals.wake(self.crawler.engine)
@@ -131,6 +132,9 @@ class RunExtension(ABC, Generic[WorkerT, LeaseT]):
     def callback_failed(self, error: BaseException, request: Request) -> None:
         if (lease := self.leases.get(request)) is not None:
             lease.error = lease.error or error
+
+    def extra_download(self) -> None:
+        """It matters only to a callback whose output is replayed."""
 
     def _note_item_error(self, failure: Failure) -> None:
         if (batch := current_batch.get()) is not None:

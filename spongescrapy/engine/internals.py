@@ -30,6 +30,9 @@ class EngineHooks(Protocol):
 
     def callback_failed(self, error: BaseException, request: Request) -> None: ...
 
+    def extra_download(self) -> None:
+        """`engine.download_async` was called, which goes past the scheduler."""
+
     async def closing(self, reason: str) -> None:
         """The engine closes the spider once this returns."""
 
@@ -37,7 +40,7 @@ class EngineHooks(Protocol):
 def install(engine: ExecutionEngine, hooks: EngineHooks) -> None:
     scraper = engine.scraper
     take_download, scrape = engine._handle_downloader_output, scraper._scrape
-    report_error, close = scraper.handle_spider_error, engine.close_spider_async
+    report_error, close, download = scraper.handle_spider_error, engine.close_spider_async, engine.download_async
 
     def take_download_or_request(result: Request | Download, request: Request) -> Any:
         if isinstance(result, Request):
@@ -52,12 +55,20 @@ def install(engine: ExecutionEngine, hooks: EngineHooks) -> None:
         hooks.callback_failed(failure.value, request)
         report_error(failure, request, response)
 
+    async def hooked_download(request: Request) -> Response:
+        hooks.extra_download()
+        return await download(request)
+
     async def hooked_close(*, reason: str = "cancelled") -> None:
         await hooks.closing(reason)
         if engine.spider is not None:  # Two callers may have waited.
             await close(reason=reason)
 
-    vars(engine).update(_handle_downloader_output=take_download_or_request, close_spider_async=hooked_close)
+    vars(engine).update(
+        _handle_downloader_output=take_download_or_request,
+        close_spider_async=hooked_close,
+        download_async=hooked_download,
+    )
     vars(scraper).update(
         _scrape=hooked_scrape, handle_spider_output_async=hooks.gather, handle_spider_error=hooked_error
     )

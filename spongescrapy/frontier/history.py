@@ -171,7 +171,7 @@ class PageHistory:
     is_duplicate: bool = False
     """Its canonical page stands for it, so the writers have none of its records."""
     parent: str | None = None
-    """For a spider of the user's own, the key of the request that led here. It is empty for a start request."""
+    """For a spider of the user's own, the key of the request that led here, or of the spider's start."""
     checks: Checks | None = None
 
     @property

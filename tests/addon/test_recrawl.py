@@ -18,6 +18,33 @@ class Listing(scrapy.Spider):
             sku, price = text.split()
             yield {"sku": sku, "price": int(price)}
 """
+FRAGILE = (
+    LISTING.replace("Listing(", "Base(").replace('    name = "own"', "")
+    + """
+from scrapy.downloadermiddlewares.retry import get_retry_request
+
+class Fragile(Base):
+    name = "own"
+    first = "/0"
+
+    async def start(self):
+        yield scrapy.Request(self.origin + self.first, dont_filter=True)
+
+    def parse(self, response):
+        if "captcha" in response.text:
+            yield get_retry_request(response.request, spider=self)
+            return
+        for value in super().parse(response):
+            yield value.replace(errback=self.failed) if isinstance(value, scrapy.Request) else value
+
+    def failed(self, failure):
+        yield {"sku": "failed"}
+
+class Swallow:
+    def process_spider_exception(self, response, exception):
+        return []
+"""
+)
 
 
 def changes(project, run):
@@ -49,6 +76,9 @@ def test_a_304_replays_the_callback_unless_the_code_or_its_arguments_changed(sit
     (project.folder / "own.py").write_text(SPIDER + "\n# An edit.\n")
     assert len(run()) == 9
     assert changes(project, 3) == []
+    web.log.clear()
+    project.run("-sCURRENCY=USD", job=job)
+    assert 304 not in {asked.status for asked in web.log}
 
 
 def test_items_go_only_when_what_led_to_them_was_read(site, own):
@@ -61,8 +91,34 @@ def test_items_go_only_when_what_led_to_them_was_read(site, own):
     assert [record["ids"] for record in project.records(2, "gone")] == [[first["Rope 0"]]]
     unknown = {record["name"] for record in project.records(2) if record["change"] == "unknown"}
     assert unknown == {f"Rope {number}" for number in range(10, 30)}
-    web.pages["/list/0"] = html(text="Please wait while we check your browser")
+    web.pages["/list/0"] = html(text="Sold out")
     assert "max_gone" in project.run(code=3).stderr
+    assert project.records(3, "gone") == []
+
+
+def test_no_kind_of_failure_costs_or_overwrites_an_item(site, own):
+    kinds = ["denied", "swallowed", "retried", "wall", "emptied"]
+    web = site(
+        {f"/{kind}": products([f"{kind} 1"]) for kind in kinds}
+        | {"/map": html("/below"), "/below": products(["below 1"])}
+    )
+    web.pages["/0"] = products(["home 1"], "/map", *(f"/{kind}" for kind in kinds))
+    project = own(FRAGILE, web, 'SPIDER_MIDDLEWARES = {"own.Swallow": 500}\nRETRY_GIVE_UP_LOG_LEVEL = "DEBUG"')
+    project.run()
+    ids = {record["sku"]: record["id"] for record in project.records()}
+    wall = html(title="Just a moment")
+    web.pages |= {
+        "/denied": Answer(status=403),
+        "/swallowed": products(["unreadable"]),
+        "/retried": html(text="captcha"),
+    }
+    web.pages |= {"/wall": wall, "/map": wall, "/emptied": products([])}
+    project.run()
+    unknown = [("unknown", name) for name in ("below", "denied", "retried", "swallowed", "wall")]
+    assert changes(project, 2) == [("gone", "gone"), ("new", "failed"), ("unchanged", "home"), *unknown]
+    assert project.records(2, "gone")[0]["ids"] == [ids["emptied"]]
+    assert len({record["id"] for record in project.records(2)}) == 8
+    assert "other arguments" in project.run("-a", "first=/below").stderr
     assert project.records(3, "gone") == []
 
 

@@ -4,8 +4,11 @@ import json
 import signal
 from itertools import pairwise
 
+import pytest
 import redis
 
+from spongescrapy.directory import CrawlDirectory
+from spongescrapy.errors import DirectoryBusyError
 from tests.addon.shop import SPIDER, expected_names, shop
 from tests.support.programs import wait_for
 from tests.support.site import html, pyramid
@@ -122,6 +125,14 @@ def test_a_limit_ends_the_run_and_it_can_be_continued(site, own):
     assert project.summary()["queued"] > 0
     project.run("-sSPONGE_CONTINUE=1")
     assert (project.summary()["outcome"], names(project.records())) == ("finished", expected_names(60))
+
+
+def test_two_crawlers_in_one_process_cannot_share_a_directory(tmp_path):
+    (first := CrawlDirectory(tmp_path)).create()
+    with first.lock(), pytest.raises(DirectoryBusyError), CrawlDirectory(tmp_path / ".." / tmp_path.name).lock():
+        pass
+    with first.lock():
+        pass
 
 
 def test_a_job_key_that_cannot_apply_is_refused_in_plain_words(site, own):
