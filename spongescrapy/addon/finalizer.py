@@ -12,6 +12,7 @@ from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import MIN_GUARDED
+from spongescrapy.crawl.run.shortfalls import left_urls
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
@@ -45,7 +46,7 @@ class SpiderFinalizer:
         return False
 
     async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
-        return {}
+        return await left_urls(self._run)
 
     async def settle(self, offer: LeaseResponse) -> tuple[str, str | None]:
         run, state = self._run, RunState.of(offer.run)

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from scrapy import Request
-from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.exceptions import CannotResolveHostError, CloseSpider, DownloadConnectionRefusedError, IgnoreRequest
 from scrapy.http import Response
 
 from spongescrapy.addon.finalizer import CUT_SHORT
@@ -146,6 +146,7 @@ def _judge(result: FetchResult, lease: CallbackOutput, download: Download | None
         else:
             result.error = PageError("download failed", f"{type(cause).__name__}: {cause}")
             result.status = visit.status = INTERNAL_ERROR
+            visit.unreachable = isinstance(cause, CannotResolveHostError | DownloadConnectionRefusedError)
     elif download is not None and download.status >= 400:
         result.error = status_error(download.status)
         result.outcome.is_page = bool(lease.items)

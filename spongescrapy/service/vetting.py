@@ -238,7 +238,7 @@ _REVISIT_RULE = _object(schema.RevisitRule, _harmless("urls interval"))
 _REVISIT = _object(schema.Revisit, _harmless("min_interval max_interval budget") | {"rules": _each(_REVISIT_RULE)})
 JOB_RULES: dict[str, Rule] = {
     **_harmless("name scope allowed_domains include exclude skip_noindex accept assets sitemaps max_depth max_pages"),
-    **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on"),
+    **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on item_key"),
     "schedule": _object(Schedule, _harmless("cron timezone")),
     "start_urls": _each(_url),
     "seeds_file": _READS_A_FILE,
