@@ -39,6 +39,7 @@ ifndef ARGS
 	$(BIN)/python benchmarks/sick_hosts.py
 	$(BIN)/python benchmarks/main_content.py speed --peers .venv-bench/bin/python
 	$(BIN)/python benchmarks/link_audit.py
+	$(BIN)/python benchmarks/searching.py
 endif
 
 reference: .venv/.installed
