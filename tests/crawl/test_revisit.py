@@ -266,6 +266,24 @@ def test_a_url_that_failed_is_not_hidden_behind_its_hub(crawl):
     assert job.run() == {"/late": "new"}
 
 
+def test_a_rule_for_every_run_sees_a_gone_page_come_back(crawl):
+    pages = {"/": page("home", "/hub"), "/hub": page("hub", "/prices"), "/prices": page("prices")}
+    job = feed_job(crawl, pages, every_run("/prices"))
+    del pages["/prices"]
+    assert (job.run(), job.run()) == ({"/prices": "gone"}, {})
+    pages["/prices"] = page("prices")
+    assert job.run() == {"/prices": "new"}
+
+
+def test_a_wall_in_place_of_due_pages_changes_nothing(crawl):
+    subjects = ("apples pears plums cherries", "hammers nails saws chisels", "violins cellos flutes horns")
+    pages = {f"/due{n}": html(title=words[:6], text=f"All about {words}.") for n, words in enumerate(subjects)}
+    pages["/"] = page("home", *pages)
+    job = feed_job(crawl, pages, every_run("/due"))
+    job.pages = {"/": pages["/"], "*": html(title="Just a moment", text="Checking your browser before you go on.")}
+    assert (job.run(), job.summary["doubted"]) == ({}, 3)
+
+
 def test_a_hub_outside_accept_is_revisited(crawl, wait):
     pages = {"/": page("home", "/hub"), "/hub": page("hub", "/a"), "/a": document("A"), "/b": document("B")}
     job = feed_job(crawl, pages, job={"accept": ["text/plain"]})
@@ -317,6 +335,12 @@ def test_an_audit_covers_the_links_of_pages_that_are_not_due(crawl):
     del pages[other]
     assert (job.run(), "/hub" in job.asked) == ({"/dead": "unchanged", other: "new"}, False)
     assert [record["found_on"] for record in job.records] == [[f"{ORIGIN}/hub"]] * 2
+
+
+def test_an_audit_reads_every_sitemap(crawl):
+    pages = {"/": page("home"), "/1.xml": sitemap({"/dead": OLD})}
+    pages["/sitemap.xml"] = sitemap({"/1.xml": OLD}, "sitemapindex", "sitemap")
+    assert feed_job(crawl, pages, job={"check_links": True}).run() == {"/dead": "unchanged"}
 
 
 def test_an_outage_does_not_take_the_site_a_part_at_a_time(crawl):

@@ -43,6 +43,11 @@ def is_web_listing(page: PageHistory) -> bool:
     return page.version.is_listing and not page.url.startswith("file:")
 
 
+def _retry_next_run(task: Task, batch: Batch) -> None:
+    """The page that links to it may not be due for a long time."""
+    batch.notes.setdefault(RETRIES, {})[task.key] = (task.url, task.kind, task.depth, task.hops, task.via)
+
+
 class RevisitTracker:
     """Sees each response before its links are followed, and each batch before it is committed."""
 
@@ -66,6 +71,7 @@ class RevisitTracker:
             and clock() - state.rebuilt_at < self.policy.max_interval
         )
         """If not, this run goes through the whole history once, and offers all stored links again."""
+        self._spares_sitemaps = self.is_index_current and not run.job.check_links
 
     def is_outdated(self, page: PageHistory) -> bool:
         if page.version.status in REDIRECTS:
@@ -84,7 +90,7 @@ class RevisitTracker:
         """Takes in a response's hints, and gives the links to follow. An unchanged sitemap has no page to offer."""
         if not page.is_reused:
             self._hints.read(page)
-        elif page.version.is_listing and self.is_index_current and not self._run.job.check_links:
+        elif page.version.is_listing and self._spares_sitemaps:
             return replace(page.version, links=[])
         return page.version
 
@@ -128,7 +134,7 @@ class RevisitTracker:
                 is_wanted = True
             elif is_sitemap(task):
                 # Only an index's date spares one, and robots.txt gives none.
-                is_wanted = entry is None or entry.at <= now or not self.is_index_current or not task.depth
+                is_wanted = entry is None or entry.at <= now or not self._spares_sitemaps or not task.depth
             elif (row is None or not (row.live or entry)) if by_history else entry is None:
                 is_wanted = True
                 new.append(task)
@@ -159,20 +165,17 @@ class RevisitTracker:
         if result.forget:
             batch.due[task.key] = None
             batch.notes.setdefault(HINTS, {})[task.key] = None
+            if self.policy.rule_for(task.url) == 0:
+                _retry_next_run(task, batch)
         if result.error is None or result.outcome is None or (previous is not None and previous.live):
             return
         visit = result.outcome.visit
         if task.kind >= Kind.PAGE:
             batch.due[task.key] = None
         may_pass = visit.verdict != Verdict.TOO_LARGE and visit.status not in self._run.job.recrawl.gone_statuses
-        if (
-            may_pass
-            and type(task) is Task
-            and task.kind in (Kind.PAGE, Kind.ASSET)
-            and not task.flags & (Flag.SEED | Flag.FED | Flag.PROBE)
-        ):
-            # The page that links to it may not be due for a long time.
-            batch.notes.setdefault(RETRIES, {})[task.key] = (task.url, task.kind, task.depth, task.hops, task.via)
+        is_linked = task.kind in (Kind.PAGE, Kind.ASSET) and not task.flags & (Flag.SEED | Flag.FED | Flag.PROBE)
+        if is_linked and type(task) is Task and (may_pass or self.policy.rule_for(task.url) == 0):
+            _retry_next_run(task, batch)
 
     def _take(self, result: FetchResult, page: PageHistory, reader: EvidenceReader) -> None:
         """Gives the page its `checks`."""
