@@ -52,7 +52,7 @@ setup(
         "backports.zstd>=1.3; python_version < '3.14'",
         "brotli>=1.2",
         "certifi>=2024.7.4",
-        "cronsim>=2.6",
+        "cronsim>=2.7",
         "cryptography>=42",
         "cssselect>=1.2",
         "feedparser>=6.0.11",
