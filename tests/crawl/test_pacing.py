@@ -250,8 +250,9 @@ def test_silent_hosts_do_not_hold_up_live_ones(tmp_path, workers):
     crawl = crawl_with(silent)
     assert max(crawl.served.values()) < 1.5 * max(crawl_with(()).served.values())
     assert (crawl.errors, crawl.most_at_once()) == ({"robots.txt unreadable": 90}, 16)
-    full_tries = [hit.url for hit in crawl.hits if hit.end - hit.start > 29]
-    assert sorted(full_tries) == sorted(f"{host}robots.txt" for host in silent)
+    full_tries = Counter(hit.url for hit in crawl.hits if hit.end - hit.start > 29)
+    assert full_tries.keys() == {f"{host}robots.txt" for host in silent}
+    assert max(full_tries.values()) <= workers  # Each worker that is given the host finds out for itself.
 
 
 @pytest.mark.parametrize("per_host", [1, 2, 4])

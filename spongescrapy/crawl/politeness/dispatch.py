@@ -1,6 +1,7 @@
 """Which request goes out next, and which hosts a worker takes and gives up."""
 
 import heapq
+import itertools
 import math
 from collections import deque
 from typing import Protocol
@@ -44,6 +45,7 @@ class Dispatcher:
         self.in_flight = 0
         self._ready: deque[HostQueue] = deque()
         self._resting: list[tuple[float, int, HostQueue]] = []
+        self._turns = itertools.count()
         self._workers = 1
         self._share = math.inf
         self._hosts_waiting = False
@@ -101,7 +103,7 @@ class Dispatcher:
             if (due := host.due) <= now:
                 self._ready.append(host)
             else:
-                heapq.heappush(self._resting, (due, id(host), host))
+                heapq.heappush(self._resting, (due, next(self._turns), host))
 
     def complete(self, host: HostQueue, fetch: Fetch) -> None:
         """The download is over, and its slot is free."""
