@@ -62,7 +62,7 @@ def test_a_restart_is_reported_even_between_calls_and_loses_nothing(tmp_path):
             frontier.lease(token, LeaseRequest())
         with pytest.raises(EvictedError):
             when_available(lambda: frontier.lease(token, LeaseRequest()))
-        token = frontier.join("one")
+        token = when_available(lambda: frontier.join("one"))
         assert len(frontier.lease(token, LeaseRequest(new_hosts=1, urls_each=9)).grants[0].leases) == 3
         assert frontier.read(0, 9) == [(1, b"entry")]
 
