@@ -91,9 +91,11 @@ def test_a_key_of_another_type_is_reported_and_holds_nothing_up(frontier, server
 
 def test_the_scheduler_filters_counts_and_flushes_by_the_frontier(frontier):
     fed = []
-    spider = SimpleNamespace(name="sponge", job=Job(), frontier=frontier, settings=Settings())
-    spider.feed = lambda url, force: not fed.append((url, force))
-    scheduler = RedisScheduler(SimpleNamespace(spider=spider))
+    crawler = SimpleNamespace(spider=SimpleNamespace(name="sponge"), settings=Settings())
+    extension = SimpleNamespace(crawler=crawler, invocation=SimpleNamespace(job=Job()), frontier=frontier)
+    extension.enqueue = lambda request: not fed.append((request.url, request.dont_filter))
+    crawler.get_extension = lambda _: extension
+    scheduler = RedisScheduler(crawler)
     frontier.commit(None, Batch(found=[Task("a.test/", "http://a.test/", "a.test")]))
     assert not scheduler.enqueue_request(Request("https://www.a.test/?utm_source=x"))
     assert scheduler.enqueue_request(Request("http://a.test/", dont_filter=True))

@@ -1,15 +1,17 @@
 """Stores what a release writes, for later releases to carry on.
 
-    python -m tests.stored.make tests/stored/format-N [FOLDER OF THAT RELEASE'S sponge]
+    python -m tests.stored.make tests/stored/format-N
 
 Never make a released format's files again.
 """
 
+import argparse
 import json
 import sys
 import tarfile
 import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import redis
@@ -76,9 +78,9 @@ def anonymous(member):
     return member
 
 
-def store(target, make, **how):
+def store(target, make):
     with tempfile.TemporaryDirectory() as name, closing(Site(pages())) as proxy:
-        paths = make(Path(name), proxy, **how)
+        paths = make(Path(name), proxy)
         for path in (each for top in paths for each in (top, *top.rglob("*")) if each.is_file()):
             assert name.encode() not in path.read_bytes(), f"{path} names this machine's folder"
         with tarfile.open(target, "w:xz") as archive:
@@ -86,14 +88,22 @@ def store(target, make, **how):
                 archive.add(path, path.name, filter=anonymous)
 
 
-def main(target, programs=project.BIN):
-    project.BIN = Path(programs)
-    sys.executable = str(project.BIN / "python")
-    (target := Path(target)).mkdir(exist_ok=True)
-    for name in ("sqlite-finished", "sqlite-killed", "redis-finished", "redis-killed"):
-        store(target / f"{name}.tar.xz", make_crawl, on_redis="redis" in name, killed="killed" in name)
-    store(target / "service.tar.xz", make_service)
+def main():
+    makers = {
+        f"{backend}-{end}": partial(make_crawl, on_redis=backend == "redis", killed=end == "killed")
+        for backend in ("sqlite", "redis")
+        for end in ("finished", "killed")
+    } | {"service": make_service}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--bin", type=Path, default=project.BIN, help="the folder of that release's sponge and python")
+    parser.add_argument("--only", nargs="+", choices=makers, default=list(makers))
+    args = parser.parse_args()
+    project.BIN, sys.executable = args.bin, str(args.bin / "python")
+    args.target.mkdir(exist_ok=True)
+    for name in args.only:
+        store(args.target / f"{name}.tar.xz", makers[name])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

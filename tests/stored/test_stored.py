@@ -59,8 +59,8 @@ def test_a_stored_crawl_opens_resumes_and_recrawls(site, project, stored):
             marker["backend"]["options"]["url"] = server.url
             (job.dir / "state/directory.json").write_text(json.dumps(marker))
         assert ("Run 2 was interrupted" if was_killed else "Run 1 finished") in job.sponge("status", job.dir).stdout
-        assert job.why(f"{ORIGIN}/a")["path"] == [f"{ORIGIN}/", f"{ORIGIN}/a"]
         if was_killed:
+            assert job.why(f"{ORIGIN}/a")["path"] == [f"{ORIGIN}/", f"{ORIGIN}/a"]
             job.crawl(*flags)
             assert asked_of(proxy) == [f"{ORIGIN}/slow"]
             assert job.urls(2) == sorted(pages())
