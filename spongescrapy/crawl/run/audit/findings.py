@@ -14,7 +14,7 @@ import orjson
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS
 from spongescrapy.crawl.run.audit.fragments import FragmentNames, needs_element
 from spongescrapy.crawl.run.audit.pages import pages_read, targets_of
-from spongescrapy.crawl.run.audit.targets import Fault, Redirect, Target, Targets
+from spongescrapy.crawl.run.audit.targets import LinkFault, Redirect, Target, Targets
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.formats.warc import digest_of
@@ -36,7 +36,7 @@ class Finding:
     """One target with a fault, and all that leads to it."""
 
     url: str
-    fault: Fault
+    fault: LinkFault
     redirects: list[Redirect] = field(default_factory=list)
     warning: str | None = None
     found_on: dict[str, None] = field(default_factory=dict)
@@ -75,12 +75,12 @@ class LinkFindings:
             if url.startswith(self._fetchable):
                 self._judge_target(url, self._targets.of(url))
             elif _is_meant_for_the_web(scheme := url.partition(":")[0]):
-                fault = Fault(UNVERIFIED_LINK, f"its scheme, {scheme}:, is mistyped or cannot be tested")
+                fault = LinkFault(UNVERIFIED_LINK, f"its scheme, {scheme}:, is mistyped or cannot be tested")
                 self._add(f"unasked {url}", Finding(url, fault))
         for url in self._unseen(page.version.fragment_links):
             address, _, fragment = url.partition("#")
             if normalize(address) is None:
-                self._add(f"unasked {url}", Finding(url, Fault(BROKEN_LINK, "it is not a valid URL")))
+                self._add(f"unasked {url}", Finding(url, LinkFault(BROKEN_LINK, "it is not a valid URL")))
             elif needs_element(fragment) and (target := self._targets.of(address)).fault is None:
                 self._fragments[target.end].append(url)
 
@@ -94,10 +94,10 @@ class LinkFindings:
         if target.fault is not None:
             self._add(target.key, Finding(url, target.fault, hops))
         elif len(hops) > 1:
-            fault = Fault(LINK_WARNING, f"it takes {len(hops)} redirects", hops[0].status)
+            fault = LinkFault(LINK_WARNING, f"it takes {len(hops)} redirects", hops[0].status)
             self._add(f"redirect {target.key}", Finding(url, fault, hops, "redirect_chain"))
         elif hops and hops[0].status in PERMANENT_REDIRECTS:
-            fault = Fault(LINK_WARNING, "it has moved for good", hops[0].status)
+            fault = LinkFault(LINK_WARNING, "it has moved for good", hops[0].status)
             self._add(f"redirect {target.key}", Finding(url, fault, hops, "permanent_redirect"))
 
     def _add(self, key: str, finding: Finding) -> None:

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS
-from spongescrapy.crawl.run.audit.targets import Fault, Redirect
+from spongescrapy.crawl.run.audit.targets import LinkFault, Redirect
 from spongescrapy.frontier.history import Version
 from spongescrapy.records import BROKEN_LINK, UNVERIFIED_LINK
 from spongescrapy.web.urls import host_of, without_www
@@ -35,7 +35,7 @@ class FragmentNames:
         self._is_scripted_host = not is_own and without_www(host_of(url)) in _SCRIPTED_HOSTS
         self._is_own = is_own
 
-    def fault(self, fragment: str, redirects: list[Redirect]) -> Fault | None:
+    def fault(self, fragment: str, redirects: list[Redirect]) -> LinkFault | None:
         name = unquote(fragment)
         if fragment in self._names or name in self._names or name.lower() in self._prefixed:
             return None
@@ -45,7 +45,7 @@ class FragmentNames:
         is_for_a_script = bool((lines and lines[2] != name) or _is_route(name))
         # A temporary redirect may lead to a login, or to a question of consent.
         if not self._is_own and any(hop.status not in PERMANENT_REDIRECTS for hop in redirects):
-            return Fault(UNVERIFIED_LINK, f"the page that stands in for it has no #{name}")
+            return LinkFault(UNVERIFIED_LINK, f"the page that stands in for it has no #{name}")
         if self._is_scripted_host or self._is_shell or (is_for_a_script and not self._is_own):
-            return Fault(UNVERIFIED_LINK, f"the page has no #{name}, but a script may lead there")
-        return Fault(BROKEN_LINK, f"the page has no #{name}")
+            return LinkFault(UNVERIFIED_LINK, f"the page has no #{name}, but a script may lead there")
+        return LinkFault(BROKEN_LINK, f"the page has no #{name}")

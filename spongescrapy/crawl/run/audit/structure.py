@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from spongescrapy.crawl.run.audit.findings import Finding
-from spongescrapy.crawl.run.audit.targets import Fault, Targets
+from spongescrapy.crawl.run.audit.targets import LinkFault, Targets
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import SPELLING_KEY, Flag, Kind
 from spongescrapy.records import LINK_WARNING
@@ -77,4 +77,4 @@ class SiteStructure:
 
 
 def warning(name: str, url: str, message: str, pages: list[str]) -> Finding:
-    return Finding(url, Fault(LINK_WARNING, message), warning=name, found_on=dict.fromkeys(pages))
+    return Finding(url, LinkFault(LINK_WARNING, message), warning=name, found_on=dict.fromkeys(pages))

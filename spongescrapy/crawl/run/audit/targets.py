@@ -28,7 +28,7 @@ _NO_PROOF = (
 )
 
 
-class Fault(NamedTuple):
+class LinkFault(NamedTuple):
     """Why a link is reported."""
 
     type: str
@@ -49,7 +49,7 @@ class Target(NamedTuple):
     end: str
     """The key of the document that a visitor gets."""
     redirects: list[Redirect]
-    fault: Fault | None
+    fault: LinkFault | None
 
 
 class Targets:
@@ -60,7 +60,7 @@ class Targets:
         self._run = run
         self._clean_urls = run.job.check_links.clean_urls
         self._keys = UrlKeys(run.job.identity)
-        self._faults: dict[str, Fault] = {}
+        self._faults: dict[str, LinkFault] = {}
         self._redirects: dict[str, Redirect] = {}
         self._spellings: set[str] = set()
         self._known: dict[str, Target] = {}
@@ -83,10 +83,10 @@ class Targets:
                 elif visit.verdict in (Verdict.FAILED, Verdict.TOO_LARGE):
                     failed.append(visit)
                 elif visit.verdict in (Verdict.ROBOTS, Verdict.TRAP):
-                    self._faults[task.key] = Fault(UNVERIFIED_LINK, visit.detail)
+                    self._faults[task.key] = LinkFault(UNVERIFIED_LINK, visit.detail)
                     self.unread += [visit] if task.kind == Kind.PAGE and "cannot be read" in visit.detail else []
                 elif visit.verdict == Verdict.OUT_OF_SCOPE and _is_file(task.url) and _is_file(task.via):
-                    self._faults[task.key] = Fault(UNVERIFIED_LINK, "it is a file outside the audited folder")
+                    self._faults[task.key] = LinkFault(UNVERIFIED_LINK, "it is a file outside the audited folder")
         left = {origin_of(visit.task.url) for visit in failed if visit.status == _LEFT}
         for visit in failed:
             origin = origin_of(visit.task.url)
@@ -98,7 +98,7 @@ class Targets:
             elif visit.task.kind == Kind.SITEMAP:
                 self.dead_sitemaps.append(visit)
 
-    def _is_unread(self, visit: Visit, fault: Fault | None) -> bool:
+    def _is_unread(self, visit: Visit, fault: LinkFault | None) -> bool:
         task = visit.task
         if task.kind not in (Kind.PAGE, Kind.SITEMAP):
             return False
@@ -133,7 +133,7 @@ class Targets:
         redirects: list[Redirect] = []
         while redirect := self._redirects.get(end):
             if redirect in redirects or len(redirects) > 4 * MAX_HOPS:
-                return Target(key, end, redirects, Fault(BROKEN_LINK, "its redirects go round in a loop"))
+                return Target(key, end, redirects, LinkFault(BROKEN_LINK, "its redirects go round in a loop"))
             redirects.append(redirect)
             end = self._key(redirect.url)
         if _is_file(url):  # Its redirects only lead to the one name of a file.
@@ -149,17 +149,17 @@ class Targets:
         if is_folder and (listing := self.version(end)) is not None:
             if index := next((end_url + name for name in INDEX_PAGES if end_url + name in listing.links), None):
                 return self.of(index)._replace(key=key)
-            is_missing, fault = True, Fault(BROKEN_LINK, "the folder has no index.html", 404)
+            is_missing, fault = True, LinkFault(BROKEN_LINK, "the folder has no index.html", 404)
         elif is_missing:
-            fault = Fault(BROKEN_LINK, "there is no such file", 404)
+            fault = LinkFault(BROKEN_LINK, "there is no such file", 404)
         elif fault is not None and fault.status == 403:
             fault = fault._replace(error="it cannot be read, or is a symbolic link that leaves the folder")
         elif fault is None and url.endswith("/") and not is_folder:
-            fault = Fault(BROKEN_LINK, "it is a file, and the link ends in a slash", 404)
+            fault = LinkFault(BROKEN_LINK, "it is a file, and the link ends in a slash", 404)
         if is_missing and not url.endswith("/") and os.path.isfile(f"{path.removesuffix('/')}.html"):
             if self._clean_urls:
                 return self.of(f"{end_url.removesuffix('/')}.html")._replace(key=key)
-            fault = Fault(
+            fault = LinkFault(
                 BROKEN_LINK, "it needs a server that adds .html: if yours does, set check_links.clean_urls", 404
             )
         return Target(key, end, [], fault)
@@ -169,7 +169,7 @@ def _is_file(url: str | None) -> bool:
     return url is not None and url.startswith("file:")
 
 
-def _fault_of(visit: Visit, *, has_answered: bool, was_left: bool) -> Fault | None:
+def _fault_of(visit: Visit, *, has_answered: bool, was_left: bool) -> LinkFault | None:
     """A link is broken by an answer about its own URL, or by a host that could not be reached in the whole run."""
     status, is_blocked = visit.status if visit.status >= 100 else None, "http.blocked" in visit.detail
     if visit.verdict == Verdict.TOO_LARGE or (status and status < 300 and not is_blocked):
@@ -181,4 +181,4 @@ def _fault_of(visit: Visit, *, has_answered: bool, was_left: bool) -> Fault | No
         is_dead = status not in _ABOUT_THE_SERVER and not was_left
     else:
         is_dead = status in (404, 410, 301, 302, 303, 307, 308)  # A redirect fails when it leads nowhere.
-    return Fault(BROKEN_LINK if is_dead and not is_blocked else UNVERIFIED_LINK, visit.detail, status)
+    return LinkFault(BROKEN_LINK if is_dead and not is_blocked else UNVERIFIED_LINK, visit.detail, status)
