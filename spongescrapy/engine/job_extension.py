@@ -64,7 +64,11 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
         self._extraction = ExtractorChain(spider.job)
         self._replacements: deque[Request] = deque()
         self._stats = JobStats.from_crawler(crawler)
-        self.has_spider_middlewares = any(crawler.settings.getwithbase("SPIDER_MIDDLEWARES").values())
+        self._pending: list[Request] = []
+        """What `engine.crawl` was given while there was no worker, as when the spider opens."""
+        self._has_warned = False
+        orders = crawler.settings.getwithbase("SPIDER_MIDDLEWARES").values()
+        self.has_spider_middlewares = any(order is not None for order in orders)
         crawler.signals.connect(self._close_with_reason, signals.spider_idle)
         crawler.signals.connect(self._extraction.close, signals.spider_closed)
 
@@ -73,7 +77,11 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
         return cls(crawler)
 
     def _make_worker(self, run: Run) -> JobWorker:
-        return JobWorker(self.invocation, self.frontier, run, self, self._extraction)
+        worker = JobWorker(self.invocation, self.frontier, run, self, self._extraction)
+        for request in self._pending:
+            self._feed(worker, request)
+        self._pending.clear()
+        return worker
 
     def _start(self) -> None:
         super()._start()
@@ -103,9 +111,16 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
         return self.is_running
 
     def enqueue(self, request: Request) -> bool:
-        """Feeds a request that a user's middleware or extension made. A plain GET is kept as its URL alone."""
-        worker, url = self.worker, normalize(request.url)
-        if worker is None or url is None:
+        """Takes a request that a user's middleware or extension made."""
+        if self.worker is not None:
+            return self._feed(self.worker, request)
+        if self.is_running:
+            self._pending.append(request)
+        return self.is_running
+
+    def _feed(self, worker: JobWorker, request: Request) -> bool:
+        """A plain GET is kept as its URL alone."""
+        if (url := normalize(request.url)) is None:
             return False
         task = Task(worker.link_filter.keys.key(url), url, host_of(url), flags=Flag.FED)
         if not _is_plain(request, self._spider):
@@ -209,28 +224,33 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
 
     async def _take_output(self, output: AsyncIterator[Any], lease: LeasedPage, download: Download) -> None:
         page, links, items = lease.page, [], []
-        async for value in output:
-            if isinstance(value, LinkBatch):
-                assert page is not None
-                lease.worker.processor.follow(page, value.version)
-            elif not isinstance(value, Request):
-                items += [] if value is None else [value]
-            elif (
-                page
-                and page.parsed
-                and value.method == "GET"
-                and not value.cb_kwargs
-                and _has_no_callback(value, self._spider)
-            ):
-                links.append(normalize(value.url) or value.url)
-            else:
-                self.crawler.engine.crawl(value)
+        try:
+            async for value in output:
+                if isinstance(value, LinkBatch):
+                    assert page is not None
+                    lease.worker.processor.follow(page, value.version)
+                elif not isinstance(value, Request):
+                    items += [] if value is None else [value]
+                elif page and page.parsed and _is_link(value, self._spider):
+                    links.append(self._url_of_link(value))
+                else:
+                    self.crawler.engine.crawl(value)
+        finally:  # A page's links hold even if its extractors fail.
+            if page is not None and page.parsed is not None and self.has_spider_middlewares:
+                lease.worker.processor.follow(page, replace(page.parsed.version, links=links))
         if page is None:
             return
-        if page.parsed is not None and self.has_spider_middlewares:
-            lease.worker.processor.follow(page, replace(page.parsed.version, links=links))
         records = [_as_record(item, lease, number) for number, item in enumerate(items)]
         lease.records = await self._process_items(records, cast(Response, download))
+
+    def _url_of_link(self, request: Request) -> str:
+        if (request.headers or request.cookies or request.priority or request.dont_filter) and not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "A link is queued as its URL alone, so the headers, cookies, priority and dont_filter that a spider "
+                "middleware gives it have no effect. Set headers and cookies in a downloader middleware."
+            )
+        return normalize(request.url) or request.url
 
     async def run_pipelines(self, records: list[Record]) -> list[Record]:
         if self.has_spider_middlewares and records and records[0]["type"] not in TOMBSTONES:
@@ -276,6 +296,10 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
 
 def _has_no_callback(request: Request, spider: "SpongeSpider") -> bool:
     return request.callback in (None, spider.parse) and request.errback is None
+
+
+def _is_link(request: Request, spider: "SpongeSpider") -> bool:
+    return request.method == "GET" and not request.cb_kwargs and _has_no_callback(request, spider)
 
 
 def _is_plain(request: Request, spider: "SpongeSpider") -> bool:

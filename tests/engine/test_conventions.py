@@ -45,6 +45,22 @@ class Watcher:
     def report(self):
         print(json.dumps({"signals": self.heard, "stats": self.crawler.stats.get_stats()}, default=str))
 
+class Tagger:
+    async def process_spider_output(self, response, result):
+        async for value in result:
+            yield value.replace(headers={"X-Own": "1"}) if isinstance(value, scrapy.Request) else value | {"tag": 1}
+
+class EarlyPost:
+    @classmethod
+    def from_crawler(cls, crawler):
+        extension = cls()
+        extension.crawler = crawler
+        crawler.signals.connect(extension.post, signals.spider_opened)
+        return extension
+
+    def post(self, spider):
+        self.crawler.engine.crawl(scrapy.Request(spider.job.start_urls[0] + "form", method="POST", body="a=1"))
+
 class Second(scrapy.Spider):
     name = "second"
 
@@ -53,6 +69,12 @@ class Second(scrapy.Spider):
 
     def parse(self, response):
         yield {"title": response.css("title::text").get()}
+"""
+PICKY = """
+def extract(page):
+    if page.url.endswith("/bad"):
+        raise ValueError("no")
+    yield {"type": "seen"}
 """
 
 
@@ -72,8 +94,8 @@ def scrapy(project):
     return run
 
 
-def crawl(scrapy, web, *settings, code=0):
-    job = json.dumps({"start_urls": web.url(), "politeness": {"delay": 0}, "sitemaps": False})
+def crawl(scrapy, web, *settings, code=0, **keys):
+    job = json.dumps({"start_urls": web.url(), "politeness": {"delay": 0}, "sitemaps": False} | keys)
     return scrapy("crawl", "sponge", "-a", f"job={job}", "-a", f"dir={scrapy.job.dir}", settings=settings, code=code)
 
 
@@ -98,6 +120,22 @@ def test_spider_middlewares_signals_stats_and_a_post_from_an_extension(site, scr
     stats |= {"downloader/request_count": 6, "downloader/request_method_count/POST": 1, "response_received_count": 6}
     assert {name: report["stats"].get(name) for name in stats} == stats
     assert "pages/min" in done.stderr
+
+
+def test_a_spider_middleware_at_order_0_runs_and_a_request_at_the_opening_is_sent(site, scrapy):
+    web = site({"/": html("/a"), "/a": html(), "/form": html()})
+    done = crawl(scrapy, web, 'SPIDER_MIDDLEWARES={"mine.Tagger": 0}', 'EXTENSIONS={"mine.EarlyPost": 0}')
+    assert [asked.body for asked in web.log if asked.path == "/form"] == [b"a=1"]
+    assert [record.get("tag") for record in scrapy.job.records()] == [1, 1, 1]
+    assert done.stderr.count("A link is queued as its URL alone") == 1
+
+
+def test_with_a_spider_middleware_a_page_that_an_extractor_fails_on_still_gives_its_links(site, scrapy):
+    web = site({"/": html("/bad"), "/bad": html("/below"), "/below": html()})
+    (script := scrapy.job.folder / "picky.py").write_text(PICKY)
+    crawl(scrapy, web, 'SPIDER_MIDDLEWARES={"mine.Filter": 500}', extractors=[{"type": "script", "path": str(script)}])
+    assert scrapy.job.urls() == [web.url("/"), web.url("/below")]
+    assert [error["example"] for error in scrapy.job.summary()["errors"]] == [web.url("/bad")]
 
 
 def test_the_memory_limit_stops_a_crawl_that_then_carries_on(site, scrapy):
