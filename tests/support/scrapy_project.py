@@ -16,6 +16,7 @@ class ScrapyProject(Project):
         super().__init__(folder)
         self.origin, self.dir = origin, folder / "crawls" / "own"
         self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # An edit within a second would go unseen.
+        self.env["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""  # Scrapy's cookie middleware would download that list.
         (folder / "scrapy.cfg").write_text("[settings]\ndefault = settings\n")
         (folder / "own.py").write_text(code)
         (folder / "settings.py").write_text(f"SPIDER_MODULES = ['own']\n{QUIET}{settings}")
