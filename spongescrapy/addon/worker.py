@@ -13,6 +13,7 @@ from spongescrapy.addon.scheduling import PendingTask, settle_keys
 from spongescrapy.addon.settings import paced
 from spongescrapy.crawl.fetch import Fetch, FetchResult
 from spongescrapy.crawl.lru import LruCache
+from spongescrapy.crawl.open_files import fit_concurrency
 from spongescrapy.crawl.politeness.dispatch import Dispatcher
 from spongescrapy.crawl.politeness.hosts import HostQueue
 from spongescrapy.crawl.run.crashes import crashing_keys
@@ -39,7 +40,7 @@ class SpiderWorker(Worker):
     def __init__(self, extension: "SpiderExtension", run: Run) -> None:
         invocation, frontier, crawler = extension.invocation, extension.frontier, extension.crawler
         job = paced(invocation.job, crawler.settings, shared=invocation.backend is not None)
-        super().__init__(invocation, frontier, run, extension, Dispatcher(job))
+        super().__init__(invocation, frontier, run, extension, Dispatcher(job, fit_concurrency(job.concurrency)))
         self._extension = extension
         self._feeding_token: str | None = frontier.join(f"{invocation.worker_name}-start", feeding=True)
         self._fed_at = time.monotonic()
