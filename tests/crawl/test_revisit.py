@@ -10,6 +10,7 @@ import pytest
 from spongescrapy.crawl.processing.parser import timestamp
 from spongescrapy.crawl.revisit.policy import DAY
 from spongescrapy.errors import UsageError
+from spongescrapy.frontier.model import DueGroup
 from spongescrapy.frontier.sqlite import SqliteFrontier
 from spongescrapy.job.schema import Job
 from spongescrapy.queries.why import explain
@@ -256,6 +257,15 @@ def test_a_page_is_an_orphan_only_once_it_is_due(crawl, orphans, change):
     pages |= {"/hub": page("hub", "/"), "/due": page("due", edition=1), "/due2": page("due2", edition=1)}
     changes = job.run()
     assert (changes.get("/due"), changes["/due2"], changes.get("/rest")) == (change, "changed", None)
+
+
+def test_a_long_chain_of_due_pages_takes_few_rounds(crawl, monkeypatch):
+    pages = {"/": page("home", "/0")} | {f"/{n}": page(n, f"/{min(n + 1, 39)}") for n in range(40)}
+    job, reads = feed_job(crawl, pages, every_run("."), orphans="gone"), []
+    due_keys = job.frontier.due_keys
+    monkeypatch.setattr(job.frontier, "due_keys", lambda *args: reads.append(args[0]) or due_keys(*args))
+    assert (job.run(), len(asked(job))) == ({}, 40)
+    assert reads.count(DueGroup.PAGES) <= 10
 
 
 def test_a_url_that_failed_is_not_hidden_behind_its_hub(crawl):

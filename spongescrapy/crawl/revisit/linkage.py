@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS
+from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.listings import KEPT_RUNS
 from spongescrapy.crawl.revisit.evidence import MAX_TIME, read_hints
 from spongescrapy.crawl.run.context import RunContext
@@ -15,39 +16,47 @@ from spongescrapy.frontier.model import DueGroup, Kind, Task, Verdict, Visit
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import host_of
 
-MAX_CHAIN = 200
-
 
 class Linkage:
     """Answers for one moment of a run, when nothing is queued."""
 
-    def __init__(self, run: RunContext, keys: UrlKeys, is_wall: Callable[[PageHistory], bool]) -> None:
+    def __init__(
+        self, run: RunContext, keys: UrlKeys, is_wall: Callable[[PageHistory], bool], pending: Collection[str] = ()
+    ) -> None:
+        """`pending` has the keys that are yet to be fetched, and may then link elsewhere."""
         self._run = run
         self._frontier = run.frontier
         self._keys = keys
         self._is_wall = is_wall
-        self._parents: dict[str, tuple[frozenset[int], str | None, bool]] = {}
+        self._pending = pending
+        self._linked: dict[str, bool] = {}
+        self._parents: LruCache[str, tuple[frozenset[int], str | None, bool]] = LruCache(2000)
         self._sitemaps: dict[str, bool] = {}
 
-    def is_linked(self, task: Task, pending: Collection[str] = ()) -> bool:
-        """Whether a sitemap lists it, or the path by which it was found still holds and passes none of `pending`."""
-        key, via = task.key, task.via
-        for _ in range(MAX_CHAIN):
-            if self._is_listed(key):
-                return True
-            if via is None or (parent := self._keys.key(via)) in pending:
-                return False
-            links, via, is_reached = self._parent(parent)
-            if hash(key) not in links:
-                return False
-            if is_reached:
-                return True
-            key = parent
-        return False
+    def linked(self, tasks: list[Task]) -> set[str]:
+        """The keys that a sitemap lists, or whose path from their last fetch still holds and passes nothing pending."""
+        listed = self._listed([task.key for task in tasks])
+        return {task.key for task in tasks if task.key in listed or self._has_path(task)}
 
-    def _is_listed(self, key: str) -> bool:
-        hint = read_hints(self._frontier, [key]).get(key)
-        return hint is not None and hint.sitemap is not None and self._counts(hint.sitemap)
+    def _has_path(self, task: Task) -> bool:
+        key, via, path = task.key, task.via, []
+        while key not in self._linked:
+            self._linked[key] = False  # Until the path ends well, which one that goes round never does.
+            path.append(key)
+            if key != task.key and self._listed([key]):
+                self._linked[key] = True
+            elif via is not None and (parent := self._keys.key(via)) not in self._pending:
+                links, via, is_reached = self._parent(parent)
+                if hash(key) in links and is_reached:
+                    self._linked[key] = True
+                elif hash(key) in links:
+                    key = parent
+        self._linked |= dict.fromkeys(path, self._linked[key])
+        return self._linked[key]
+
+    def _listed(self, keys: list[str]) -> set[str]:
+        hints = read_hints(self._frontier, keys)
+        return {key for key, hint in hints.items() if hint.sitemap is not None and self._counts(hint.sitemap)}
 
     def _counts(self, sitemap: str) -> bool:
         """It was read in one of the last runs, or its index spares it."""
@@ -59,12 +68,12 @@ class Linkage:
 
     def _parent(self, key: str) -> tuple[frozenset[int], str | None, bool]:
         """The hashes of the keys that it leads to, what led to it, and whether this run has reached it."""
-        if key not in self._parents:
+        if (known := self._parents.get(key)) is None:
             row, visit = self._frontier.recall([key]).get(key), self._frontier.lookup([key]).get(key)
             page = PageHistory.from_row(row) if row else None
             links = frozenset(hash(self._keys.key(url)) for url in self._links(page, visit, assets=True))
-            self._parents[key] = links, page.via if page else None, not is_orphan(visit)
-        return self._parents[key]
+            self._parents.put(key, known := (links, page.via if page else None, not is_orphan(visit)))
+        return known
 
     def _links(self, page: PageHistory | None, visit: Visit | None, *, assets: bool = False) -> Iterator[str]:
         """Those that a crawl which asked for every page would follow."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -25,6 +25,8 @@ from spongescrapy.web.urls import host_of
 logger = logging.getLogger(__name__)
 
 SAMPLE_SHARE = 0.005
+MAX_WAITING_ROUNDS = 8
+"""Each round reads all that is due, so a long chain of pages cannot have one each. Its orphans go when next due."""
 _COUNTER = "revisit:"
 """Stands before a `Reason`, to count the revisits that were queued for it."""
 _DONE = "run:revisit steps"
@@ -60,7 +62,7 @@ class RevisitPlanner:
         """When the first round began. What falls due later waits, or a large crawl would never end."""
         self._queued: set[str] = set()
         """One of these that is unsettled again was refused on the path that it has now."""
-        self._over_budget = 0
+        self._rounds = self._over_budget = 0
 
     async def queue_more(self) -> bool:
         """Whether it may have found more to fetch."""
@@ -78,8 +80,8 @@ class RevisitPlanner:
     def _commit(self, batch: Batch) -> None:
         self._frontier.commit(self._run.token, batch)
 
-    def _linkage(self) -> Linkage:
-        return Linkage(self._run, self._link_filter.keys, self._is_wall)
+    def _linkage(self, pending: Collection[str] = ()) -> Linkage:
+        return Linkage(self._run, self._link_filter.keys, self._is_wall, pending)
 
     async def _queue_retries(self) -> None:
         linkage = self._linkage()
@@ -88,7 +90,8 @@ class RevisitPlanner:
             tasks = [Task(key, url, host_of(url), Kind(kind), *path) for key, (url, kind, *path) in notes]
             tasks = [task for task in tasks if task.key not in visits]
             known = self._frontier.due_entries([task.key for task in tasks])
-            wanted = [task for task in tasks if task.key not in known and linkage.is_linked(task)]
+            linked = linkage.linked([task for task in tasks if task.key not in known])
+            wanted = [task for task in tasks if task.key in linked]
             self._commit(Batch(found=wanted, notes={RETRIES: dict.fromkeys(task.key for task in tasks)}))
 
     async def _queue_round(self, now: float) -> bool:
@@ -167,13 +170,15 @@ class RevisitPlanner:
     async def _linked(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those to fetch in this round. A page waits while one on its path is due, since that may drop its link."""
         visits_orphans = self._run.job.recrawl.orphans == "visit"
-        linkage, pending = self._linkage(), {each.task.key for each in candidates}
+        self._rounds += 1
+        linkage = self._linkage({each.task.key for each in candidates} if self._rounds <= MAX_WAITING_ROUNDS else ())
         linked = []
         async for some in in_steps(candidates):
-            for each in some:
-                needs_no_link = each.reason == Reason.SAMPLE or (visits_orphans and each.is_live)
-                if needs_no_link or linkage.is_linked(each.task, pending):
-                    linked.append(each)
+            doubted = [
+                each.task for each in some if each.reason != Reason.SAMPLE and not (visits_orphans and each.is_live)
+            ]
+            unlinked = {task.key for task in doubted} - linkage.linked(doubted)
+            linked += [each for each in some if each.task.key not in unlinked]
         if linked:
             return linked
         found = {task.key: task for task in await linkage.search({each.task.key: each.task for each in candidates})}
