@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 import redis
 
+from spongescrapy.cli.main import main
 from spongescrapy.crawl.commit_buffer import URLS_AT_ONCE, CommitBuffer
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.opening import RunOpener
@@ -82,6 +83,18 @@ def test_an_emptied_store_is_refused_and_a_new_run_goes_on(site, project):
     assert "lost run 1" in job.sponge("status", job.dir, code=1).stderr
     job.crawl("--new-run")
     assert (files_in(job.dir / "runs/1"), job.urls(2)) == (before, job.urls(1))
+
+
+def test_a_damaged_store_is_replaced_by_an_export_of_its_history(site, project):
+    job = project(start_urls=[site(pyramid(3)).url()])
+    job.crawl()
+    assert main(["history", "export", str(job.dir), str(job.folder / "backup.jsonl")]) == 0
+    (store := job.dir / "state/frontier.sqlite").write_bytes(b"damaged" * 999)
+    assert "move it away and crawl with --new-run" in job.crawl(code=1).stderr
+    store.unlink()
+    assert main(["history", "import", str(job.dir), str(job.folder / "backup.jsonl")]) == 0
+    job.crawl("--new-run")
+    assert [record["change"] for record in job.records(2)] == ["unchanged"] * 3
 
 
 def test_a_redis_that_comes_back_older_or_empty_overwrites_no_run(site, project, redis_server):
