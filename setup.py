@@ -77,6 +77,7 @@ setup(
         "shtab>=1.14.2",
         "tldextract>=5",
         "twisted>=24.7",
+        "typing-extensions>=4.6.1",
         "urllib3>=2.0.7",
         "uvloop>=0.23",  # With earlier ones, a reset can pass for the end of a body.
         "warcio>=1.7.4",  # 1.7.0 and 1.7.1 write corrupt files.

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
 
 import orjson
 from isal import isal_zlib
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic checks an export with no other.
 
 from spongescrapy.frontier.contract import RunLog
 from spongescrapy.frontier.model import HistoryRow, Kind
