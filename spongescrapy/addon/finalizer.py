@@ -10,6 +10,7 @@ from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, FetchResult
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.processing.link_filter import task_of
+from spongescrapy.crawl.processing.redirects import MAX_HOPS
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import MIN_GUARDED
 from spongescrapy.crawl.run.shortfalls import left_urls
@@ -41,6 +42,8 @@ class SpiderFinalizer:
         self._frontier = run.frontier
         self._sound: LruCache[str, bool] = LruCache(50_000)
         self._other_arguments = False
+        self._targets: dict[str, str | None] | None = None
+        """Each URL that was not read, to where it has moved for good."""
 
     async def queue_more(self, offer: LeaseResponse) -> bool:
         return False
@@ -120,7 +123,7 @@ class SpiderFinalizer:
             for row in rows:
                 page, visit = PageHistory.from_row(row), visits.get(row.key)
                 if visit is None and finds_orphans:
-                    yield page, _GONE if has_pages and self._was_let_go(page) else _UNKNOWN, "orphan", None
+                    yield page, _GONE if has_pages and self._has_sound_parent(page) else _UNKNOWN, "orphan", None
                 elif visit is not None and visit.verdict != Verdict.QUEUED:
                     cause = self._cause(visit) if outcome != "failed" else None
                     yield page, _GONE if cause else _UNKNOWN, cause or "", visit
@@ -130,10 +133,25 @@ class SpiderFinalizer:
         if visit.verdict == Verdict.FETCHED:
             return None if visit.detail == CUT_SHORT else "no items"
         if visit.verdict == Verdict.REDIRECTED:
-            return "moved" if visit.status in PERMANENT_REDIRECTS else None
+            return "moved" if visit.status in PERMANENT_REDIRECTS and self._arrives(visit) else None
         return "status" if visit.status in self._run.job.recrawl.gone_statuses else None
 
-    def _was_let_go(self, page: PageHistory) -> bool:
+    def _arrives(self, visit: Visit) -> bool:
+        """Whether a redirect's target was read. Its key is not known, so this goes by URL."""
+        if self._targets is None:
+            self._targets = {
+                each.task.url: each.target if each.status in PERMANENT_REDIRECTS else None
+                for each in self._frontier.visits()
+                if each.verdict != Verdict.FETCHED or each.detail
+            }
+        url = visit.target
+        for _ in range(MAX_HOPS):
+            if url is None or url not in self._targets:
+                return url is not None
+            url = self._targets[url]
+        return False
+
+    def _has_sound_parent(self, page: PageHistory) -> bool:
         """Whether the nearest request above it that this run made was answered soundly."""
         path: dict[str, None] = {}
         key, sound = page.parent, None

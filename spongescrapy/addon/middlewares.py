@@ -23,9 +23,9 @@ class StartMiddleware:
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         extension = self._extension
-        is_repeat = await extension.has_start_requests()
+        is_repeat = not extension.reads_redis_list and await extension.start_requests.are_queued()
         async for value in start:
-            if not await extension.wait_for_room():
+            if not await extension.start_requests.wait_for_room():
                 return
             if is_repeat or value is None:  # It runs all the same, for what it sets up.
                 continue
@@ -33,7 +33,8 @@ class StartMiddleware:
                 yield value
             else:
                 extension.enqueue_item(value)
-        extension.note_start_is_over()
+        extension.start_requests.end()
+        extension.shutdown.watch_for_sigterm()
 
 
 class ExceptionMiddleware:

@@ -21,16 +21,29 @@ _OF_THE_DOWNLOAD = ("download_", "redirect_", "retry_times", "proxy", "_")
 _OF_THE_RUN = ("LOG", "FEED", "SPONGE_", "CLOSESPIDER_", "REDIS_", "CONCURRENT_", "DOWNLOAD_DELAY", "EDITOR", "JOBDIR")
 
 
-def arguments_digest(spider: Spider, values: ValueCodec) -> str:
-    """Of the attributes that the spider has when it opens, which hold its `-a` arguments."""
+def arguments_digest(spider: Spider) -> str:
+    """Of the plain attributes that the spider has when it opens, which hold its `-a` arguments."""
+    return _digest({name: repr(value) for name, value in _attributes(spider).items() if _is_plain(value)})
+
+
+def _is_plain(value: object) -> bool:
+    return isinstance(value, str | int) or (isinstance(value, list | tuple) and all(map(_is_plain, value)))
+
+
+def spider_digest(spider: Spider, settings: BaseSettings, values: ValueCodec) -> str:
+    """Of all that every callback may depend on: the project's code, its settings and the spider's attributes."""
     attributes = {}
-    for name, value in vars(spider).items():
+    for name, value in _attributes(spider).items():
         with suppress(UnstorableError, RecursionError):
-            attributes[name] = None if name.startswith("_") else values.encode(value)
-    return _digest({name: value for name, value in attributes.items() if value is not None})
+            attributes[name] = values.encode(value)
+    return _digest([_code_digest(spider), _settings_digest(settings), attributes])
 
 
-def settings_digest(settings: BaseSettings) -> str:
+def _attributes(spider: Spider) -> dict[str, Any]:
+    return {name: value for name, value in vars(spider).items() if not name.startswith("_")}
+
+
+def _settings_digest(settings: BaseSettings) -> str:
     """Of the settings that a callback may read. Those of the log, the feeds and the run's length are left out."""
     given = (name for name in map(str, settings) if is_given(settings, name) and not name.startswith(_OF_THE_RUN))
     return _digest(
@@ -41,7 +54,7 @@ def settings_digest(settings: BaseSettings) -> str:
     )
 
 
-def code_digest(spider: Spider) -> str:
+def _code_digest(spider: Spider) -> str:
     """Of the project's modules: those in the packages of the spider's classes, and those that are not installed."""
     libraries = {"builtins", "scrapy", "scrapy_redis", "spongescrapy", *sys.stdlib_module_names}
     packages = {kind.__module__.partition(".")[0] for kind in type(spider).__mro__} - libraries

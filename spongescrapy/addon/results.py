@@ -33,11 +33,13 @@ _OUTPUT = "callback"
 
 
 @dataclass(slots=True, eq=False)
-class CallbackOutput(LeasedRequest[SpiderWorker]):
+class SpiderLease(LeasedRequest[SpiderWorker]):
     """A leased request, and all that is committed with its response."""
 
     parent: str = ""
     request: Request | None = None
+    hop: str = "L"
+    """How its requests follow from it, as crawl.log has it: by a link, or by a redirect."""
     call: str = ""
     """See `call_digest`. Empty without `recrawl.conditional`."""
     received: FetchedResponse | None = None
@@ -66,14 +68,14 @@ def as_received(request: Request, response: Response, *, archived: bool) -> Fetc
     )
 
 
-def retry_of(lease: CallbackOutput, again: RequestTask) -> FetchResult:
+def retry_of(lease: SpiderLease, again: RequestTask) -> FetchResult:
     """Puts the request back into the queue under its own key, so that its items keep their ids."""
     task, received = lease.fetch.task, lease.received
     visit = Visit(replace(again, hops=task.hops, via=task.via, tries=task.tries + 1), Verdict.QUEUED)
     return FetchResult(task, Outcome(visit), received.status if received else 0, received, lease.fetch)
 
 
-async def result_of(lease: CallbackOutput, download: Download | None) -> FetchResult:
+async def result_of(lease: SpiderLease, download: Download | None) -> FetchResult:
     """`download` is None for an item of `start`."""
     worker, fetch = lease.worker, lease.fetch
     response = download if isinstance(download, Response) else None
@@ -81,7 +83,7 @@ async def result_of(lease: CallbackOutput, download: Download | None) -> FetchRe
     assert result.outcome is not None
     version, visit = _version_for(lease, response), result.outcome.visit
     result.media_type = version.media_type or None
-    _judge(result, lease, download)
+    _set_verdict(result, lease, download)
     is_gone = visit.status in worker.run.job.recrawl.gone_statuses
     has_no_page = download is not None and (response is None or response.status >= 400) and not is_gone
     for position, item in sorted(lease.items.items()):
@@ -104,14 +106,14 @@ async def result_of(lease: CallbackOutput, download: Download | None) -> FetchRe
     return result
 
 
-def _looks_like_a_wall(lease: CallbackOutput, previous: PageHistory, version: Version) -> bool:
+def _looks_like_a_wall(lease: SpiderLease, previous: PageHistory, version: Version) -> bool:
     """It no longer gives what it gave, and is another page by its title or type. That is believed after a few runs."""
     old = previous.version
     gave_up = not version.records if previous.live else old.yields.get(_OUTPUT, False) and not lease.gave_output
     return gave_up and old.title != version.title and previous.doubted < DOUBTED_RUNS
 
 
-def _version_for(lease: CallbackOutput, response: Response | None) -> Version:
+def _version_for(lease: SpiderLease, response: Response | None) -> Version:
     version, previous = Version(timestamp(), digest=lease.fetch.digest), lease.fetch.previous
     if response is None:
         return version
@@ -133,8 +135,7 @@ def _version_for(lease: CallbackOutput, response: Response | None) -> Version:
     return version
 
 
-def _judge(result: FetchResult, lease: CallbackOutput, download: Download | None) -> None:
-    """Sets the verdict, and the error if there is one."""
+def _set_verdict(result: FetchResult, lease: SpiderLease, download: Download | None) -> None:
     assert result.outcome is not None
     visit = result.outcome.visit
     if download is not None and not isinstance(download, Response):
@@ -152,8 +153,8 @@ def _judge(result: FetchResult, lease: CallbackOutput, download: Download | None
         result.outcome.is_page = bool(lease.items)
     else:
         result.outcome.is_page = True
-        is_blank = download is not None and download.status == 200 and not download.body
-        gave_up = not lease.gave_output and (is_blank or result.task.tries > 0)
+        has_no_page = download is not None and (download.status >= 300 or not download.body) and download.status != 304
+        gave_up = not lease.gave_output and (has_no_page or result.task.tries > 0)
         if gave_up or lease.has_raised or isinstance(lease.error, CloseSpider):
             visit.detail = CUT_SHORT
     if lease.error is not None and not isinstance(lease.error, CloseSpider):

@@ -1,13 +1,13 @@
 """The worker of a user's own spider."""
 
-import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 
 from spongescrapy.addon.cookies import SharedJars
-from spongescrapy.addon.finalizer import FAULT, STARTED, SpiderFinalizer
+from spongescrapy.addon.finalizer import FAULT, SpiderFinalizer
+from spongescrapy.addon.heartbeat import Heartbeat
 from spongescrapy.addon.items import ItemRecorder
 from spongescrapy.addon.scheduling import PendingTask, settle_keys
 from spongescrapy.addon.settings import paced
@@ -20,8 +20,7 @@ from spongescrapy.crawl.run.crashes import crashing_keys
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import PageError, StoreError
-from spongescrapy.frontier import contract
-from spongescrapy.frontier.model import Batch, LeaseResponse, Run, Verdict
+from spongescrapy.frontier.model import LeaseResponse, Run, Verdict
 from spongescrapy.writers.bodies import BodyWriters
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class SpiderWorker(Worker):
         super().__init__(invocation, frontier, run, extension, Dispatcher(job, fit_concurrency(job.concurrency)))
         self._extension = extension
         self._feeding_token: str | None = frontier.join(f"{invocation.worker_name}-start", feeding=True)
-        self._fed_at = time.monotonic()
+        self._heartbeat = Heartbeat(frontier, lambda: filter(None, (self._feeding_token, self.run.token)))
         self._crashing_keys = crashing_keys(frontier)
         self._queue_is_empty = False
         self.seen: LruCache[str, bool] = LruCache(20_000)
@@ -52,6 +51,7 @@ class SpiderWorker(Worker):
         self.bodies = BodyWriters(invocation.job, self.run.output)
         cookies = crawler.get_downloader_middleware(CookiesMiddleware)
         self.jars = SharedJars(cookies, extension.codec.values, self.run) if cookies else None
+        self._heartbeat.start()
 
     @property
     def preconditions(self) -> "SpiderWorker":
@@ -88,23 +88,18 @@ class SpiderWorker(Worker):
 
     def sync(self) -> LeaseResponse:
         extension, buffer = self._extension, self.run.buffer
-        # These stay with the extension until they are committed: no response would give them again.
-        self.queue(extension.pending)
+        self.queue(extension.start_requests.pending)
+        buffer.note(extension.start_requests.notes())
         if extension.fault is not None:
             buffer.keep_example(FAULT, "", extension.fault)
-        if extension.start_is_over:
-            buffer.note({STARTED: {extension.start_key: True}})
-        if extension.closed is not None and not self.halted:
-            RunState(closed=extension.closed).save(self.run.frontier)
-        if self._feeding_token is not None and time.monotonic() - self._fed_at > contract.WORKER_TIMEOUT / 10:
-            self._fed_at = time.monotonic()
-            self.run.frontier.commit(self._feeding_token, Batch())
+        if extension.shutdown.limit is not None and not self.halted:
+            RunState(closed=extension.shutdown.limit).save(self.run.frontier)
         offer = super().sync()
-        extension.pending, extension.start_is_over = [], False
+        extension.start_requests.committed()
         self._queue_is_empty = not offer.hosts
         if self.jars is not None:
             self.jars.after_lease(offer.counters)
-        if extension.is_finishing or self.halted:
+        if extension.shutdown.is_natural or self.halted:
             self._stop_feeding()
         return offer
 
@@ -114,7 +109,7 @@ class SpiderWorker(Worker):
         super()._commit(now)
 
     def _wants_leases(self) -> bool:
-        return not self._extension.is_draining
+        return not self._extension.shutdown.is_draining
 
     def _stop_feeding(self) -> None:
         if self._feeding_token is not None:
@@ -123,9 +118,10 @@ class SpiderWorker(Worker):
             self.sync_now()
 
     def leave(self, *, commit: bool) -> None:
+        self._heartbeat.stop()
         try:
             if commit:
-                self.queue(self._extension.pending)
+                self.queue(self._extension.start_requests.pending)
             super().leave(commit=commit)
         finally:
             with suppress(StoreError):

@@ -41,6 +41,11 @@ class RequestCodec:
                     fields[name] = {_text(key): list(map(_text, each)) for key, each in dict.items(value)}
                 else:
                     fields[name] = self.values.encode(value)
+            name = "attributes"
+            if extras := {
+                key: each for key, each in getattr(request, "__dict__", {}).items() if key not in request.attributes
+            }:
+                fields[name] = self.values.encode(extras)  # A subclass may have more than it lists.
         except (UnstorableError, RecursionError) as error:
             callback = getattr(request.callback, "__qualname__", None) or repr(request.callback or "parse")
             cause = f"{name}{error.path}: {error}" if isinstance(error, UnstorableError) else f"{name} contains itself"
@@ -61,8 +66,14 @@ class RequestCodec:
             kind = loaded_class(fields["class"]) if "class" in fields else Request
             if not issubclass(kind, Request):
                 raise UnstorableError(f"{fields['class']} is no Request")
-            arguments = {name: self._argument(name, value) for name, value in fields.items() if name != "class"}
+            arguments = {
+                name: self._argument(name, value)
+                for name, value in fields.items()
+                if name not in ("class", "attributes")
+            }
             request: Request = kind(url=url, **arguments)
+            if "attributes" in fields:
+                vars(request).update(self.values.decode(fields["attributes"]))
         except (ValueError, TypeError, LookupError) as error:
             raise PageError("request cannot be read", f"its stored request cannot be read: {error}") from error
         return request

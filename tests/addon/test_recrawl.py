@@ -1,7 +1,7 @@
 """What a second run of a user's spider tells."""
 
 from tests.addon.shop import SPIDER, listing, rope, shop
-from tests.support.site import Answer, html
+from tests.support.site import Answer, html, moved
 
 LISTING = """
 import scrapy
@@ -97,7 +97,7 @@ def test_items_go_only_when_what_led_to_them_was_read(site, own):
 
 
 def test_no_kind_of_failure_costs_or_overwrites_an_item(site, own):
-    kinds = ["denied", "swallowed", "retried", "wall", "emptied"]
+    kinds = ["denied", "swallowed", "retried", "wall", "emptied", "accepted", "moved"]
     web = site(
         {f"/{kind}": products([f"{kind} 1"]) for kind in kinds}
         | {"/map": html("/below"), "/below": products(["below 1"])}
@@ -107,6 +107,7 @@ def test_no_kind_of_failure_costs_or_overwrites_an_item(site, own):
     project.run()
     ids = {record["sku"]: record["id"] for record in project.records()}
     wall = html(title="Just a moment")
+    web.pages |= {"/accepted": Answer(status=202), "/moved": moved("/denied", 301)}
     web.pages |= {
         "/denied": Answer(status=403),
         "/swallowed": products(["unreadable"]),
@@ -114,10 +115,10 @@ def test_no_kind_of_failure_costs_or_overwrites_an_item(site, own):
     }
     web.pages |= {"/wall": wall, "/map": wall, "/emptied": products([])}
     project.run()
-    unknown = [("unknown", name) for name in ("below", "denied", "retried", "swallowed", "wall")]
+    unknown = [("unknown", name) for name in ("accepted", "below", "denied", "moved", "retried", "swallowed", "wall")]
     assert changes(project, 2) == [("gone", "gone"), ("new", "failed"), ("unchanged", "home"), *unknown]
     assert project.records(2, "gone")[0]["ids"] == [ids["emptied"]]
-    assert len({record["id"] for record in project.records(2)}) == 8
+    assert len({record["id"] for record in project.records(2)}) == 10
     assert "other arguments" in project.run("-a", "first=/below").stderr
     assert project.records(3, "gone") == []
 

@@ -41,6 +41,29 @@ class Idle(scrapy.Spider):
         if response.url.endswith("/2") and hasattr(self, "fault"):
             yield scrapy.Request(self.origin + "/3", self.parse, meta={"seen": [response]})
 """
+BLOCKING = """
+import time
+
+import scrapy
+
+class Blocking(scrapy.Spider):
+    name = "own"
+
+    async def start(self):
+        yield scrapy.Request(self.origin + "/")
+
+    def parse(self, response):
+        title = response.css("title::text").get()
+        if title == "Banned":
+            raise scrapy.exceptions.CloseSpider("banned")
+        time.sleep(5 * (title == "Slow"))
+        yield {"title": title}
+        yield from response.follow_all(css="a")
+
+class Database:
+    def process_item(self, item):
+        pass
+"""
 FROM_REDIS = """
 from scrapy_redis.spiders import RedisSpider
 
@@ -125,6 +148,24 @@ def test_a_limit_ends_the_run_and_it_can_be_continued(site, own):
     assert project.summary()["queued"] > 0
     project.run("-sSPONGE_CONTINUE=1")
     assert (project.summary()["outcome"], names(project.records())) == ("finished", expected_names(60))
+
+
+def test_a_page_whose_callback_closes_the_spider_is_read_on_continue(site, own):
+    web = site(pyramid(6) | {"/1": html(title="Banned")})
+    project = own(BLOCKING, web, 'ITEM_PIPELINES = {"own.Database": 1}')
+    assert "returned None" in project.run().stderr
+    web.pages |= pyramid(6)
+    project.run("-sSPONGE_CONTINUE=1")
+    assert sorted(record["title"] for record in project.records()) == [f"Page {number}" for number in range(6)]
+
+
+def test_a_callback_that_blocks_costs_no_host_its_leases(site, own, redis_server):
+    project = own(BLOCKING, web := site(pyramid(3) | {"/1": html(title="Slow")}))
+    project.env["SPONGE_WORKER_TIMEOUT"] = "3"
+    settings = (f"-sREDIS_URL={redis_server.url}", "-sSPONGE_RUN_KEY=a")
+    hosts = [project.start(*settings, f"-sSPONGE_DIR={name}") for name in "ab"]
+    assert [host.wait(90) for host in hosts] == [0, 0], project.said()
+    assert set(web.counts().values()) == {1}
 
 
 def test_two_crawlers_in_one_process_cannot_share_a_directory(tmp_path):

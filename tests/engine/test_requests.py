@@ -105,6 +105,16 @@ def test_every_attribute_survives(request_):
     }
 
 
+class SlowRequest(scrapy.Request):
+    def __init__(self, *args, wait=None, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.wait = wait
+
+
+def test_a_subclass_keeps_what_it_does_not_list():
+    assert round_trip(SlowRequest(URL, wait=5)).wait == 5
+
+
 def test_a_plain_get_is_next_to_nothing():
     assert RequestCodec(SPIDER).encode(scrapy.Request(URL)) == "{}"
 

@@ -244,6 +244,8 @@ def prune(directory: CrawlDirectory, frontier: Frontier, run: int, keep_runs: in
     for number in directory.run_numbers():
         if number < oldest:
             shutil.rmtree(directory.run_folder(number), ignore_errors=True)
+    if (latest := frontier.status().run) and RunState.of(latest).spider:
+        return  # A spider's items are traced to their start request through those rows.
     stale = [row.key for row in (frontier.history() if history else ()) if not row.live and 0 < row.run < oldest]
     for start in range(0, len(stale), 5000):
         frontier.commit(None, Batch(forgotten=stale[start : start + 5000]))
