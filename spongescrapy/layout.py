@@ -9,12 +9,15 @@ LATEST = "latest"
 WARC = "warc"
 BAD_LINES = "bad-lines"
 IN_CRAWL_FOLDER = frozenset({STATE, ACTION, RUNS, LATEST, WARC, BAD_LINES})
+MIRROR = "mirror"
 
 CRAWL_LOG = "crawl.log"
 CHANGES = "changes.jsonl"
 SUMMARY = "summary.json"
 REPORT = "report.html"
 IN_RUN_FOLDER = frozenset({CRAWL_LOG, CHANGES, SUMMARY, REPORT})
+SEEDS = "seeds.jsonl"
+"""A writer may have this name, and then the report on the seeds is left out."""
 
 
 def is_taken(path: str | os.PathLike[str], names: frozenset[str]) -> bool:

@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "directories",
         nargs="+",
         type=Path,
-        metavar="DIR",
-        help="a crawl directory or a folder of WARC files. Name those of all hosts that shared the crawl",
+        metavar="PATH",
+        help="a crawl directory, a folder of WARC files, one WARC file or a WACZ. Name those of all hosts of a crawl",
     )
 
 
@@ -30,8 +30,12 @@ def archive_in(directories: list[Path]) -> ArchiveFiles:
 
 
 def run(args: argparse.Namespace) -> int:
-    shelf = archive_in(args.directories)
-    verification = Verification(shelf)
+    files = [path for path in dict.fromkeys(args.directories) if path.is_file()]
+    folders = [path for path in args.directories if path not in files]
+    if absent := next((path for path in folders if not path.exists() and {".warc", ".wacz"} & {*path.suffixes}), None):
+        raise UsageError(f"There is no file {absent}.")
+    shelf = archive_in(folders) if folders else ArchiveFiles([], [], [])
+    verification = Verification(shelf, files)
     problems = 0
     for problem in verification.problems():
         problems += 1
@@ -43,8 +47,13 @@ def run(args: argparse.Namespace) -> int:
             f"Revisits that refer to imported captures in another archive: {verification.outside_targets:,}. "
             "That is no damage, but a replay needs that archive too."
         )
+    if verification.other_targets:
+        print(
+            f"Revisits that refer to captures in other files: {verification.other_targets:,}. "
+            "Name those files too, or their folder, to check them."
+        )
     print(
-        f"Files: {len(shelf.sealed):,}. Records: {verification.records:,}. Revisits: {verification.revisits:,}. "
+        f"Files: {verification.warcs:,}. Records: {verification.records:,}. Revisits: {verification.revisits:,}. "
         + (f"Problems: {problems:,}." if problems else "No damage found.")
     )
     return ExitCode.FAILED if problems else ExitCode.OK

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from spongescrapy.crawl.fetch import FetchResult, is_prerequisite
+from spongescrapy.crawl.fetch import FetchResult, is_guess, is_prerequisite
 from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.formats.crawllog import PREREQUISITE, format_line
 from spongescrapy.frontier.contract import Frontier
@@ -117,7 +117,7 @@ class CommitBuffer(BatchBuilder):
         if result.notes:
             self.note(result.notes)
         if result.response is not None:
-            self.count("bytes", len(result.response.exchange.payload))
+            self.count("bytes", result.response.size)
         entry = LogEntry(self._line(result) if result.status else "", result.records or [])
         if result.change is not None:
             self.count(f"change:{result.change}")
@@ -134,7 +134,7 @@ class CommitBuffer(BatchBuilder):
 
     def _count_outcome(self, result: FetchResult, visit: Visit) -> None:
         task, error = result.task, result.error
-        if is_prerequisite(task):
+        if is_prerequisite(task) or (error is not None and is_guess(task)):
             return
         if result.response is not None:
             self.count(f"status:{result.response.status}")

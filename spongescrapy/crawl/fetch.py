@@ -26,6 +26,11 @@ def is_sitemap(task: Task) -> bool:
     return task.kind == Kind.SITEMAP or bool(task.flags & Flag.PROBE)
 
 
+def is_guess(task: Task) -> bool:
+    """Only a string in a script led to it, so its failure is no error of the site's."""
+    return task.kind == Kind.ASSET and task.hops.rstrip("R").endswith("X")
+
+
 def is_prerequisite(task: Task) -> bool:
     """The crawl wants it for its own ends, so its failure is no error of the site's."""
     return task.kind == Kind.ROBOTS or is_sitemap(task)
@@ -67,6 +72,12 @@ class FetchedResponse:
     @property
     def status(self) -> int:
         return self.exchange.status
+
+    @property
+    def size(self) -> int:
+        """The bytes of the bodies that came for it."""
+        own = len(self.exchange.payload)
+        return own + sum(len(each.payload) for each in self.loaded) if self.loaded else own
 
     @property
     def is_redirect(self) -> bool:

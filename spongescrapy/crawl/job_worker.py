@@ -21,12 +21,13 @@ from spongescrapy.crawl.revisit.tracker import RevisitTracker
 from spongescrapy.crawl.run.crashes import CRASH_COUNTER, crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.seed_limits import OVER_LIMIT, SeedLimits
 from spongescrapy.crawl.worker import Engine, Worker
 from spongescrapy.errors import PageError, SpongeError, StoreError
 from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.feeding.scope import COUNTER, SharedScope
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.model import Flag, Kind, LeaseResponse, Run, Task
+from spongescrapy.frontier.model import Flag, Kind, LeaseResponse, Run, Task, Verdict
 from spongescrapy.web.urls import host_of, normalize
 
 
@@ -43,8 +44,11 @@ class JobWorker(Worker):
         self._crashing_keys, self._crashes = crashing_keys(frontier), 0
         backoff = HostBackoff(job, run.number, robots, buffer, frontier.notes(AVOIDED), clock)
         failures = FailureHandler(job, backoff, self._dispatcher, self.link_filter, clock)
+        self._seed_limits: SeedLimits | None = None
+        if any(seed.max_pages for seed in job.seed_rules):
+            self._seed_limits = SeedLimits(self.link_filter.rules, buffer, self.run.state.counters_from)
         self._preconditions = Preconditions(
-            job, self.link_filter, robots, failures, self._crashing_keys, self.finish, clock
+            job, self.link_filter, robots, failures, self._crashing_keys, self.finish, clock, self._seed_limits
         )
         self.parser = PageParser(job, self.link_filter.scope, extraction)
         self._revisits: RevisitTracker | None = None
@@ -63,8 +67,17 @@ class JobWorker(Worker):
         return self._preconditions
 
     def queue_seeds(self) -> None:
-        for url in filter(None, map(normalize, self.run.job.start_urls)):
+        for url in filter(None, map(normalize, map(str, self.run.job.start_urls))):
             self.run.buffer.queue(Task(self.link_filter.keys.key(url), url, host_of(url), flags=Flag.SEED))
+        if self.run.state.counters_from:  # After --continue, the seeds have room again.
+            for visit in self.run.frontier.visits([Verdict.DROPPED]):
+                if visit.detail == OVER_LIMIT:
+                    self.run.buffer.queue(visit.task, force=True)
+
+    def finish(self, result: FetchResult) -> None:
+        if self._seed_limits is not None:
+            self._seed_limits.finish(result)
+        super().finish(result)
 
     def finalizer(self) -> RunFinalizer:
         return RunFinalizer(self.run, self.link_filter, self._revisits)
@@ -73,6 +86,7 @@ class JobWorker(Worker):
         fetch = super().next_fetch()
         if fetch is not None and fetch.previous is not None:
             needs_reading = self._revisits is not None and self._revisits.needs_reading(fetch.previous)
+            needs_reading = needs_reading or self.processor.lacks_body(fetch.previous)
             fetch.reusable = self.parser.can_reuse(fetch) and not needs_reading
         return fetch
 
@@ -111,4 +125,6 @@ class JobWorker(Worker):
         if (crashes := offer.counters.get(CRASH_COUNTER, 0)) != self._crashes:
             self._crashes = crashes
             self._crashing_keys.update(crashing_keys(self.run.frontier))
+        if self._seed_limits is not None:
+            self._seed_limits.update(offer.counters)
         super()._apply(offer)

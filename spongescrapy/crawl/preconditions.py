@@ -10,6 +10,7 @@ from spongescrapy.crawl.politeness.hosts import HostQueue
 from spongescrapy.crawl.politeness.retries import Retry
 from spongescrapy.crawl.politeness.robots_cache import RobotsCache, RobotsEntry, robots_redirect, robots_rules
 from spongescrapy.crawl.processing.link_filter import LinkFilter
+from spongescrapy.crawl.seed_limits import SeedLimits
 from spongescrapy.errors import PageError
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.model import Flag, Kind, Task, Verdict
@@ -35,7 +36,9 @@ class Preconditions:
         crashing_keys: set[str],
         finish: Callable[[FetchResult], None],
         clock: Callable[[], float],
+        seed_limits: SeedLimits | None = None,
     ) -> None:
+        self._seed_limits = seed_limits
         self._job = job
         self._link_filter = link_filter
         self._robots = origins
@@ -64,6 +67,8 @@ class Preconditions:
 
     def passes(self, host: HostQueue, fetch: Fetch) -> bool:
         result = self._result_without_request(host, fetch)
+        if result is None and self._seed_limits is not None:
+            result = self._seed_limits.check(fetch)
         if result is not None:
             self._finish(result)
         return result is None
@@ -114,7 +119,7 @@ class Preconditions:
             self._backoff.leave(origin, PageError(HOST_LEFT, detail))
 
     def _wants_sitemaps(self, task: Task) -> bool:
-        return self._reads_sitemaps and task.kind == Kind.PAGE and self._link_filter.scope.covers(task.url)
+        return self._reads_sitemaps and task.kind == Kind.PAGE and self._link_filter.rules.reads_sitemaps(task.url)
 
     def _offer_sitemaps(self, origin: str, known: RobotsEntry, task: Task) -> None:
         known.sitemaps_offered = True

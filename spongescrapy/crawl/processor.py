@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from spongescrapy.crawl.failures import FailureHandler
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, Fetch, FetchedResponse, FetchResult, is_guess
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.changes import ChangeDetector
 from spongescrapy.crawl.processing.link_filter import SAME_CONTENT, LinkFilter
@@ -16,9 +16,12 @@ from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.frontier.history import PageHistory, Record, Version
 from spongescrapy.frontier.model import Kind, Task, Verdict
+from spongescrapy.job.needs import Need, writers_needing
+from spongescrapy.web.media import is_html
 from spongescrapy.writers.bodies import BodyWriters
 
 if TYPE_CHECKING:
+    from spongescrapy.archive.mirror import Originals
     from spongescrapy.crawl.revisit.tracker import RevisitTracker
 
 logger = logging.getLogger(__name__)
@@ -57,7 +60,14 @@ class ResponseProcessor:
         self._redirects = RedirectHandler(run.buffer, link_filter)
         self._changes = ChangeDetector(run.job, run.number)
         self._bodies = BodyWriters(run.job, run.output)
+        self._originals = _open_originals(run)
         self._digests: LruCache[str, str] = LruCache(2000)
+
+    def lacks_body(self, page: PageHistory) -> bool:
+        """Whether the mirror needs it again, so that a 304 would not do."""
+        if self._originals is None or not (page.live or page.kind == Kind.ASSET) or page.version.is_listing:
+            return False
+        return not self._originals.holds(page.version)
 
     def redirect(self, fetch: Fetch, response: FetchedResponse) -> FetchResult:
         try:
@@ -119,9 +129,18 @@ class ResponseProcessor:
         if history and history.suspicion and "words" in history.suspicion:
             self._run.buffer.count(QUARANTINED)
         has_body = history and response.status != 304 and not history.version.is_listing
-        if self._bodies and history and has_body and (history.live or history.kind == Kind.ASSET):
-            self._bodies.store(history.url, (history.held or history.version).media_type, response.body)
+        is_wanted = self._bodies or self._originals
+        if is_wanted and history and has_body and (history.live or history.kind == Kind.ASSET):
+            self._store_body(page, history.url, history.held or history.version)
         return self._run.emitter.select(result)
+
+    def _store_body(self, page: PageInProgress, url: str, version: Version) -> None:
+        if is_guess(page.fetch.task) and is_html(version.media_type):
+            return
+        response = page.response
+        self._bodies.store(url, version.media_type, response.body)
+        if self._originals is not None:
+            self._originals.store(version, response.headers.get("content-type", ""), response.body)
 
     async def conclude(self, page: PageInProgress, records: list[Record]) -> FetchResult:
         """Takes the records that came out of the pipelines."""
@@ -153,3 +172,11 @@ class ResponseProcessor:
                 task.key, task.url, self._run.number, False, task.kind, task.flags, *path, version
             )
         return result
+
+
+def _open_originals(run: RunContext) -> "Originals | None":
+    if not writers_needing(run.job, Need.MIRROR):
+        return None
+    from spongescrapy.archive.mirror import Originals
+
+    return Originals(run.output.crawl_folder)

@@ -12,6 +12,7 @@ from spongescrapy.crawl.fetch import Fetch, FetchResult
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.politeness.dispatch import Dispatcher, RequestCheck
 from spongescrapy.crawl.politeness.hosts import HostQueue
+from spongescrapy.crawl.quotas import ByteQuota, DiskGuard
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.crashes import CrashMarker
 from spongescrapy.crawl.run.state import RunState
@@ -71,16 +72,16 @@ class Worker(ABC):
             state,
             frontier,
             token,
-            CommitBuffer(
-                frontier, token, self._recorder, invocation.worker_number + 1, replay=job.max_depth is not None
-            ),
+            CommitBuffer(frontier, token, self._recorder, invocation.worker_number + 1, replay=job.limits_depth),
             Emitter(engine.run_pipelines, frontier, run.number, "all" if state.emit_all else job.recrawl.emit),
             WriterContext(run.number, directory.run_folder(run.number), directory.path, job.folder, job.name),
         )
         self.crash_marker = CrashMarker(directory.state, invocation.worker_number)
+        self._quota = ByteQuota(job) if job.max_total_bytes or job.max_bytes_per_second else None
+        self._disk = DiskGuard(directory.path, job.min_free_disk)
         self.accepting = False
         self.halted = False
-        """The run is to end with requests left: its time is up, or it was closed or aborted."""
+        """The run is to end with requests left: its time or its bytes are spent, or it was closed or aborted."""
         self.left = False
         self._failure: BaseException | None = None
         self._heard_at = self._synced_at = time.monotonic()
@@ -110,6 +111,8 @@ class Worker(ABC):
         # After a long freeze its hosts may be another worker's, and only the next sync can tell.
         if not self.accepting or self._failure or now - self._heard_at > contract.WORKER_TIMEOUT / 2:
             return None
+        if self._quota is not None and self._waits_for_quota(self._quota, now):
+            return None
         try:
             fetch = self._dispatcher.next(self.preconditions, now)
         except Exception as error:
@@ -118,6 +121,15 @@ class Worker(ABC):
         if fetch is None:
             self._rest(now)
         return fetch
+
+    def _waits_for_quota(self, quota: ByteQuota, now: float) -> bool:
+        if quota.is_spent:
+            self.sync_now()
+        elif wait := quota.wait(now):
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm = asyncio.get_running_loop().call_later(wait, self._engine.wake)
+        return quota.is_spent or quota.wait(now) > 0
 
     def _rest(self, now: float) -> None:
         dispatcher = self._dispatcher
@@ -142,6 +154,8 @@ class Worker(ABC):
             return
         dispatcher = self._dispatcher
         host = dispatcher.hosts.get(result.task.host) if result.outcome is None else dispatcher.finish(result.task)
+        if self._quota is not None and result.response is not None and result.fetch is not None:
+            self._quota.charge(result.response.size, result.fetch.started)
         self.run.buffer.add(result)
         if host is not None:
             dispatcher.enlist(host, time.monotonic())
@@ -170,6 +184,7 @@ class Worker(ABC):
             raise self._failure
         started = time.monotonic()
         self._commit(started)
+        self._disk.check(started)
         offer = self._lease(self._dispatcher.demand(started, self.accepting))
         if any(host.told_delay is None and host.delay for host in self._dispatcher.hosts.values()):
             # The store must know a new host's delay before its first request, in case this worker dies right after.
@@ -197,6 +212,9 @@ class Worker(ABC):
         state, limit = RunState.of(offer.run), self.run.job.max_seconds
         spent = (offer.counters.get("milliseconds", 0) - state.allowance_from) / 1000
         self.halted = bool(state.abort or state.closed) or (limit is not None and spent >= limit)
+        if self._quota is not None:
+            self._quota.update(offer.counters.get("bytes", 0) - state.counters_from.get("bytes", 0), offer.workers)
+            self.halted = self.halted or self._quota.is_spent
         accepting = self._wants_leases() and not (self.halted or state.paused or state.lagging or state.rotate)
         if accepting != self.accepting:
             self.accepting = accepting

@@ -19,6 +19,7 @@ from twisted.python.failure import Failure
 from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.job_worker import JobWorker
 from spongescrapy.crawl.processor import PageInProgress
+from spongescrapy.crawl.referers import referer_for
 from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
 from spongescrapy.engine.extension import LeasedRequest, RunExtension
 from spongescrapy.engine.internals import Download
@@ -155,6 +156,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
             "is_page": task.kind == Kind.PAGE,
             "handle_httpstatus_list": [304],
             "first_try_timeout": fetch.first_try,
+            "referer": referer_for(task, self.frontier),
         }
         if payload := getattr(task, "payload", ""):
             from spongescrapy.engine.requests import RequestCodec

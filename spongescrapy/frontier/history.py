@@ -116,6 +116,9 @@ class Version:
     """With `identity.canonical`, the other page that it names."""
     replay: str | None = None
     """What a spider's own callback gave, for a 304."""
+    guesses: list[str] = field(default_factory=list)
+    """Assets that its scripts seem to name."""
+    referrer_policy: str = ""
 
     @property
     def reading(self) -> str:

@@ -31,6 +31,10 @@ class Flag:
     """Sent to the back of its host's queue once, because URLs near it were failing."""
     SLOW = 32
     """A short first try got no response, so it waits for the slow lane and the full time-out."""
+    SAME_ORIGIN_REFERER = 64
+    """A page that leads to it lets no other origin have a `Referer`."""
+    ORIGIN_REFERER = 128
+    """A page that leads to it gives only its origin as the `Referer`. With both flags, none is sent."""
 
 
 class Verdict(StrEnum):

@@ -19,7 +19,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
 from spongescrapy.handlers.responses import fields_of, response_class
-from spongescrapy.job.needs import Need, writers_needing
+from spongescrapy.job.needs import IN_WORKER, writers_needing
 from spongescrapy.job.schema import Job
 from spongescrapy.net import errors
 from spongescrapy.net.budget import LARGE_BODY, MemoryBudget
@@ -178,7 +178,7 @@ def _guarded(reply: Callable[[], _FileResponse]) -> _FileResponse:
 
 def _is_inventory(job: Job) -> bool:
     """Whether nothing in the job has a use for a file's bytes."""
-    needs_bytes = job.check_links or job.assets or writers_needing(job, Need.BODIES | Need.EXCHANGES)
+    needs_bytes = job.check_links or job.assets or writers_needing(job, IN_WORKER)
     return not needs_bytes and {extractor.type for extractor in job.extractors} == {"directory"}
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from spongescrapy import layout
 from spongescrapy.errors import JobError
 from spongescrapy.job.mistakes import Mistake, did_you_mean, nearest, quoted
-from spongescrapy.job.needs import Need, needs_of
+from spongescrapy.job.needs import IN_WORKER, Need, needs_of
 from spongescrapy.job.plugins import BUILT_IN, LoadError, import_object, load_plugin
 from spongescrapy.job.schema import PLUGIN_LISTS, Job, PluginKind, PluginSpec
 from spongescrapy.job.values import host_name, with_scheme
@@ -69,7 +69,7 @@ def _object(job: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _check_role(key: str, kind: PluginKind, plugin: type[Any]) -> Iterator[Mistake]:
-    if kind == "writer" and needs_of(plugin) & (Need.BODIES | Need.EXCHANGES):
+    if kind == "writer" and needs_of(plugin) & IN_WORKER:
         return
     if (methods := _METHODS.get(kind)) and not any(hasattr(plugin, method) for method in methods):
         base = f"spongescrapy.{kind}s.base.{kind.capitalize()}"
@@ -85,6 +85,8 @@ def _check_sources(job: dict[str, Any]) -> Iterator[Mistake]:
             yield "start_urls", f"the job has no URL to start from. Give start_urls, seeds_file or recovery_log. {hint}"
     schemes = {*_SCHEMES, *(scheme.lower() for scheme in _object(job, "handlers"))}
     for key, url in _entries(job, "start_urls"):
+        if isinstance(url, dict):
+            key, url = f"{key}.url", url.get("url")
         if isinstance(url, str) and (scheme := with_scheme(url).partition(":")[0].lower()) not in schemes:
             hint = did_you_mean(scheme, schemes) or 'Use http, https or file, or name a handler for it in "handlers".'
             yield key, f"nothing here can fetch the scheme {quoted(scheme)}. {hint}"

@@ -159,6 +159,6 @@ def _places(model: type[BaseModel], prefix: str, above: Sequence[type] = ()) -> 
 
 
 def model_in(annotation: Any) -> type[BaseModel] | None:
-    if inner := get_args(annotation):
+    if inner := get_args(getattr(annotation, "json_schema_input_type", annotation)):  # A validator may take more.
         return next(filter(None, map(model_in, inner)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

@@ -17,6 +17,12 @@ class Need(Flag):
     """Each request and response is archived, by its options."""
     ASSETS = auto()
     """`assets` is on unless the job turns it off."""
+    MIRROR = auto()
+    """Bodies are kept from run to run, and the end of each run builds the mirror from them."""
+
+
+IN_WORKER = Need.BODIES | Need.EXCHANGES | Need.MIRROR
+"""A writer with one of these takes bodies, and need not take records."""
 
 
 def needs_of(writer: type[Any]) -> Need:

@@ -85,6 +85,8 @@ def _long_form(value: Any, path: list[str]) -> Any:
         return [value] if value is not None else Job().model_dump(include={path[0]})[path[0]]
     if isinstance(value, str) and (path == ["frontier"] or (len(path) == 2 and path[0] in PLUGIN_LISTS)):
         return {"type": value}
+    if isinstance(value, str) and len(path) == 2 and path[0] == "start_urls":
+        return {"url": value}
     if path == ["traps"] and value is False:
         return dict.fromkeys(Traps.model_fields, False)
     return value

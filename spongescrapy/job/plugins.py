@@ -35,7 +35,7 @@ BUILT_IN: dict[PluginKind, tuple[str, ...]] = {
     "enhancer": ("dedup", "script"),
     "writer": (
         *("jsonl", "csv", "urls", "print", "sql", "redis", "stomp", "webhook", "files", "warc"),
-        *("markdown", "index", "opensearch", "meilisearch"),
+        *("mirror", "markdown", "index", "opensearch", "meilisearch"),
     ),
     "frontier": ("redis",),
 }

@@ -77,7 +77,7 @@ def _default(field: FieldInfo) -> str:
 def _type_name(annotation: Any) -> str:
     origin, inner = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return _type_name(inner[0])
+        return _type_name(next((each.json_schema_input_type for each in inner[1:] if model_in(each)), inner[0]))
     if origin is Literal:
         return " or ".join(f"`{choice}`" for choice in inner)
     if origin in (Union, UnionType):

@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PrivateAttr,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from spongescrapy.job.options import Options, switch, without_nulls
 from spongescrapy.job.schedule import Schedule
@@ -236,6 +247,48 @@ class CheckLinks(Options):
     clean_urls: bool = Field(default=False, description="In a folder, a link to `about` may mean `about.html`.")
 
 
+ScopeKind = Literal["host", "domain", "prefix", "any"]
+
+
+class SeedRules(Options):
+    """An entry of `start_urls` that is an object."""
+
+    url: Seed = Field(description="The seed.")
+    scope: ScopeKind | None = Field(default=None, description="In place of the job's `scope` and `allowed_domains`.")
+    max_depth: int | None = Field(default=None, ge=0, description="In place of the job's.")
+    include: list[Regex] | None = Field(default=None, description="In place of the job's.")
+    exclude: list[Regex] = Field(default=[], description="Besides the job's.")
+    max_pages: int | None = Field(default=None, ge=1, description="Most pages of this seed in a run.")
+
+
+class SeedWithRules(str):
+    """Such an entry, once it is read. It is still its URL, as all the others are."""
+
+    rules: SeedRules
+
+
+def _read_seed(given: Any, read_url: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    if isinstance(given, SeedWithRules | SeedRules):
+        given = (given.rules if isinstance(given, SeedWithRules) else given).model_dump()
+    if not isinstance(given, dict):
+        return read_url(given)
+    rules = SeedRules.model_validate(given, context=info.context)
+    if rules.model_dump(exclude_defaults=True).keys() == {"url"}:
+        return rules.url
+    seed = SeedWithRules(rules.url)
+    seed.rules = rules
+    return seed
+
+
+def _write_seed(seed: str) -> Any:
+    return seed.rules.model_dump(exclude_defaults=True) if isinstance(seed, SeedWithRules) else seed
+
+
+StartUrl = Annotated[
+    Seed, WrapValidator(_read_seed, json_schema_input_type=str | SeedRules), PlainSerializer(_write_seed)
+]
+
+
 class PluginSpec(BaseModel):
     """`{"type": NAME, ...options}`. The plugin's own model checks the options."""
 
@@ -266,8 +319,10 @@ class Job(Options):
     name: Name = Field(
         default="crawl", description="Names the crawl directory and the Redis keys. A job file's stem, if not given."
     )
-    start_urls: list[Seed] = Field(
-        default=[], description="The seeds: pages, sitemaps or `file:` folders. One with no scheme gets `http://`."
+    start_urls: list[StartUrl] = Field(
+        default=[],
+        description="The seeds: pages, sitemaps or `file:` folders. One with no scheme gets `http://`. "
+        "An object gives a seed rules of its own.",
     )
     seeds_file: InputFile | None = Field(
         default=None, description="A file of seeds, plain, gzip or CSV, with optional `+` and `-` prefixes."
@@ -275,7 +330,7 @@ class Job(Options):
     recovery_log: InputFile | None = Field(
         default=None, description="A Heritrix recovery journal to carry on from. It counts for one run."
     )
-    scope: Literal["host", "domain", "prefix", "any"] = Field(
+    scope: ScopeKind = Field(
         default="host",
         description="Where links are followed: on a seed's host (any port, with or without `www.`), "
         "in its domain and subdomains, below its folder, or anywhere.",
@@ -298,7 +353,11 @@ class Job(Options):
         "HTML is still read for links.",
     )
     assets: bool | None = Field(
-        default=None, description="Also fetch what pages embed, on any host. On by default with a `warc` writer."
+        default=None,
+        description="Also fetch what pages embed, on any host. On by default with a `warc` or `mirror` writer.",
+    )
+    guess_assets: bool = Field(
+        default=True, description="With `assets`, also try the names of files that stand in scripts and JSON."
     )
     check_links: CheckLinks | None = Field(
         default=None, description="`true`, or an object: test each link's and asset's target once."
@@ -312,6 +371,16 @@ class Job(Options):
     max_pages: int | None = Field(default=None, ge=1, description="Most pages in a run.")
     max_pages_per_host: int | None = Field(default=None, ge=1, description="Most pages from one host in a run.")
     max_seconds: float | None = Field(default=None, gt=0, description="The longest run, in seconds.")
+    max_total_bytes: int | None = Field(default=None, ge=1, description="Most bytes of bodies in a run, as they came.")
+    max_bytes_per_second: int | None = Field(
+        default=None, ge=1, description="The average rate of all workers together. Requests wait to keep it."
+    )
+    min_free_disk: int | None = Field(
+        default=None,
+        ge=0,
+        description="The crawl stops, and can be resumed, when its disk has fewer bytes free. "
+        "If not given, 250 MB or a twentieth of the disk, whichever is less.",
+    )
     concurrency: int = Field(default=32, ge=1, le=10_000, description="Requests in flight in one process.")
     politeness: Politeness = Field(default=Politeness(), description="How gently each host is crawled.")
     http: Http = Field(default=Http(), description="How requests are made.")
@@ -384,6 +453,21 @@ class Job(Options):
         from spongescrapy.job.needs import Need, writers_needing
 
         return bool(writers_needing(self, Need.ASSETS)) if self.assets is None else self.assets
+
+    @property
+    def seed_rules(self) -> list[SeedRules]:
+        """Of the seeds that have their own."""
+        return [seed.rules for seed in self.start_urls if isinstance(seed, SeedWithRules)]
+
+    @property
+    def limits_depth(self) -> bool:
+        return any(holder.max_depth is not None for holder in self.seed_rules) or self.max_depth is not None
+
+    def for_seed(self, seed: SeedRules) -> "Job":
+        """The job as it would be with this seed alone."""
+        own = seed.model_dump(include={"scope", "max_depth", "include"}, exclude_none=True)
+        own |= {"start_urls": [seed.url], "exclude": self.exclude + seed.exclude}
+        return self.model_copy(update=own | ({"allowed_domains": []} if seed.scope else {}))
 
     @property
     def reads_sitemaps(self) -> bool:

@@ -6,13 +6,16 @@ from typing import Any
 from spongescrapy.job.masks import MASK, is_secret_name, redact_url, redact_urls_in
 from spongescrapy.job.schema import PLUGIN_LISTS, Job, PluginSpec
 
-__all__ = ["MASK", "from_stored", "redact_url", "stored_form"]
+__all__ = ["MASK", "from_stored", "redact_url", "stored_form", "stored_urls"]
 
 
 def stored_form(job: Job) -> dict[str, Any]:
     """JSON with every secret masked. It is equal for two jobs that differ only in secrets."""
     stored = job.model_dump(mode="json")
-    stored["start_urls"] = [redact_url(url) for url in job.start_urls]
+    stored["start_urls"] = [
+        seed | {"url": redact_url(seed["url"])} if isinstance(seed, dict) else redact_url(seed)
+        for seed in stored["start_urls"]
+    ]
     # A host's entry holds only what it overrides, and must still say so when it is read back.
     stored["hosts"] = {host: own.model_dump(mode="json", exclude_unset=True) for host, own in job.hosts.items()}
     for holder in (stored, *stored["hosts"].values()):
@@ -21,6 +24,11 @@ def stored_form(job: Job) -> dict[str, Any]:
         stored[key] = [_stored_plugin(spec) for spec in getattr(job, key)]
     stored["frontier"] = job.frontier and _stored_plugin(job.frontier)
     return stored
+
+
+def stored_urls(stored: dict[str, Any]) -> list[str]:
+    """Its `start_urls`, with no seed's own rules."""
+    return [seed["url"] if isinstance(seed, dict) else seed for seed in stored.get("start_urls", ())]
 
 
 def from_stored(stored: dict[str, Any]) -> Job:

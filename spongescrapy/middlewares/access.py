@@ -39,7 +39,10 @@ class AccessMiddleware:
             await login_session.enter(http_request_for(request, session))
             meta[_LOGINS] = login_session.logins
         own = _set_cookie_lines(request) if request.cookies else ()
-        meta[ACCESS_HEADERS] = session.access.headers_for(url, meta["http"], own)
+        headers = session.access.headers_for(url, meta["http"], own)
+        if (referer := meta.pop("referer", None)) and b"Referer" not in headers:
+            headers = headers | {b"Referer": [referer.encode()]}
+        meta[ACCESS_HEADERS] = headers
 
     async def process_response(self, request: Request, response: Response) -> Response:
         meta = request.meta

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from spongescrapy import __version__, layout
+from spongescrapy.job.secrets import stored_urls
 from spongescrapy.queries import runs
 from spongescrapy.queries.pace import pace_of
 from spongescrapy.queries.paging import Item, every_item
@@ -47,7 +48,7 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
         tables["skipped"] = _table(skipped(crawl), "`sponge why` lists them all.")
     return {
         "name": stored["name"],
-        "start_urls": stored["start_urls"][:3],
+        "start_urls": stored_urls(stored)[:3],
         "summary": summary,
         "points": pace_of(crawl.directory.run_folder(run) / layout.CRAWL_LOG),
         "tables": tables,

@@ -12,7 +12,7 @@ from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import SpongeError
 from spongescrapy.job.loading import load_job
-from spongescrapy.job.secrets import stored_form
+from spongescrapy.job.secrets import stored_form, stored_urls
 from spongescrapy.job.sources import JobSource, find_job
 from spongescrapy.queries.status import status_of
 from spongescrapy.service.crawls import CrawlManager
@@ -135,7 +135,7 @@ class JobManager:
             "state": state,
             "submitted_at": _iso(entry.submitted_at),
             "next_run_at": _iso(entry.due) if state == "waiting" and entry.due else None,
-            "start_urls": entry.stored["start_urls"],
+            "start_urls": stored_urls(entry.stored),
             "job": entry.stored,
             "status": status,
             "message": message,

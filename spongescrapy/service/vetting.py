@@ -122,6 +122,11 @@ def _url(vetter: _Vetter, key: str, value: Any) -> Any:
     return value if allowed else _STAND_IN_URL
 
 
+def _seed(vetter: _Vetter, key: str, value: Any) -> Any:
+    rules = {"url": _url} | _harmless("scope max_depth include exclude max_pages")
+    return (_object(schema.SeedRules, rules) if isinstance(value, dict) else _url)(vetter, key, value)
+
+
 def _hosts(vetter: _Vetter, key: str, value: Any) -> Any:
     if not isinstance(value, dict):
         return value
@@ -190,6 +195,7 @@ PLUGIN_RULES: dict[tuple[str, str], dict[str, Rule]] = {
     **{("writer", name): _harmless("types") | _PATH for name in ("jsonl", "urls", "print")},
     ("writer", "csv"): _harmless("types fields header delimiter append max_cell") | _PATH,
     ("writer", "files"): _PATH,
+    ("writer", "mirror"): {},
     ("writer", "warc"): _harmless("duplicates prefix max_size info"),
     ("writer", "sql"): _harmless(_SERVER + "table columns"),
     ("writer", "redis"): _harmless(_SERVER + "stream"),
@@ -240,7 +246,9 @@ JOB_RULES: dict[str, Rule] = {
     **_harmless("name scope allowed_domains include exclude skip_noindex accept assets sitemaps max_depth max_pages"),
     **_harmless("max_pages_per_host max_seconds concurrency mode interval keep_runs fail_on item_key"),
     "schedule": _object(Schedule, _harmless("cron timezone")),
-    "start_urls": _each(_url),
+    **_harmless("guess_assets max_total_bytes max_bytes_per_second"),
+    "min_free_disk": _needs("files", "it could let the crawl fill the service's disk"),
+    "start_urls": _each(_seed),
     "seeds_file": _READS_A_FILE,
     "recovery_log": _READS_A_FILE,
     "politeness": _POLITENESS,

@@ -11,7 +11,8 @@ from spongescrapy.web.link_header import header_links
 from spongescrapy.web.links import malformed, resolve_all
 from spongescrapy.web.nesting import check_for_scan
 from spongescrapy.web.references import css_urls, refresh_url
-from spongescrapy.web.scan import Scan, anchor_names, canonical_hrefs, reference_hrefs, scan
+from spongescrapy.web.referrers import policy_of
+from spongescrapy.web.scan import Deferred, Scan, anchor_names, canonical_hrefs, reference_hrefs, scan, scan_deferred
 from spongescrapy.web.spacing import folded, plain_spelling
 from spongescrapy.web.tags import without_templates
 from spongescrapy.web.urls import absolute, normalize, route_of
@@ -146,6 +147,20 @@ class Document:
         return resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []
 
     @_lazy
+    def deferred(self) -> Deferred:
+        """Its lazy images and inline scripts, which take a second pass."""
+        markup = self._markup if self.is_html else b""
+        check_for_scan(markup)
+        return scan_deferred(markup)
+
+    @property
+    def referrer_policy(self) -> str:
+        """As `web.referrers` names it, from the header and the meta tags."""
+        declared = [content[0] for name, _, content in self._scan.meta_tags if name and name[0].lower() == "referrer"]
+        header = self.headers.get("referrer-policy")
+        return policy_of([header or "", *declared]) if header or declared else ""
+
+    @_lazy
     def references(self) -> list[str]:
         """What a page names and neither links to nor embeds, such as its canonical URL, its feed or a form's action."""
         markup = without_templates(self._markup) if b"<template" in self._markup else self._markup
@@ -209,6 +224,10 @@ class Document:
     def resolve(self, href: str) -> str | None:
         """The absolute URL, with its fragment. None if it does not parse."""
         return absolute(href if href.isascii() else charsets.encode_query(href, self._link_encoding), self.base_url)
+
+    def resolve_all(self, hrefs: list[str]) -> list[str]:
+        """In the form of `links`."""
+        return resolve_all(hrefs, self.base_url, self._link_encoding) if hrefs else []
 
     def without(self, selectors: list[str]) -> "Document":
         """The same page, less the elements that the CSS selectors match."""

@@ -1,6 +1,7 @@
 """The small languages that hold URLs inside a page: CSS, `srcset` and refreshes."""
 
 import re
+from collections.abc import Callable, Iterator
 
 _ESCAPE = r"\\(?:[0-9a-f]{1,6}\s?|.|\Z)"
 # Every token also ends at the end of the text, so a broken one is never scanned twice.
@@ -16,6 +17,7 @@ _CSS_TOKEN = re.compile(
 )
 _has_css_url = re.compile(r"url\(|@import|image-set\(", re.IGNORECASE).search
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\r?\n|(.)|\Z)", re.DOTALL)
+_UNSAFE_IN_CSS = re.compile(r"""[\s"'()\\<]""")
 _SRCSET_URL = re.compile(r"[\t\n\f\r ,]*+([^\t\n\f\r ]++)")
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*")
 _REFRESH = re.compile(r"\s*+[0-9.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.IGNORECASE | re.DOTALL)
@@ -23,9 +25,18 @@ _REFRESH = re.compile(r"\s*+[0-9.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)
 
 def css_urls(css: str) -> list[str]:
     """The targets of `url()`, `@import` and `image-set()`, as written."""
-    if not _has_css_url(css):
-        return []
-    urls = []
+    return [url for url, _ in _css_urls(css)] if _has_css_url(css) else []
+
+
+def replace_css_urls(css: str, replacement: Callable[[str], str]) -> str:
+    return _replaced(css, _css_urls(css), replacement, _escaped_for_css) if _has_css_url(css) else css
+
+
+def _escaped_for_css(url: str) -> str:
+    return _UNSAFE_IN_CSS.sub(lambda found: f"\\{ord(found[0]):06x}", url)
+
+
+def _css_urls(css: str) -> Iterator[tuple[str, tuple[int, int]]]:
     within: list[str] = []
     for token in _CSS_TOKEN.finditer(css):
         kind = token.lastgroup
@@ -34,20 +45,40 @@ def css_urls(css: str) -> list[str]:
         elif kind == "closer":
             del within[-1 if token[0] == ")" else 0 :]
         elif kind and within[:1] != ["@namespace"] and (kind == "bare" or (within and within[-1] != "(")):
-            urls.append(_CSS_ESCAPE.sub(_unescape, token[kind]).strip())
-    return urls
+            yield _CSS_ESCAPE.sub(_unescape, token[kind]).strip(), token.span(kind)
 
 
 def srcset_urls(srcset: str) -> list[str]:
     """A comma parts candidates only at the end of a URL or after it, so `a,b.png 2x` is one."""
-    urls = []
+    return [url for url, _ in _srcset_urls(srcset)]
+
+
+def replace_srcset_urls(srcset: str, replacement: Callable[[str], str]) -> str:
+    return _replaced(srcset, _srcset_urls(srcset), replacement, str)
+
+
+def _srcset_urls(srcset: str) -> Iterator[tuple[str, tuple[int, int]]]:
     position = 0
     while candidate := _SRCSET_URL.match(srcset, position):
-        urls.append(candidate[1].rstrip(","))
+        url, start = candidate[1].rstrip(","), candidate.start(1)
+        yield url, (start, start + len(url))
         position = candidate.end()
         if not candidate[1].endswith(",") and (descriptors := _SRCSET_DESCRIPTORS.match(srcset, position)):
             position = descriptors.end()
-    return urls
+
+
+def _replaced(
+    text: str,
+    urls: Iterator[tuple[str, tuple[int, int]]],
+    replacement: Callable[[str], str],
+    escaped: Callable[[str], str],
+) -> str:
+    pieces, position = [], 0
+    for url, (start, end) in urls:
+        if (new := replacement(url)) != url:
+            pieces += [text[position:start], escaped(new)]
+            position = end
+    return "".join(pieces) + text[position:]
 
 
 def refresh_url(content: str) -> str | None:

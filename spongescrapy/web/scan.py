@@ -22,6 +22,9 @@ EMBEDDING_RELATIONS = frozenset(
         "modulepreload",
     }
 )
+LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-poster")
+LAZY_SRCSETS = ("data-srcset", "data-lazy-srcset", "data-original-set")
+LAZY_BACKGROUNDS = ("data-bg", "data-background", "data-background-image")
 _PREVIEWS = frozenset({"og:image", "og:url", "og:video", "og:audio", "twitter:image"})
 
 # Each alternative is tried on every element. One :is() costs less than a list, and a leading [name] mostly spares it.
@@ -95,6 +98,32 @@ class Scan(NamedTuple):
             else:
                 hrefs.append(value)
         return hrefs
+
+
+class Deferred(NamedTuple):
+    """What a page leaves to its scripts, as written."""
+
+    sources: list[str]
+    """Of lazy images and media."""
+    srcsets: list[str]
+    others: list[str]
+    """The same attributes on any element, where they may mean anything."""
+    scripts: list[str]
+
+
+def scan_deferred(markup: bytes) -> Deferred:
+    return Deferred._make(_deferred_plan().extract(markup, "utf-8"))
+
+
+@cache
+def _deferred_plan() -> Plan:
+    columns = (
+        [f"[{name}]:is(img, source, video, audio)::attr({name})" for name in LAZY_SOURCES],
+        [f"[{name}]::attr({name})" for name in LAZY_SRCSETS],
+        [f"[{name}]::attr({name})" for name in (*LAZY_SOURCES, *LAZY_BACKGROUNDS, "data-main")],
+        ["script::text"],
+    )
+    return Plan([", ".join(column) for column in columns], [])
 
 
 def scan(markup: bytes) -> Scan:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from urllib.parse import unquote
 
-from spongescrapy.job.schema import Job
+from spongescrapy.job.schema import Job, SeedWithRules
 from spongescrapy.web.identity import even_escapes
 from spongescrapy.web.urls import folder_of, host_of, is_address, normalize, split, without_www
 
@@ -15,6 +15,7 @@ class Scope:
 
     A rule is `host:NAME`, `domain:NAME`, `prefix:HOST/FOLDER/`, `file:HOST/PATH/`, `+PREFIX` or `-PREFIX`.
     A seed's redirect may also add `page:HOST/PATH`, or `section:HOST/PATH` for a page and all that lies below it.
+    A seed with rules of its own has a scope of its own in `seeds`, which `seed:KIND URL RULE` adds to.
     """
 
     def __init__(self, job: Job) -> None:
@@ -26,9 +27,23 @@ class Scope:
         for name in job.allowed_domains:
             if url := _typed_url(name.strip().lstrip("*.")):
                 self.add(f"domain:{host_of(url)}")
-        for seed in filter(None, map(normalize, job.start_urls)):
+        self.seeds: dict[str, Scope] = {}
+        self._seeds_by_host: dict[str, dict[str, None]] = {}
+        """Under "" stand those whose scope is not bound to a domain."""
+        self._plain_folders = _Prefixes()
+        has_rules = bool(job.seed_rules)
+        for given in job.start_urls:
+            if (seed := normalize(str(given))) is None:
+                continue
+            if isinstance(given, SeedWithRules):
+                own = self.seeds[seed] = Scope(job.for_seed(given.rules))
+                self._seeds_by_host.setdefault(_anchor(seed) if own._kind not in (None, "any") else "", {})[seed] = None
+                continue
+            if has_rules:
+                self._plain_folders.add(_place(folder_of(seed)))
             if rule := self.rule_for(seed):
                 self.add(rule)
+        self._has_plain_seeds = not has_rules or bool(self._plain_folders.lengths or job.seeds_file)
 
     def rule_for(self, seed_url: str) -> str | None:
         """What a seed adds to the scope, or None if seeds do not shape it."""
@@ -42,6 +57,10 @@ class Scope:
 
     def rule_for_move(self, seed_url: str, target: str) -> str | None:
         """What a seed's redirect adds to the scope. A seed that names a part of a site never opens more than a part."""
+        if seed := next(filter(None, self.seeds_for(seed_url)), None):
+            own = self.seeds[seed]
+            rule = own.rule_for_move(seed_url, target)
+            return rule and f"seed:{own._kind} {seed} {rule}"
         if self._kind != "prefix":
             return self.rule_for(target)
         host, _, path = _place(seed_url).partition("?")[0].partition("/")
@@ -59,6 +78,8 @@ class Scope:
             prefixes = self._widened if rule[0] == "+" else self._cut
             return sum(map(prefixes.add, surt_prefixes(rule[1:]))) > 0
         kind, _, value = rule.partition(":")
+        if kind == "seed":
+            return self._add_for_seed(*value.split(" ", 2))
         if kind == "host":
             return self._hosts.add(value)
         if kind == "domain":
@@ -71,14 +92,46 @@ class Scope:
             return sum(self._folders.add(value + end) for end in "/?" if kind == "section") > 0 or is_new
         return kind == "file" and self._files.add(unquote(value))
 
+    def _add_for_seed(self, kind: str, seed: str, rule: str) -> bool:
+        own = self.seeds.get(seed)
+        if own is None or own._kind != kind:
+            return False
+        host = _anchor(f"http://{rule.partition(':')[2]}/")
+        self._seeds_by_host.setdefault(host, {})[seed] = None
+        return own.add(rule)
+
+    def seeds_for(self, url: str) -> list[str | None]:
+        """The seeds whose rules apply: those whose scope has the URL. None stands for all with no rules of their own.
+
+        If it lies in the folder of some of them, the others do not count.
+        """
+        if not self.seeds or self.cuts(url):
+            return [None] if self.covers(url) else []
+        labels, place = _anchor(url).split("."), _place(url)
+        domains = (".".join(labels[start:]) for start in range(len(labels) + 1))
+        near = dict.fromkeys(seed for domain in domains for seed in self._seeds_by_host.get(domain, ()))
+        covering = [seed for seed in near if self.seeds[seed].covers(url)]
+        inside = [seed for seed in covering if place.startswith(_place(folder_of(seed)))]
+        if self._covers_plainly(url) and (not inside or self._plain_folders.match(place)):
+            return [*inside, None] if self._plain_folders.match(place) else [*covering, None]
+        return [*(inside or covering)]
+
+    def reaches_anywhere(self, seed: str) -> bool:
+        return self.seeds[seed]._kind == "any"
+
     def covers(self, url: str) -> bool:
+        if self.seeds and not self.cuts(url):
+            return bool(self.seeds_for(url))
+        return self._covers_plainly(url)
+
+    def _covers_plainly(self, url: str) -> bool:
         if url.startswith("file:"):
             path = unquote(url[7:].partition("?")[0]) + "/"
             return "/../" not in path and self._files.match(path)  # An escaped slash can hide a dot segment.
         if self._cut.lengths and self.cuts(url):
             return False
         if self._kind == "any":
-            return True
+            return self._has_plain_seeds
         host = host_of(url)
         return bool(
             without_www(host) in self._hosts
@@ -91,6 +144,10 @@ class Scope:
     def cuts(self, url: str) -> bool:
         """Whether a `-` prefix rules the URL out."""
         return bool(self._cut.lengths) and self._cut.match(surt_form(url))
+
+
+def _anchor(url: str) -> str:
+    return without_www(host_of(url)).rstrip(".")
 
 
 def _rule_for_moved_part(old: str, target: str) -> str:

@@ -1,5 +1,6 @@
 import gzip
 import random
+import zipfile
 
 import pytest
 
@@ -92,3 +93,48 @@ def test_an_open_file_is_not_judged_but_holds_targets(archive, sponge):
 def test_a_directory_with_no_archive_is_a_usage_error(archive, sponge):
     assert "no archive" in sponge("verify", archive.path, code=2)
     assert "not a folder" in sponge("verify", archive.path / "typo", code=2)
+
+
+def test_one_warc_file_needs_no_index_and_may_be_plain(sealed, sponge, tmp_path):
+    alone = tmp_path / "alone.warc"
+    alone.write_bytes(plain := gzip.decompress(sealed.read_bytes()))
+    assert "Files: 2. Records: 18." in sponge("verify", sealed, alone)
+    for spoiled in (plain.replace(b"body of 2", b"body of 9"), plain[:-30], b"", b"some text"):
+        alone.write_bytes(spoiled)
+        assert "alone.warc, offset " in sponge("verify", alone, code=1)
+    assert "There is no file" in sponge("verify", tmp_path / "absent.wacz", code=2)
+
+
+def test_one_warc_file_may_refer_to_others(archive, sealed, sponge):
+    archive.run(exchange("/0", b"body of 0"))
+    (later,) = set(archive.files()) - {sealed}
+    assert "in other files: 1." in sponge("verify", later)
+    assert "other files" not in sponge("verify", later, sealed)
+
+
+@pytest.mark.parametrize(
+    ("member", "spoil", "words"),
+    [
+        ("archive/", lambda data: data[:-20], "the file ends inside this record"),
+        ("archive/", lambda data: None, "the file is missing"),
+        (
+            "indexes/",
+            lambda data: data.replace(b'"offset":"', b'"offset":"1').replace(b't": "', b't": "1'),
+            "should start",
+        ),
+        ("pages/", lambda data: data + b"\n", "does not have the hash"),
+        ("datapackage.json", lambda data: data + b"\n", "does not have the hash"),
+        ("datapackage.json", lambda data: b"[]", "gives no paths"),
+    ],
+)
+def test_damage_in_a_wacz_is_found(archive, sealed, sponge, tmp_path, member, spoil, words):
+    sound, spoiled = tmp_path / "sound.wacz", tmp_path / "spoiled.wacz"
+    sponge("wacz", archive.path, sound)
+    assert "Files: 1. Records: 9. Revisits: 0. No damage found." in sponge("verify", sound)
+    with zipfile.ZipFile(sound) as old, zipfile.ZipFile(spoiled, "w") as new:
+        for name in old.namelist():
+            if (data := spoil(old.read(name)) if name.startswith(member) else old.read(name)) is not None:
+                new.writestr(name, data)
+    assert words in sponge("verify", spoiled, code=1)
+    spoiled.write_bytes(sound.read_bytes()[:-40])
+    assert "cannot be read as a ZIP file" in sponge("verify", spoiled, code=1)

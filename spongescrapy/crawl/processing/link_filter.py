@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, is_sitemap
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS, REDIRECTS, is_guess, is_sitemap
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.batch import BatchBuilder
+from spongescrapy.crawl.referers import POLICY_FLAGS
 from spongescrapy.feeding.scope import widen
 from spongescrapy.formats.crawllog import extend_hops
 from spongescrapy.frontier.history import PageHistory, Version
@@ -13,13 +14,17 @@ from spongescrapy.frontier.model import CROWD_RANK, SITEMAP_KEY, SPELLING_KEY, F
 from spongescrapy.job.schema import Job
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.local_copy import LocalCopy
-from spongescrapy.web.media import CSS
-from spongescrapy.web.rules import Refusal, Rules
+from spongescrapy.web.media import CSS, is_html
+from spongescrapy.web.rules import OF_ANOTHER_SEED, Refusal, Rules
 from spongescrapy.web.scope import Scope, same_domain
 from spongescrapy.web.traps import UrlPatternBudget
 from spongescrapy.web.urls import WEB_SCHEMES, host_of
 
 MAX_SITEMAP_HOPS = 8
+MAX_GUESS_HOPS = 3
+"""Guesses in a chain, as from a page to a worker, its library and their data."""
+GUESS_DEPTH = 1000
+"""Any path of real links is shorter, and so takes the place of a guess."""
 MAX_CHECKED_IMPORTS = 5
 """Style sheets in a chain. No trap rule applies to what is only tested."""
 SAME_CONTENT = Refusal("trap", "traps.same_content: only a copy of the page before it, at a longer URL, links to it")
@@ -60,12 +65,13 @@ class LinkFilter:
         self.keys = UrlKeys(job.identity)
         self.scope = Scope(job)
         self.copy = LocalCopy(job)
-        self._rules = Rules(job, self.scope)
+        self.rules = Rules(job, self.scope)
         self._pattern_budget = UrlPatternBudget(job.traps)
         self._fetches_assets = job.fetches_assets
         self._depths: LruCache[str, int] = LruCache(20_000)
         """The least depth at which each link was offered. Most links end here."""
         self._assets: LruCache[str, bool] = LruCache(10_000)
+        self._guesses: LruCache[str, bool] = LruCache(10_000)
 
     def follow(self, parent: Task, version: Version, refusal: Refusal | None = None) -> None:
         """Offers all that a reading of `parent` found. With a `refusal`, its links are only put on record."""
@@ -77,17 +83,22 @@ class LinkFilter:
             self.offer_sitemaps(version.sitemaps, parent)
             self._offer_links(version.links, parent, 1, "M", None)
             return
+        flags = POLICY_FLAGS[version.referrer_policy]
         if parent.kind == Kind.PAGE:
             if version.nofollow and self.job.politeness_for(parent.host).robots:
                 refusal = _NOFOLLOW
-            self._offer_links(version.links, parent, parent.depth + 1, "L", refusal)
+            self._offer_links(version.links, parent, parent.depth + 1, "L", refusal, flags)
             if version.sitemaps:  # A built folder's.
                 self.offer_sitemaps(version.sitemaps, parent)
             if version.audit is not None and refusal is not SAME_CONTENT:
                 self._offer_references(version.audit["references"], parent)
+        elif is_guess(parent) and is_html(version.media_type):  # Many sites answer any URL with a page.
+            return
         is_checked_sheet = version.media_type == CSS and parent.hops.count("E") <= MAX_CHECKED_IMPORTS
         if (parent.kind != Kind.CHECK or is_checked_sheet) and refusal is not SAME_CONTENT:
-            self._offer_assets(version.assets, parent)
+            self._offer_assets(version.assets, parent, flags)
+            if version.guesses:
+                self._offer_guesses(version.guesses, parent, flags)
 
     def follow_kept(self, parent: Task, version: Version) -> None:
         """Offers what a listing or sitemap led to before it was walled off, emptied or cut short."""
@@ -122,19 +133,30 @@ class LinkFilter:
             return rule
         return None
 
-    def _offer_links(self, urls: list[str], parent: Task, depth: int, hop: str, refusal: Refusal | None) -> None:
+    def _offer_links(
+        self, urls: list[str], parent: Task, depth: int, hop: str, refusal: Refusal | None, flags: int = 0
+    ) -> None:
         depths, offered = self._depths, self._depths.young.get
         for url in [url for url in urls if offered(url, depth + 1) > depth]:
             if (known := depths.get(url)) is not None and known <= depth:
                 continue
             task = Task(
-                self.keys.key(url), url, host_of(url), Kind.PAGE, depth, extend_hops(parent.hops, hop), parent.url
+                self.keys.key(url),
+                url,
+                host_of(url),
+                Kind.PAGE,
+                depth,
+                extend_hops(parent.hops, hop),
+                parent.url,
+                flags,
             )
-            verdict = self._rules.for_page(url, depth, parent.url)
+            verdict = self.rules.for_page(url, depth, parent.url)
             if verdict is None and refusal is None:
                 self._rank(task)
             # These depend on the page that links to the URL, and another page may let it in.
-            if (verdict is None and refusal is None) or (verdict and verdict.verdict != "trap"):
+            if (verdict is None and refusal is None) or (
+                verdict and verdict.verdict != "trap" and verdict is not OF_ANOTHER_SEED
+            ):
                 depths.put(url, depth)
             self.admit(task, verdict or refusal)
 
@@ -143,7 +165,7 @@ class LinkFilter:
             task.rank = CROWD_RANK + rank
             self._buffer.count("deferred")
 
-    def _offer_assets(self, urls: list[str], parent: Task) -> None:
+    def _offer_assets(self, urls: list[str], parent: Task, flags: int) -> None:
         if not self._fetches_assets and not self.job.check_links:
             return
         kind = Kind.ASSET if self._fetches_assets else Kind.CHECK
@@ -151,8 +173,22 @@ class LinkFilter:
             if not self._assets.get(url):
                 self._assets.put(url, True)
                 hops = extend_hops(parent.hops, "E")
-                task = Task(self.keys.key(url), url, host_of(url), kind, parent.depth + 1, hops, parent.url)
+                task = Task(self.keys.key(url), url, host_of(url), kind, parent.depth + 1, hops, parent.url, flags)
                 self.admit(task, self.refusal_for(task))
+
+    def _offer_guesses(self, urls: list[str], parent: Task, flags: int) -> None:
+        """A guess that came of a guess stays on its host, or in the scope."""
+        earlier = parent.hops.count("X")
+        if not (self._fetches_assets and self.job.guess_assets) or earlier >= MAX_GUESS_HOPS:
+            return
+        hops, depth = extend_hops(parent.hops, "X"), max(parent.depth + 1, GUESS_DEPTH)
+        for url in urls:
+            is_near = not earlier or host_of(url) == parent.host or self.scope.covers(url)
+            if is_near and not self._guesses.get(url) and not self._assets.get(url):
+                self._guesses.put(url, True)
+                task = Task(self.keys.key(url), url, host_of(url), Kind.ASSET, depth, hops, parent.url, flags)
+                if self.refusal_for(task) is None:
+                    self.admit(task, None)
 
     def _offer_references(self, urls: list[str], parent: Task) -> None:
         """They are tested, and never crawled."""
@@ -174,16 +210,16 @@ class LinkFilter:
         if is_sitemap(task):
             if len(task.hops) > MAX_SITEMAP_HOPS:
                 return Refusal("too_deep", f"sitemaps lead to sitemaps more than {MAX_SITEMAP_HOPS} times")
-            return self._rules.for_asset(task.url, task.via)
+            return self.rules.for_asset(task.url, task.via)
         if task.flags & Flag.SEED:
             return None
         if task.flags & Flag.FED:
-            return self._rules.for_fed(task.url)
+            return self.rules.for_fed(task.url)
         if task.kind == Kind.ASSET:
-            return self._rules.for_asset(task.url, task.via)
+            return self.rules.for_asset(task.url, task.via)
         if task.kind == Kind.CHECK:
-            return self._rules.for_fed(task.url) or self._rules.for_check(task.url, task.via)
-        return self._rules.for_page(task.url, task.depth, task.via)
+            return self.rules.for_fed(task.url) or self.rules.for_check(task.url, task.via)
+        return self.rules.for_page(task.url, task.depth, task.via)
 
     def admit(self, task: Task, refusal: Refusal | None, *, force: bool = False) -> None:
         if refusal is not None and self.job.check_links and refusal.verdict != "trap" and task.kind == Kind.PAGE:

@@ -18,6 +18,7 @@ from spongescrapy.frontier.model import Flag, Kind, Task
 from spongescrapy.job.schema import Job
 from spongescrapy.web import sitemaps
 from spongescrapy.web.document import Document
+from spongescrapy.web.guesses import guessed_assets, lazy_assets
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.media import CSS, accepts, is_html, media_type_of
 from spongescrapy.web.scope import Scope
@@ -102,6 +103,8 @@ class PageParser:
         self._audit = AuditReader(job) if job.check_links else None
         shape += self._audit.fingerprint if self._audit else ""
         shape += f" {job.skip_noindex} {job.identity.canonical}"
+        self._fetches_assets = job.fetches_assets
+        shape += f" lazy {job.guess_assets}" if self._fetches_assets else ""
         self._keys = UrlKeys(job.identity)
         self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
 
@@ -159,6 +162,10 @@ class PageParser:
             version.is_listing, version.links = True, response.body.decode().split()
         else:
             version.assets = document.assets if self._reads_assets(task, version.media_type) else []
+            if task.kind != Kind.CHECK:
+                version.referrer_policy = document.referrer_policy
+                if self._fetches_assets:
+                    self._read_deferred(page, document)
             if task.kind == Kind.PAGE:
                 version.links, version.nofollow = document.links, document.nofollow
                 page.document = document if accepts(self._job.accept, version.media_type) else None
@@ -166,6 +173,14 @@ class PageParser:
         if self._audit is not None:
             self._audit.read(task, document, version)
         return page
+
+    def _read_deferred(self, page: ParsedPage, document: Document) -> None:
+        version = page.version
+        if lazy := lazy_assets(document):
+            version.assets = list(dict.fromkeys(version.assets + lazy))
+        if self._job.guess_assets and not page.response.rendered:
+            known = {*version.assets, *document.links}
+            version.guesses = [url for url in guessed_assets(document, page.fetch.task.via) if url not in known]
 
     def _sample(self, page: ParsedPage, document: Document) -> None:
         if document.is_html:

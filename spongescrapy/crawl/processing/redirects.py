@@ -25,7 +25,7 @@ MOVED_SEEDS = "moved seeds"
 
 def remembered_rules(job: Job, keys: UrlKeys, notes: KeyValueStore) -> Iterator[str]:
     """The rules that the seeds' redirects added in earlier runs, as far as they fit the job's scope."""
-    if job.scope == "any" or job.allowed_domains:
+    if (job.scope == "any" or job.allowed_domains) and not job.seed_rules:
         return
     seeds = {keys.key(url): url for url in map(normalize, job.start_urls) if url}
     for key, note in notes.notes(MOVED_SEEDS, list(seeds)).items():

@@ -18,12 +18,15 @@ from spongescrapy.crawl.run.audit.reporting import LinkAudit
 from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import DeletionDetector
+from spongescrapy.crawl.run.seed_report import SeedReport
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.run.unsettled import is_orphan, unvisited
 from spongescrapy.crawl.run.walls import WallDetector
 from spongescrapy.crawl.scanning import in_steps
+from spongescrapy.crawl.seed_limits import OVER_LIMIT
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import REQUEST_KEY, SITEMAP_KEY, Kind, LeaseResponse, Task, Verdict, Visit
+from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.web.urls import host_of, origin_of
 
 _RULED_OUT = (Verdict.OUT_OF_SCOPE, Verdict.EXCLUDED, Verdict.TOO_DEEP, Verdict.TRAP)
@@ -195,7 +198,11 @@ class RunFinalizer:
             return "failed", f"No seed could be fetched. {seed['url']}: {seed['detail']}."
         if not status.written and not status.queued and (why := self._why_no_url()):
             return "failed", f"There was no URL to crawl: {why}."
-        return "limit" if status.queued else "finished", None
+        return "limit" if status.queued or self._has_full_seed() else "finished", None
+
+    def _has_full_seed(self) -> bool:
+        has_limits = any(seed.max_pages for seed in self._run.job.seed_rules)
+        return has_limits and any(visit.detail == OVER_LIMIT for visit in self._frontier.visits([Verdict.DROPPED]))
 
     def _why_no_url(self) -> str | None:
         visits = self._frontier.visits()
@@ -212,6 +219,12 @@ class RunFinalizer:
         has_more = status.queued or findings.get("not_due")
         if seeds and status.pages <= seeds and not has_more and self._run.job.max_depth != 0:
             findings["dead_end"] = await shortfalls.dead_end(self._run)
+        await SeedReport(self._run, self._link_filter.keys).write(offer.counters)
+        if writers_needing(self._run.job, Need.MIRROR):
+            from spongescrapy.crawl.run.mirroring import update_mirror
+
+            finished = self._outcome(offer)[0] == "finished" and not RunState.of(offer.run).guarded
+            findings["mirror"] = await update_mirror(self._run, finished=finished)
         return findings
 
     async def _traps(self, offer: LeaseResponse) -> list[dict[str, Any]]:

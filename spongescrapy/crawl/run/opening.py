@@ -7,6 +7,7 @@ import shutil
 
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.seed_limits import SEED_PAGES
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.feeding.requests import sample_digest
@@ -15,7 +16,7 @@ from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Batch, Run, Status
 from spongescrapy.job.schema import Job
-from spongescrapy.job.secrets import from_stored, stored_form
+from spongescrapy.job.secrets import from_stored, stored_form, stored_urls
 from spongescrapy.records import TOMBSTONES
 from spongescrapy.web.urls import host_of, normalize
 
@@ -55,7 +56,7 @@ def job_hashes(job: Job) -> RunState:
 
 def has_limits(job: Job) -> bool:
     limits = (job.max_pages, job.max_pages_per_host, job.max_seconds, *(own.max_pages for own in job.hosts.values()))
-    return any(limit is not None for limit in limits)
+    return any(limit is not None for limit in (*limits, job.max_total_bytes))
 
 
 def has_output(frontier: Frontier) -> bool:
@@ -128,7 +129,7 @@ class RunOpener:
         before, now = (
             {host_of(url).removeprefix("www.") for url in map(normalize, urls) if url}
             for urls in (
-                self._frontier.notes("job").get("job", {}).get("start_urls", ()),
+                stored_urls(self._frontier.notes("job").get("job", {})),
                 self._invocation.job.start_urls,
             )
         )
@@ -217,8 +218,11 @@ class RunOpener:
 
     def _carry_on(self, run: Run, status: Status) -> None:
         spent = status.counters.get("milliseconds", 0)
+        limited = {name: count for name, count in status.counters.items() if name.startswith(("bytes", SEED_PAGES))}
         self._take_edits(run)
-        RunState(allowance_from=spent, guarded=None, closed=None).save(self._frontier, ended=False, renew=True)
+        RunState(allowance_from=spent, counters_from=limited, guarded=None, closed=None).save(
+            self._frontier, ended=False, renew=True
+        )
         logger.info("Continuing run %d with a fresh allowance: %d URLs are queued.", run.number, status.queued)
 
     def _take_edits(self, run: Run) -> None:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import LogEntry
-from spongescrapy.job.needs import Need, needs_of
+from spongescrapy.job.needs import IN_WORKER, needs_of
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
 from spongescrapy.layout import CHANGES, CRAWL_LOG
@@ -43,7 +43,7 @@ def make_sinks(
         if issubclass(cls, FileWriter) and options.path is not None:
             writer = cls(options, context)
             add_file(f"{name}.path", label, writer, record_lines(writer))
-        is_fed_otherwise = issubclass(cls, FileWriter) or needs_of(cls) & (Need.BODIES | Need.EXCHANGES)
+        is_fed_otherwise = issubclass(cls, FileWriter) or needs_of(cls) & IN_WORKER
         if issubclass(cls, Writer) or not is_fed_otherwise:
             sinks[name] = ThreadedSink(
                 WriterPlugin(label, cls, options, spec.options, job), context, cursors.get(name), wake

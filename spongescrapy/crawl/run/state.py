@@ -28,6 +28,8 @@ class RunState(BaseModel):
     """The scope's version and the job's hash, when refused links were last offered again."""
     allowance_from: int = 0
     """The milliseconds that were spent before the latest `--continue`."""
+    counters_from: dict[str, int] = {}
+    """The other counters that have a limit, as they stood then."""
 
     paused: bool = False
     lagging: bool = False

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from spongescrapy.job.datasponge import KEYS, is_data_sponge
 from spongescrapy.job.masks import MASK, is_secret_name, redact_url, redact_urls_in
+from spongescrapy.job.secrets import stored_urls
 from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.errors import ConflictError
 from spongescrapy.service.routes.common import JOB_BODY, JobAsWritten, Service, TheJob, TheService
@@ -50,7 +51,7 @@ def _in_old_keys(service: Service, entry: JobEntry) -> dict[str, Any]:
     return {
         **dict.fromkeys(KEYS),
         **_masked(written),
-        "startUrls": job["start_urls"],
+        "startUrls": stored_urls(job),
         "maxThreads": job["concurrency"],
         "mode": job["mode"].upper(),
         "continuousCrawlInterval": round(min(job["interval"], 1e15) * 1000) if job["mode"] == "continuous" else 1000,
