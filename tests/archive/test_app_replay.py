@@ -35,9 +35,12 @@ function Feed() {
     return () => observer.disconnect();
   }, [posts]);
   const show = post => h("article", {key: post.title, style: {paddingTop: 3000}},
-    h("h2", null, post.title), h("img", {loading: "lazy", src: post.image}));
+    h("h2", null, post.title), h("img", {loading: "lazy", src: post.image}),
+    h("img", {"data-src": `/large${post.image}`}));
   return [...posts.map(show), h("footer", {key: "end", ref: end}, "The end")];
 }
+// No crawl does this, so only their attribute leads to the large images.
+addEventListener("zoom", () => document.querySelectorAll("[data-src]").forEach(each => each.src = each.dataset.src));
 ReactDOM.createRoot(root).render(h(Feed));
 """
 SQUARE = document('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>', "image/svg+xml")
@@ -59,6 +62,10 @@ def post(asked):
     return document(json.dumps({"title": f"Post {number}", "image": f"/{number}.svg"}), "application/json")
 
 
+def guarded_image(asked):
+    return SQUARE if asked.headers.get("Referer") == f"http://{asked.headers['Host']}/" else Answer(status=403)
+
+
 def echo(asked):
     return Answer(b"<title>Echo</title>" + asked.body) if asked.method == "POST" else html(title="The page")
 
@@ -72,7 +79,8 @@ def archived(tmp_path_factory):
     scripts = {name: path.read_text() for name, path in LIBRARIES.items()} | {"app": APP, "sender": SENDER}
     pages = {f"/{name}.js": document(code, "text/javascript") for name, code in scripts.items()}
     shell = "<div id=root></div>" + "".join(f"<script src={path}></script>" for path in pages)
-    pages |= {"/": html("/?v=1", text=shell), "/graph": post, "/?v=1": echo, **{f"/{n}.svg": SQUARE for n in range(3)}}
+    pages |= {"/": html("/?v=1", text=shell), "/graph": post, "/?v=1": echo}
+    pages |= {f"{folder}/{n}.svg": guarded_image for n in range(3) for folder in ("", "/large")}
     folder = tmp_path_factory.mktemp("app")
     with closing(Site(pages)) as site:
         options = {"render": ["/$"], "scroll": True}
@@ -101,7 +109,10 @@ def test_the_application_replays_with_nothing_missing(archived):
         for number in range(3):
             frame.get_by_text(f"Post {number}").wait_for()
             frame.locator("footer").scroll_into_view_if_needed()
-        page.frames[1].wait_for_function("[...document.images].filter(image => image.naturalWidth).length == 3")
+        loaded = "[...document.images].filter(image => image.naturalWidth).length"
+        page.frames[1].wait_for_function(f"{loaded} == 3")
+        page.frames[1].evaluate("dispatchEvent(new Event('zoom'))")
+        page.frames[1].wait_for_function(f"{loaded} == 6")
     assert [url for url in missing if site.origin in url] == []
 
 

@@ -115,3 +115,14 @@ def test_a_mistake_in_a_seed_names_its_key(seed, key, words):
 def test_the_service_vets_the_url_of_such_a_seed(url):
     refusals = vet({"start_urls": [{"url": url, "max_depth": 1}]}, TrustPolicy()).refusals
     assert [key for key, _ in refusals] == ["start_urls.0.url"]
+
+
+def test_pages_of_sitemaps_count_for_their_seed(tmp_path):
+    def sitemap(url):
+        return document(f"<urlset><url><loc>{url}</loc></url></urlset>", "text/xml")
+
+    pages = {f"{A}/sitemap.xml": sitemap(f"{A}/listed"), f"{B}/map.xml": sitemap(f"{B}/listed")}
+    pages |= {url: html(title=url) for url in (f"{A}/", f"{A}/listed", f"{B}/listed")}
+    crawl = Crawl(tmp_path, pages, start_urls=[A, f"{B}/map.xml"])
+    crawl.run()
+    assert report(crawl, "pages", "errors") == [(2, 0), (1, 0)]

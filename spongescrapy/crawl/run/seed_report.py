@@ -3,18 +3,19 @@
 import os
 import sqlite3
 from contextlib import closing
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from spongescrapy import layout
-from spongescrapy.crawl.fetch import is_guess, is_sitemap
+from spongescrapy.crawl.fetch import is_guess
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.seed_limits import OVER_LIMIT
 from spongescrapy.files import replacing
-from spongescrapy.frontier.model import REFUSALS, SPELLING_KEY, Flag, Kind, Task, Verdict, Visit
+from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import normalize
 
@@ -24,7 +25,6 @@ _FAILURES = (Verdict.FAILED, Verdict.TOO_LARGE)
 _SCHEMA = """
 CREATE TABLE seed (key TEXT UNIQUE, url);
 CREATE TABLE visit (key TEXT PRIMARY KEY, via, pages, errors, over_limit) WITHOUT ROWID;
-CREATE INDEX by_via ON visit (via);
 """
 # A URL counts for the seed from which the shortest path leads to it.
 _TOTALS = """
@@ -68,6 +68,7 @@ class SeedReport:
 
     async def _gather(self, db: sqlite3.Connection) -> None:
         db.executescript(_SCHEMA)
+        key_of = lru_cache(10_000)(self._keys.key)
         add_seeds = "INSERT OR IGNORE INTO seed VALUES (?, ?)"
         db.executemany(add_seeds, ((self._keys.key(url), str(url)) for url in self._urls))
         async for visits in in_steps(self._run.frontier.visits(_DONE)):
@@ -75,12 +76,17 @@ class SeedReport:
             seeds = [task for task in tasks if task.flags & Flag.SEED and task.via is None]
             db.executemany(add_seeds, ((task.key, task.url) for task in seeds))
             listings = self._listings([visit.task for visit in visits if visit.task.flags & Flag.SEED])
-            for visit in (visit for visit in visits if not visit.task.key.startswith(SPELLING_KEY)):
-                # A sitemap may have the URL of a page, which then stands for both.
-                task, on_conflict = visit.task, "IGNORE" if is_sitemap(visit.task) else "REPLACE"
-                path = (self._keys.key(task.url), task.via and self._keys.key(task.via))
-                counts = (False, False, False) if task.key in listings else _counts(visit)
-                db.execute(f"INSERT OR {on_conflict} INTO visit VALUES (?, ?, ?, ?, ?)", path + counts)
+            rows = (
+                (each.task.key, each.task.via and key_of(each.task.via), *_counts(each, listings))
+                for each in visits
+                if not each.task.key.startswith(SITEMAP_KEY)
+            )
+            db.executemany("INSERT OR REPLACE INTO visit VALUES (?, ?, ?, ?, ?)", rows)
+            # What a sitemap lists names it by its URL. That may also be a page's, which then stands for both.
+            sitemaps = [each.task for each in visits if each.task.key.startswith(SITEMAP_KEY)]
+            paths = ((key_of(task.url), task.via and key_of(task.via)) for task in sitemaps)
+            db.executemany("INSERT OR IGNORE INTO visit VALUES (?, ?, 0, 0, 0)", paths)
+        db.execute("CREATE INDEX by_via ON visit (via)")
 
     def _listings(self, seeds: list[Task]) -> set[str]:
         """The keys of those that were read in this run and are no pages, such as sitemaps."""
@@ -108,9 +114,9 @@ class SeedReport:
         return self._run.frontier.lookup([key]).get(key)
 
 
-def _counts(visit: Visit) -> tuple[bool, bool, bool]:
+def _counts(visit: Visit, listings: set[str]) -> tuple[bool, bool, bool]:
     task = visit.task
     is_folder = task.url.startswith("file:") and task.url.endswith("/")
-    is_page = task.kind == Kind.PAGE and visit.verdict == Verdict.FETCHED and not is_folder
-    is_error = visit.verdict in _FAILURES and not is_sitemap(task) and not is_guess(task)
+    is_page = task.kind == Kind.PAGE and visit.verdict == Verdict.FETCHED and not (is_folder or task.key in listings)
+    is_error = visit.verdict in _FAILURES and not is_guess(task)
     return is_page, is_error, visit.detail == OVER_LIMIT
