@@ -63,7 +63,8 @@ class MarkdownWriter(DocumentWriter):
             self.warn_of_an_empty_store(f"The folder {self._folder}")
         # Beside whole pages, chunks would only repeat them.
         self._skips_chunks = self.options.types is None and any(
-            spec.type == "text" for spec in (self.job.extractors if self.job else ())
+            spec.type == "text" and not spec.model_dump().get("urls")
+            for spec in (self.job.extractors if self.job else ())
         )
 
     def wants(self, record: Record) -> bool:

@@ -34,7 +34,10 @@ class ReplicaWriter(Writer):
 
 
 class DocumentWriter(ReplicaWriter):
-    """Keeps one document for each record that it wants."""
+    """Keeps one document for each record that it wants.
+
+    It is given the records of every type, since it may hold some from before its `types` were narrowed.
+    """
 
     def wants(self, record: Record) -> bool:
         # No record ever deletes a broken link that was mended.
@@ -53,9 +56,10 @@ class DocumentWriter(ReplicaWriter):
         self.last_stored = next(reversed(documents), None if self.last_stored in final else self.last_stored)
 
     def _changes(self, record: Record) -> Iterator[tuple[str, Record | None]]:
+        types = self.options.types
         if record.get("type") in TOMBSTONES:
             yield from ((str(id), None) for id in record.get("ids", ()))
-        elif self.wants(record):
+        elif (types is None or record.get("type") in types) and self.wants(record):
             yield str(record["id"]), {name: value for name, value in record.items() if name not in _OF_THE_RUN}
         elif record.get("type") not in LINK_FINDINGS:  # It may have been wanted before it changed.
             yield str(record["id"]), None

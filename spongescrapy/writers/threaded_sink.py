@@ -17,7 +17,7 @@ from spongescrapy.records import TOMBSTONES
 from spongescrapy.writers.base import ServerOptions, Writer, WriterContext, WriterUnavailableError
 from spongescrapy.writers.errors import describe
 from spongescrapy.writers.output import Cursor
-from spongescrapy.writers.replica import ReplicaWriter
+from spongescrapy.writers.replica import DocumentWriter, ReplicaWriter
 from spongescrapy.writers.sinks import MAX_REPAIRS, LogChunk, Sink, selector
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,8 @@ class ThreadedSink(Sink):
         self._wake = wake
         self._is_server = isinstance(plugin.options, ServerOptions)
         self._limits: ServerOptions = plugin.options if self._is_server else ServerOptions()
-        self._select = selector(plugin.options, mirror=getattr(plugin.cls, "mirror", False))
+        takes_all = issubclass(plugin.cls, DocumentWriter)
+        self._select = selector(None if takes_all else plugin.options, mirror=getattr(plugin.cls, "mirror", False))
         self.offered = self._taken = stored["entry"] if stored else 0
         self._last_stored: str | None = stored.get("stored") if stored else None
         """Of a `ReplicaWriter`. While its store holds this record, it is taken to hold all the earlier ones."""

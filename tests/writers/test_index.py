@@ -109,3 +109,12 @@ def test_faults_are_named(index, tmp_path, capsys):
     assert "Upgrade" in said()
     path.write_text("no database " * 100)
     assert "Delete the file" in said()
+
+
+def test_narrower_types_leave_no_stale_record(bench):
+    run = bench("index")
+    run.deliver([text("a", "old"), text("a", "old", id="1", type="chunk")])
+    run.new_run()
+    run.writers = [{"type": "index", "types": ["chunk"]}]
+    run.deliver([text("a", "new"), text("a", "new", id="1", type="chunk")])
+    assert [[hit.id for hit in Index(run).search(word, 9)] for word in ("old", "new")] == [[], ["1"]]

@@ -97,3 +97,10 @@ def test_a_name_with_an_accent_under_an_ascii_locale(bench):
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert deliver_in_a_child(run, "run.deliver()", env=environment).stderr == ""
     assert [path.name[:5] for path in Folder(run).files()] == ["café~"]
+
+
+def test_chunks_get_files_if_only_some_pages_give_a_text(bench):
+    run = bench("markdown")
+    run.job = {"extractors": [{"type": "text", "urls": ["/blog/"]}, "chunks"]}
+    run.deliver(text("a", type="chunk"))
+    assert len(Folder(run).files()) == 1
