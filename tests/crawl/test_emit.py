@@ -167,6 +167,11 @@ CANONICALS = {
     "an error": ({"/x": naming("/y"), "/y": Answer(status=500)}, "/x"),
     "noindex": ({"/x": naming("/y"), "/y": html(**NOINDEX[0])}, "/x"),
     "the home page": ({"/x": naming("/", "/y"), "/y": naming("/", text="Another")}, "/x /y"),
+    "the home page by another name": (
+        {"/x": naming("/en/index.html"), "/en/index.html": html(text="Welcome")},
+        "/x /en/index.html",
+    ),
+    "a listing's first page": ({"/x": html("/x?page=2"), "/x?page=2": naming("/x")}, "/x /x?page=2"),
     "a copy of the home page": ({"/x": naming("/", "/x", text="")}, ""),
     "a section's page": (
         {"/x": html(*"12345")} | {f"/{n}": naming("/x", text=f"Story {n}") for n in "12345"},

@@ -1,5 +1,6 @@
 """Decides which pages leave their records to the page that they name as canonical."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from urllib.parse import urlsplit
@@ -14,6 +15,9 @@ MAX_STEPS = 8
 """Of redirects and canonical links in a row."""
 MAX_UNLIKE = 4
 """More pages than this that differ from each other cannot all be copies of one."""
+
+_HOME = re.compile(r"\w+://[^/]+/(?:[a-z]{2}(?:[-_][a-z]{2})?/)?(?:(?:index|default|home)(?:\.\w+|/)?)?", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"[/?&;_-](?:page|paged|pg|start|offset)[=/_-]?(\d+)", re.IGNORECASE)
 
 
 def _text(version: Version) -> int:
@@ -54,9 +58,11 @@ class CanonicalResolver:
             return False
         if _text(version) == _text(original) and (version.text_size or version.title == original.title):
             return True
+        if _PAGE_NUMBER.findall(page.url) not in ([], _PAGE_NUMBER.findall(target.url)):
+            return False  # The later pages of a listing often name its first.
         # A common slip in a template: every page names the home page, or its section's.
         own_path, path = urlsplit(page.url).path, urlsplit(target.url).path
-        is_home = path == "/" or bool(target.flags & Flag.SEED and path != own_path)
+        is_home = path == "/" or _HOME.fullmatch(target.url) or (target.flags & Flag.SEED and path != own_path)
         return not is_home and len(self._texts[version.canonical]) <= MAX_UNLIKE
 
     def _live_page(self, url: str) -> PageHistory | None:
