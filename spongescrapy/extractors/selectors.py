@@ -10,11 +10,12 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 from lxml import etree
 from parsel.csstranslator import GenericTranslator, HTMLTranslator
+from selectolax.lexbor import LexborHTMLParser
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.conversion.tags import BREAKING
 from spongescrapy.web.document import Document
-from spongescrapy.web.trees import script_mark
+from spongescrapy.web.trees import formula_text, script_mark
 
 Element = Any
 
@@ -121,7 +122,11 @@ def text_of(element: Element) -> str:
             parts.append(" ")
         if event != "start":
             parts.append("" if node is element else node.tail or "")
-        elif node.tag in _UNSEEN:
+        elif node.tag in _UNSEEN or (node.get("class") == "katex-html" and node.getprevious() is not None):
+            walk.skip_subtree()
+        elif node.tag == "math":
+            markup = etree.tostring(node, encoding="unicode", with_tail=False)
+            parts += map(formula_text, LexborHTMLParser(markup).css("math")[:1])
             walk.skip_subtree()
         else:
             if node.tag in ("sup", "sub"):

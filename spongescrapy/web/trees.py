@@ -5,9 +5,11 @@ import re
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from spongescrapy.errors import PageError
+from spongescrapy.web import mathml
 from spongescrapy.web.nesting import check_for_tree
 
-_UNSEEN = "head, title, script, style, template, iframe, noembed, noframes"
+_UNSEEN = "head, title, script, style, template, iframe, noembed, noframes, .katex-mathml + .katex-html"
+"""KaTeX draws each formula a second time, with its parts in another order."""
 _BLOCKS = (
     "address, article, aside, blockquote, br, button, caption, center, dd, details, dialog, div, dl, dt, fieldset, "
     "figcaption, figure, footer, form, h1, h2, h3, h4, h5, h6, header, hgroup, hr, legend, li, main, menu, nav, ol, "
@@ -51,6 +53,12 @@ def script_mark(before: str, tag: str, script: str) -> str:
     return ("^" if tag == "sup" else "_") if before[-1:].isdigit() and _NUMBER.match(script) else ""
 
 
+def formula_text(math: LexborNode) -> str:
+    """A formula on one line, with a space where it could run into a number beside it."""
+    text = mathml.linear(math)
+    return f" {text} " if any(map(str.isdigit, text)) else text
+
+
 def _first_text(node: LexborNode) -> str:
     for _ in range(3):
         node = node.first_child or node
@@ -65,6 +73,8 @@ def _last_text(node: LexborNode) -> str:
 
 def visible_text(tree: LexborHTMLParser) -> str:
     copy = pruned(tree, [_UNSEEN])
+    for formula in copy.css("math:not(math math)"):
+        formula.replace_with(formula_text(formula))
     for script in copy.css("sup, sub"):
         before = script.prev
         if before is not None and (mark := script_mark(_last_text(before), script.tag or "", _first_text(script))):

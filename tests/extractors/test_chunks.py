@@ -142,3 +142,9 @@ def test_markdown_and_plain_files(reader):
 def test_a_large_page_gives_the_same_chunks_from_the_pool(reader):
     both, body = reader("chunks", "text"), "<h1 id=a>A</h1><p>One.</p><h2>B</h2><p>Two.</p>"
     assert both.read(body + f"<!--{' ' * 9000}-->").records == both.read(body).records
+
+
+def test_the_headings_of_a_markdown_file(reader):
+    body = "---\ntitle: a\n# a comment\n---\nTides\n=====\n\nOne.\n\n## A 2*3 *grid* ##\n\nTwo.\n\nEbb\n---\nThree."
+    chunks = reader("chunks").fields(body, "text/markdown")
+    assert [chunk["headings"] for chunk in chunks] == [[], ["Tides"], ["Tides", "A 2*3 grid"], ["Tides", "Ebb"]]

@@ -33,6 +33,11 @@ HALF = "<mfrac><mn>1</mn><mn>2</mn></mfrac>"
         ),
         ("<code>2<sup>31</sup>-1</code><pre>2<sup>63</sup></pre>", "2^31-1\n\n2^63"),
         ("<del>10</del><ins>8</ins> <s>7</s>5", "10 8 7 5"),
+        (f"<math>{HALF}</math>5 <math><mn>2</mn><mo>&#x2062;</mo>{HALF}</math>", "1/2 5 2(1/2)"),
+        ("10<span><sup>6</sup></span>5 10<sup>−</sup><sup>3</sup>", "10^(6)5 10^(−3)"),
+        ("10<span style='vertical-align: super'>6</span> 11<span style=vertical-align:sub>2</span>", "10^6 11_2"),
+        ("4.5<i class=star></i>120 1<img src=x>2 3<svg></svg><b></b>4 5<select></select>6", "4.5 120 1 2 3 4 5 6"),
+        ("<span>12</span><span aria-hidden=true>–</span><span>34</span>", "12–34"),
         ("Ha&shy;fen", "Hafen"),
     ],
 )
@@ -40,6 +45,15 @@ def test_no_number_changes_its_value(body, text):
     assert convert(body, markdown=False) == text
     shown = MarkdownIt("commonmark").enable("strikethrough").render(convert(body, links=False))
     assert convert(shown, markdown=False) == text
+
+
+@pytest.mark.parametrize(
+    "extractor", [{"type": "search", "text": "a", "mode": "fulltext"}, {"type": "fields", "fields": {"text": "p"}}]
+)
+def test_a_formula_keeps_its_value_in_other_extractors(reader, extractor):
+    formula = f"<math>{HALF}<mo>×</mo><msup><mn>10</mn><mn>6</mn></msup></math>"
+    body = f"<p>a 3<span class=katex-mathml>{formula}</span><span class=katex-html>21×106</span>"
+    assert reader(extractor).fields(body)[0]["text"] == "a 3 (1/2)×10^6"
 
 
 def test_tex_cannot_become_markup():
@@ -65,6 +79,7 @@ def test_tex_cannot_become_markup():
             "<div class=line>  c</div><div class=ttc><div class=ttname>Tip</div></div><!-- end --></div>",
             "```\na < b;\n\n  c\n```",
         ),
+        ("<table><tr><td><pre>404</pre><td><pre>Not found</pre></table>", "```\n404\n```\n\n```\nNot found\n```"),
         ("<div class=fragment><p>A slide.</p><div class=line>Its line.</div></div>", "A slide.\n\nIts line."),
         ("<pre><span class=line>a</span><span class=line></span><span class=line>b</span></pre>", "```\na\n\nb\n```"),
         (
@@ -127,6 +142,11 @@ def test_widgets(body, markdown):
         f"<main><p>{PROSE}</p><div id=footer><h2>At the bottom</h2><p>KEPT</p></div></main>",
         f"<p>{PROSE}</p><div id=page-footer><span></span><h2>The page footer</h2><p>KEPT</p></div>",
         f"<p>Please wait for the page.</p><div style='display:none'><h1>Tides</h1><p>KEPT {PROSE}</div>",
+        "<p>a<table><tr><td class=gutter><p>KEPT</table>",
+        "<p>a<div class=fragment>KEPT<div class=line>b</div></div>",
+        "<div class=summary-table><div class=table-header>a</div><div class=table-header>b</div><p>KEPT</div>",
+        "<table class=params><caption>KEPT</caption><tr><td>a<td>b</table>",
+        "<p>a<h1 aria-label=Kept><span aria-hidden=true><span aria-hidden=true>KE</span>PT</span></h1>",
         f"<p>A forum</p><noscript><p>KEPT {PROSE}</noscript>",
     ],
 )

@@ -10,7 +10,12 @@ _FENCE = re.compile(r"[ \t]*+(?:(?:[-*+>]|[0-9]{1,9}[.)])[ \t]++)*+(`{3,}+(?!.*`
 _CODE = r"(?<!`)(?P<ticks>`{1,9}+)(?P<code>[^\n]{1,2000}?)(?<!`)(?P=ticks)(?!`)"
 _LINK = r"!?\[(?P<words>(?:\\.|`[^`\n]*+`|[^\[\]\\\n])*+)\]\((?:\\.|[^\s()\\])*+\)"
 _LINKS = re.compile(rf"\\.|{_CODE}|{_LINK}")
-_MARKS = re.compile(rf"\\(?P<escaped>\W|_)|{_CODE}|(?<!\s)(?:\*++|~~)|(?:\*++|~~)(?!\s)")
+_MARKS = re.compile(
+    rf"\\(?P<escaped>\W|_)|{_CODE}|(?P<operator>(?<=\d)\*++(?=\d))|(?<!\s)(?:\*++|~~)|(?:\*++|~~)(?!\s)"
+)
+_UNDERLINE = re.compile(r" {0,3}(?:(=++)|--++)[ \t]*+")
+_CLOSING_HASHES = re.compile(r"[ \t]#++[ \t]*+\Z")
+_FRONT_MATTER = re.compile(r"---\r?\n(?=[\w#]).{0,10000}?\n---(?=\r?\n|\Z)", re.DOTALL)
 
 
 class Landmark(str):
@@ -72,11 +77,17 @@ def markdown_blocks(markdown: str) -> list[str]:
     blocks: list[str] = []
     lines: list[str] = []
     fence = ""
+    if front_matter := _FRONT_MATTER.match(markdown):  # Its comments are no headings.
+        blocks, markdown = [front_matter[0]], markdown[front_matter.end() :]
     for line in [*markdown.splitlines(), None]:
         if fence and line is not None:
             lines.append(line)
             if (mark := line.strip(" \t>")).startswith(fence) and not mark.strip(fence[0]):
                 fence = ""
+            continue
+        if len(lines) == 1 and lines[0][0].isalnum() and (underline := _UNDERLINE.fullmatch(line or "")):
+            blocks.append(marked := Landmark(f"{lines[0]}\n{line}"))
+            marked.level, marked.words = 1 if underline[1] else 2, _plain(lines.pop())
             continue
         heading = _HEADING.fullmatch(line or "")
         if line and not line.isspace() and not heading:
@@ -88,7 +99,7 @@ def markdown_blocks(markdown: str) -> list[str]:
             lines = []
         if heading:
             blocks.append(marked := Landmark(heading[0]))
-            marked.level, marked.words = len(heading[1]), _plain(heading[2])
+            marked.level, marked.words = len(heading[1]), _plain(_CLOSING_HASHES.sub("", heading[2]))
     return blocks
 
 
@@ -115,4 +126,7 @@ def without_links(markdown: str) -> str:
 
 
 def _plain(line: str) -> str:
-    return _MARKS.sub(lambda found: found["escaped"] or (found["code"] or "").strip(), without_links(line)).strip()
+    def kept(found: re.Match[str]) -> str:
+        return found["escaped"] or found["operator"] or (found["code"] or "").strip()
+
+    return _MARKS.sub(kept, without_links(line)).strip()

@@ -20,9 +20,9 @@ _NOT_PLAIN = ":is(br, div, button, script, style, sup, sub, [class^=l], [class$=
 
 def is_line_numbers(node: LexborNode) -> bool:
     attributes = node.attributes
-    return bool(_LINE_NUMBERS.search(attributes.get("class") or "")) or (
-        "data-nosnippet" in attributes and node.text().strip().isdigit()
-    )
+    if _LINE_NUMBERS.search(attributes.get("class") or ""):
+        return not any(map(str.isalpha, node.text()))
+    return "data-nosnippet" in attributes and node.text().strip().isdigit()
 
 
 def code_of(pre: LexborNode) -> str:
@@ -40,10 +40,16 @@ def numbered_code(rows: list[list[LexborNode]]) -> list[LexborNode]:
     if not rows or any(len(row) != 2 for row in rows):
         return []
     numbers = rows[0][0]
-    is_numbered = is_line_numbers(numbers) or (len(rows) == 1 and numbers.css_first("pre") is not None)
+    is_numbered = is_line_numbers(numbers) or (len(rows) == 1 and _counts_lines(*rows[0]))
     if not is_numbered or any(row[0].text().strip("0123456789 \t\n\xa0") for row in rows):
         return []
     return [row[1] for row in rows]
+
+
+def _counts_lines(numbers: LexborNode, code: LexborNode) -> bool:
+    if numbers.css_first("pre") is None or code.css_first("pre, code") is None:
+        return False
+    return len(found := numbers.text(separator=" ").split()) != 1 or found == ["1"]
 
 
 def fenced(code: str, pre: LexborNode) -> str:

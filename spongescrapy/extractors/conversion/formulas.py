@@ -2,16 +2,19 @@
 
 import re
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-_SIMPLE = re.compile(r"[-−+]?(?:[0-9]+(?:\.[0-9]+)?|[^\W\d_])|[-−+′″∞]+").fullmatch
-_OPERAND = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[^\W\d_]+|\([^()]*\)|.").fullmatch
+from spongescrapy.extractors.conversion.tags import BREAKING, UNSEEN
+from spongescrapy.web.mathml import is_operand, is_simple
+
 _ORDINAL = re.compile(r"st|nd|rd|th|er|re|ère|ème|TM|SM|[\W_]*|\[.*\]|\(.*\)").fullmatch
-_NOT_SHOWN = frozenset({"annotation", "annotation-xml", "mphantom", "none", "-comment"})
-_SCRIPTS = {"msup": "^", "mover": "^", "msub": "_", "munder": "_", "msubsup": "_^", "munderover": "_^"}
 _SLASHES = ("/", "⁄", "∕")
-_MAX_DEPTH = 40
 _MAX_SCRIPT = 30
+_MAX_STEPS = 12
+_is_numeric = re.compile(r"[-−–+.0-9]+").fullmatch
+_ALIGNED = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
+_STYLED = "span[style*=vertical-align]"
+_has_aligned = re.compile(_ALIGNED.pattern.encode()).search
 _TEX_ESCAPES = str.maketrans({"<": r"\lt ", "*": r"\ast ", "`": "'"})
 
 
@@ -27,62 +30,54 @@ def tex_markdown(tex: str, *, is_block: bool) -> str:
     return tex and (f"$${tex}$$" if is_block else f"${tex}$")
 
 
-def linear(node: LexborNode, depth: int = 0) -> str:
-    """MathML as it would be typed: `(a+b)/2^n`."""
-    tag = node.tag or ""
-    if tag in _NOT_SHOWN:
-        return ""
-    if node.is_text_node or depth > _MAX_DEPTH or tag in ("mn", "mi", "mo", "mtext", "ms"):
-        text = node.text(separator=" ")
-        return " ".join(text.translate({0x2061: " ", 0x2062: "", 0x2063: ",", 0x2064: " "}).split()) or " " * (
-            tag != "mo"
-        )
-    children = [child for child in node.iter(include_text=True, skip_empty=True) if not child.is_comment_node]
-    parts = [linear(child, depth + 1) for child in children]
-    if tag == "mfrac" and len(parts) == 2:
-        if (node.attributes.get("linethickness") or "").rstrip("ptxem") == "0":
-            return f"{parts[0]} choose {parts[1]}"
-        return f"{_grouped(parts[0])}/{_grouped(parts[1])}"
-    if len(marks := _SCRIPTS.get(tag, "")) == len(parts) - 1 > 0:
-        base = _grouped(parts[0]) if children[0].tag in ("mfrac", "mrow", "msup") else parts[0]
-        return base + "".join(mark + _scripted(part) for mark, part in zip(marks, parts[1:], strict=True) if part)
-    if tag == "mroot" and len(parts) == 2:
-        return f"{_grouped(parts[0])}^(1/{_grouped(parts[1])})"
-    if tag == "mfenced":
-        return f"{node.attributes.get('open', '(') or ''}{', '.join(parts)}{node.attributes.get('close', ')') or ''}"
-    if tag in ("mtable", "mtr", "mlabeledtr", "mmultiscripts"):
-        return ("; " if tag == "mtable" else ", ").join(filter(None, parts))
-    row = " " if tag == "mspace" else _row(children, parts)
-    return f"√{_grouped(row)}" if tag == "msqrt" else row
+def with_script_tags(tree: LexborHTMLParser, markup: bytes) -> LexborHTMLParser:
+    """Word processors raise an exponent by its style. Gives a copy with `sup` and `sub` for those, if there are any."""
+    if not _has_aligned(markup) or tree.css_first(_STYLED) is None:
+        return tree
+    tree = tree.clone()
+    for span in tree.css(_STYLED):
+        alignment, text = _ALIGNED.search(span.attributes.get("style") or ""), span.first_child
+        if alignment and text is not None and text.is_text_node and text.next is None:
+            script = tree.create_node(alignment[1][:3])
+            script.insert_child(text.text_content or "")
+            text.replace_with(script)
+    return tree
 
 
-def _row(children: list[LexborNode], parts: list[str]) -> str:
-    shown = [(child.tag, part) for child, part in zip(children, parts, strict=True) if part]
-    row, before = "", None
-    for tag, part in shown:
-        if tag == "mfrac" and len(shown) > 1 and before != "mn":
-            part = f"({part})"
-        is_word = tag in ("mi", "mtext") and len(part) > 1
-        if row[-1:].isalnum() and part[0].isalnum() and (part[0].isdigit() or is_word or before not in ("mn", "mi")):
-            row += " "
-        row, before = row + part, tag if not is_word else "mtext"
-    return row
+def next_character(node: LexborNode) -> str:
+    """The one that follows an element in its line of text, or nothing."""
+    for _ in range(_MAX_STEPS):
+        if (following := node.next) is None:
+            if node.parent is None or node.parent.tag in BREAKING:
+                break
+            node = node.parent
+            continue
+        node = following
+        while node.tag not in BREAKING and node.tag not in UNSEEN and (child := node.first_child) is not None:
+            node = child
+        if node.tag in BREAKING:
+            break
+        if node.is_text_node and (text := node.text_content):
+            return text[0]
+    return ""
 
 
-def _grouped(text: str) -> str:
-    return text if _OPERAND(text) else f"({text})"
-
-
-def _scripted(text: str) -> str:
-    return text if _SIMPLE(text) else _grouped(text)
+def _is_one_number(first: LexborNode | None, second: LexborNode | None) -> bool:
+    """An editor may split one exponent into several elements."""
+    if first is None or second is None or first.tag != second.tag:
+        return False
+    return all(_is_numeric(each.inner_html or "") for each in (first, second))
 
 
 def script_marks(node: LexborNode, before: str) -> tuple[str, str]:
     """What to put around a `sup` or `sub` that follows the character `before`. Or 2 to the 32nd would read 232."""
     text, following = node.text().strip(), node.next
-    after = following.text()[:1] if following is not None and following.tag != "-comment" else ""
+    after = next_character(node)
     if not text or len(text) > _MAX_SCRIPT:
         return " ", " "
+    continues, goes_on = _is_one_number(node.prev, node), _is_one_number(node, following)
+    if continues or goes_on:
+        return "" if continues else "^(" if node.tag == "sup" else "_(", "" if goes_on else ")"
     if node.tag == "sub":
         # H2O is what people search for.
         if before in _SLASHES or not before.strip() or (before.isalpha() and text.isdigit() and not after.isdigit()):
@@ -98,5 +93,5 @@ def script_marks(node: LexborNode, before: str) -> tuple[str, str]:
         return "[", "]"  # A footnote.
     else:
         mark = "^"
-    is_bare = (_SIMPLE(text) or _OPERAND(text)) and not (after.isalnum() and (after.isdigit() or before.strip()))
+    is_bare = (is_simple(text) or is_operand(text)) and not (after.isalnum() and (after.isdigit() or before.strip()))
     return (mark, "") if is_bare else (f"{mark}(", ")")

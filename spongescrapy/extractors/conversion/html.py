@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from selectolax.lexbor import LexborNode
 
-from spongescrapy.extractors.conversion import streaming
+from spongescrapy.extractors.conversion import formulas, streaming
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate
 from spongescrapy.extractors.conversion.chunking import chunks_of
 from spongescrapy.extractors.conversion.content.generators import Generator, generator_of
@@ -46,6 +46,7 @@ def conversion_of(
     generator = generator_of(tree)
     if generator is None and streaming.is_streamed(document.body):
         tree = streaming.assembled(tree)
+    tree = formulas.with_script_tags(tree, document.body)
     if drop:
         tree = pruned(tree, list(drop))
     walker: MakeWalker = partial(TextWalker, landmarks=max_chars is not None)

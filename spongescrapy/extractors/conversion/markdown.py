@@ -155,7 +155,7 @@ class MarkdownWalker(TextWalker):
             source = attributes.get("data-src") or attributes.get("src")
             url = self._destinations.of(source) if source else None
             self._parts.append(f"![{words}]({url})" if url else f" {words} ")
-        return True
+        return self._keep_numbers_apart(node)
 
     def _code(self, node: LexborNode) -> bool:
         first = node.first_child

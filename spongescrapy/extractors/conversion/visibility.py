@@ -1,13 +1,16 @@
 """Which elements a reader does not see, and which ones the page marks as its content."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
 from spongescrapy.extractors.conversion.boilerplate import Attributes, prose_in
+from spongescrapy.extractors.conversion.formulas import next_character
 
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _FOLD = re.compile(r"accordion|collaps|faq|answer|tab-?(?:pane|content)|tabs?__", re.IGNORECASE)
+_ICON = re.compile(r"icon|symbol|glyph|katex", re.IGNORECASE)
 _MAX_LABEL = 30
 _MIN_PAGE_PROSE = 400
 
@@ -57,10 +60,33 @@ def _hidden_around(node: LexborNode | None, hidden: set[int]) -> list[LexborNode
     return found
 
 
+def _has_label_instead(node: LexborNode) -> bool:
+    """Screen readers get the `aria-label` around it, and everybody else these words, as in an animated heading."""
+    for _ in range(3):
+        if (parent := node.parent) is None or parent.tag in ("a", "button"):
+            break
+        if parent.attributes.get("aria-label"):
+            children = islice(parent.iter(include_text=True, skip_empty=True), _MAX_LABEL)
+            return all(each.is_element_node and each.attributes.get("aria-hidden") == "true" for each in children)
+        if parent.attributes.get("aria-hidden") != "true":
+            break
+        node = parent
+    return False
+
+
+def _parts_numbers(node: LexborNode) -> bool:
+    sign, before = node.first_child, node.prev
+    if sign is None or before is None or len(mark := (sign.text_content or "").strip()) != 1 or mark.isalnum():
+        return False
+    return next_character(node).isdigit() and before.text()[-1:].isdigit()
+
+
 def _is_hidden(node: LexborNode, attributes: Attributes) -> bool:
     tag, classes = node.tag, attributes.get("class") or ""
     if attributes.get("aria-hidden") == "true" and tag in ("span", "i", "a"):
-        return tag != "a" or len(node.text(strip=True)) < _MAX_LABEL
+        if tag == "a":
+            return len(node.text(strip=True)) < _MAX_LABEL
+        return tag == "i" or bool(_ICON.search(classes)) or not (_has_label_instead(node) or _parts_numbers(node))
     if "hidden" not in attributes and not _NOT_DISPLAYED.search(attributes.get("style") or ""):
         return False
     # A closed tab or fold is content that a click shows.

@@ -15,6 +15,7 @@ from spongescrapy.extractors.conversion.blocks import landmark
 from spongescrapy.extractors.conversion.boilerplate import Boilerplate, is_notice
 from spongescrapy.extractors.conversion.code import code_of, code_of_lines, is_line_numbers, numbered_code
 from spongescrapy.extractors.conversion.escaping import escape_text, may_be_markup
+from spongescrapy.web import mathml
 
 BREAK = "\0"
 """Stands for `<br>` while white space is folded. The parser lets no NUL into the text."""
@@ -258,7 +259,7 @@ class TextWalker:
 
     def _rows_as_lines(self, table: LexborNode) -> bool:
         """For a table that only aligns the parts of each line."""
-        if not (rows := tables.rows_of(table)) or tables.has_header(rows):
+        if not (rows := tables.rows_of(table)) or tables.has_header(rows) or table.css_first("caption") is not None:
             return False
         for row in rows:
             if len(row) == 1:
@@ -303,7 +304,7 @@ class TextWalker:
     def _control(self, node: LexborNode) -> bool:
         """A button's words are content if they head a section that it opens."""
         if self._is_main and not self._in_one_line and "aria-expanded" not in node.attributes:
-            return True
+            return self._keep_numbers_apart(node)
         self._parts.append(" ")
         return False
 
@@ -325,7 +326,9 @@ class TextWalker:
     def _formula(self, node: LexborNode) -> bool:
         if tex := formulas.tex_of(node):
             return self._add_tex(tex, is_block=node.attributes.get("display") == "block")
-        self._add_words(f" {formulas.linear(node)} " if self._follows_digit() else formulas.linear(node))
+        self._add_words(f" {mathml.linear(node)} " if self._follows_digit() else mathml.linear(node))
+        if formulas.next_character(node).isdigit():
+            self._parts.append(" ")
         return True
 
     def _script(self, node: LexborNode) -> bool:
@@ -341,7 +344,7 @@ class TextWalker:
         if self._follows_digit():
             self._parts.append(" ")
         self._strike(node)
-        if node.next is not None and node.next.text()[:1].isdigit():
+        if formulas.next_character(node).isdigit():
             self._parts.append(" ")
         return True
 
@@ -351,6 +354,12 @@ class TextWalker:
     def _follows_digit(self) -> bool:
         return bool(self._parts) and self._parts[-1][-1:].isdigit()
 
+    def _keep_numbers_apart(self, node: LexborNode) -> bool:
+        """For what takes room on the page and gives no words, such as a star between a rating and a count."""
+        if self._follows_digit() and formulas.next_character(node).isdigit():
+            self._parts.append(" ")
+        return True
+
     def _checkbox(self, node: LexborNode) -> bool:
         attributes, item = node.attributes, node.parent
         if attributes.get("type") == "checkbox" and not self._parts and item is not None:
@@ -358,7 +367,7 @@ class TextWalker:
                 item = item.parent
             if item.tag in ("li", "td") and ("disabled" in attributes or item.tag == "td" or item.text(strip=True)):
                 self._parts.append("[x] " if "checked" in attributes else "[ ] ")
-        return True
+        return attributes.get("type") == "hidden" or self._keep_numbers_apart(node)
 
     def _label(self, node: LexborNode) -> bool:
         if self._parts:
@@ -380,7 +389,7 @@ class TextWalker:
     def _icon(self, node: LexborNode) -> bool:
         if node.attributes.get("role") == "img" and node.tag != "img" and (label := widgets.label_of(node)):
             self._add_words(f" {label} ")
-        return True
+        return node.tag not in ("i", "img", "svg") or self._keep_numbers_apart(node)
 
     def _preformatted(self, node: LexborNode) -> bool:
         if self._parts:
@@ -479,6 +488,7 @@ class TextWalker:
         (["label"], _label),
         (["math"], _formula),
         (["script"], _script),
+        (["select"], _keep_numbers_apart),
         (["sup", "sub"], _raised_or_lowered),
         (["summary"], _summary),
         (["svg"], _icon),

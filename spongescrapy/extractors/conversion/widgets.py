@@ -121,15 +121,22 @@ def icon_in(cell: LexborNode, hidden: set[int]) -> str:
     return ""
 
 
+def _children(node: LexborNode) -> list[LexborNode]:
+    return [child for child in node.iter(include_text=True, skip_empty=True) if not child.is_comment_node]
+
+
 def code_lines(node: LexborNode) -> list[LexborNode]:
     is_code = all(
-        child.attributes.get("class") in ("line", "ttc", "foldopen") for child in node.iter() if child.tag != "-comment"
+        child.is_element_node and child.attributes.get("class") in ("line", "ttc", "foldopen")
+        for child in _children(node)
     )
     return node.css("div.line") if is_code else []
 
 
 def grid_rows(node: LexborNode) -> list[list[LexborNode]]:
     """The rows of a table that is one run of cells, with the header's first."""
-    cells = [cell for cell in node.iter() if cell.tag == "div"]
+    cells = _children(node)
+    if any(cell.tag != "div" for cell in cells):
+        return []
     width = sum("table-header" in (cell.attributes.get("class") or "") for cell in cells)
     return [cells[start : start + width] for start in range(0, len(cells), width)] if width > 1 else []

@@ -79,7 +79,7 @@ class NumberFormat:
         else:
             section = sections[1 if number < 0 and len(sections) > 1 else 2 if not number and len(sections) > 2 else 0]
         # A colour alone does not survive as text.
-        return section, section is sections[0] or not section.marks_negative
+        return section, (section is sections[0] and not section.is_for_negatives) or not section.marks_negative
 
 
 class _FormatSection:
@@ -88,11 +88,14 @@ class _FormatSection:
         if found := next(filter(None, map(_CONDITION.fullmatch, tokens)), None):
             compare, bound = _COMPARISONS[found[1]], float(found[2])
             self.condition = lambda number: compare(number, bound)
+        self.is_for_negatives = found is not None and found[1] in ("<", "<=") and float(found[2]) <= 0
         self._is_1904 = is_1904
         self._is_elapsed = any(map(_ELAPSED.fullmatch, tokens))
         letters = {token.lower() for token in tokens}
         self._has_date = not letters.isdisjoint("yd") or ("m" in letters and letters.isdisjoint("hs"))
-        self.is_time = self._is_elapsed or not letters.isdisjoint("ydmhs")
+        # In a time, only the decimals of seconds are digits. In `0.00 USD`, the letters are a unit.
+        first = next((token.lower() for token in tokens if token.lower() in (*"ydmhs", *_PLACEHOLDERS)), "0")
+        self.is_time = self._is_elapsed or first not in _PLACEHOLDERS
         self._texts = [_literal(token) for token in tokens]
         self._kinds = "".join(_KINDS.get(token.lower(), "L") for token in tokens)
         """A character for each token: itself for a digit's place or a sign, and L for a literal."""
