@@ -1,5 +1,6 @@
 """Picks the records of a page that go to the writers, and works out which records it has lost."""
 
+import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from hashlib import blake2b
@@ -15,6 +16,8 @@ from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import PageHistory, Record
 from spongescrapy.frontier.model import Task, Verdict
 from spongescrapy.records import GONE, PAGE, REMOVED, record_id
+
+logger = logging.getLogger(__name__)
 
 Pipelines = Callable[[list[Record]], Awaitable[list[Record]]]
 """Gives the records that come out at the far end. Raises `PageError`."""
@@ -38,6 +41,7 @@ class Emitter:
         self._emit = emit
         self._uncommitted: LruCache[str, str] = LruCache(10_000)
         """The latest of this worker's notes in `_SHARED`, which the store may not have yet."""
+        self._has_warned = False
 
     def own_record(self, key: str, url: str, type: str, change: str, **fields: object) -> Record:
         """A record that the crawl makes, and no extractor."""
@@ -87,7 +91,18 @@ class Emitter:
                 noted, digest = known.get(record["id"]), _shared_digest(record)
                 changes[record["id"]] = "unchanged" if noted == digest else "changed" if noted else "new"
                 result.notes.setdefault(_SHARED, {})[record["id"]] = digest
+                if (self._uncommitted.get(record["id"]) or digest) != digest:
+                    self._warn_of_a_clash(page.url)
         return changes
+
+    def _warn_of_a_clash(self, url: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "%s: A record has the `key` of a different one on another page, and replaces it. With `key_scope` "
+                '"crawl", a key must be unique in the crawl. Other such records are not named.',
+                url,
+            )
 
     def _known(self, ids: list[str]) -> dict[str, str]:
         """The digests of those shared records that the writers have."""

@@ -204,3 +204,10 @@ def test_a_copy_stands_in_while_its_canonical_page_is_gone(crawl, emit):
         job.job["identity"], job.pages = {"canonical": canonical}, pages | {"/y": target}
         job.run()
         assert job.indexed("id").keys() == {"/", *indexed.split()}
+
+
+@pytest.mark.parametrize(("price", "warnings"), [(1, 0), (2, 1)])
+def test_a_key_that_two_different_records_share_gets_a_warning(crawl, caplog, price, warnings):
+    pages = {"/": html("/1", text="<li><b>rope</b> <i>1</i>"), "/1": html(text=f"<li><b>rope</b> <i>{price}</i>")}
+    crawl(pages, extractors=products("crawl")).run()
+    assert caplog.text.count("must be unique") == warnings
