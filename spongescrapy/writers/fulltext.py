@@ -42,6 +42,8 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 _INVISIBLE = re.compile("[\xad\u2060\ufe00-\ufe0f]")
+# Ligatures, wide letters and digits, and narrow kana. All of NFKC would turn 10² into 102.
+_VARIANTS = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LINK = re.compile(r"!?\[((?:[^\[\]\\]|\\.){0,500}+)\]\(<?(?:https?|mailto|file):(?:[^\s()\\]|\\.|\([^\s()]*+\))*+\)")
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
@@ -134,6 +136,7 @@ def _indexable(text: str) -> str:
     text = _UNSTORABLE.sub(" ", text)
     if text.isascii():
         return text
+    text = _VARIANTS.sub(lambda variants: unicodedata.normalize("NFKC", variants[0]), text)
     return _UNSPACED.sub(f"{_BREAK}\\g<0>{_BREAK}", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
 
 

@@ -118,3 +118,8 @@ def test_narrower_types_leave_no_stale_record(bench):
     run.writers = [{"type": "index", "types": ["chunk"]}]
     run.deliver([text("a", "new"), text("a", "new", id="1", type="chunk")])
     assert [[hit.id for hit in Index(run).search(word, 9)] for word in ("old", "new")] == [[], ["1"]]
+
+
+@pytest.mark.parametrize("query", ["file", "ISO9001", "ガイド"])
+def test_ligatures_and_the_width_of_letters_make_no_difference(index, query):
+    assert index(text("a", "\ufb01le \uff29\uff33\uff2f\uff19\uff10\uff10\uff11 ｶﾞｲﾄﾞ")).search(query, 9)
