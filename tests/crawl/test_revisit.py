@@ -171,6 +171,96 @@ def test_a_sample_shows_up_dates_that_never_move(crawl, wait):
     assert Counter(job.run().values()) == {"changed": 400}
 
 
+@pytest.mark.parametrize(("size", "budget", "runs"), [(50, None, 4), (200, 5, 2)])
+def test_a_sample_of_less_than_a_page_adds_up(crawl, wait, size, budget, runs):
+    pages, dates = dated_site(size)
+    job, found = feed_job(crawl, pages, {"max_interval": 300 * DAY, "budget": budget}), []
+    pages |= {path: page(path, edition=1) for path in dates}
+    for _ in range(2 * runs):
+        wait(DAY)
+        found.append(len(job.run()))
+    assert found[:-1] == [0] * (runs - 1) + [1] + [0] * (runs - 1)
+    assert found[-1] > 1  # The second miss has cost the host its trust.
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_the_sitemap_of_a_host_with_no_seed_and_nothing_due_is_read(crawl, is_named):
+    def listing(date):
+        return document(f"<urlset><url><loc>{docs}/a</loc><lastmod>{date}</lastmod></url></urlset>", "text/xml")
+
+    docs = "http://docs.site.test"
+    pages = {"/": page("home", f"{docs}/a"), f"{docs}/a": page("a"), f"{docs}/sitemap.xml": listing(OLD)}
+    pages[f"{docs}/robots.txt"] = document(f"Sitemap: {docs}/sitemap.xml" * is_named)
+    job = feed_job(crawl, pages, job={"scope": "domain"})
+    pages[f"{docs}/sitemap.xml"] = Answer(status=500)
+    job.run()
+    pages |= {f"{docs}/a": page("a", edition=1), f"{docs}/sitemap.xml": listing("2021")}
+    assert job.run() == {f"{docs}/a": "changed"}
+    job.job["scope"] = "host"
+    assert (job.run(), asked(job)) == ({f"{docs}/a": "gone"}, set())
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_sitemap_that_has_gone_stops_sparing_its_pages(crawl, wait, is_named):
+    pages, dates = dated_site(3)
+    pages["/robots.txt"] = document(f"Sitemap: {ORIGIN}/sitemap.xml" * is_named)
+    job = feed_job(crawl, pages, {"max_interval": 300 * DAY}, orphans="gone")
+    pages |= {"/sitemap.xml": Answer(status=404), "/p1": page("/p1", edition=1)}
+    wait(14 * DAY)
+    assert job.run() == {"/p1": "changed"}
+    pages["/sitemap.xml"] = sitemap(dates)
+    wait(20 * DAY)
+    assert (job.run(), asked(job)) == ({}, set())
+
+
+@pytest.mark.parametrize("revisit", [{"rules": [{"urls": "/p", "interval": DAY}]}, {"max_interval": DAY}])
+def test_a_daily_interval_misses_no_daily_run(crawl, wait, revisit):
+    job = feed_job(crawl, dated_site(20)[0], revisit)
+    for _ in range(2):
+        wait(DAY - 3600)
+        assert (job.run(), len(asked(job))) == ({}, 20)
+    wait(DAY / 2)
+    assert (job.run(), asked(job)) == ({}, set())
+
+
+@pytest.mark.parametrize(("budget", "hubs", "change"), [(None, {"/2", "/3"}, "gone"), (1, set(), None)])
+def test_a_link_that_moves_to_a_page_that_is_not_due_makes_no_orphan(crawl, wait, budget, hubs, change):
+    pages = {"/": page("home", "/story", "/2"), "/2": page(2, "/3"), "/3": page(3, "/old"), "*": page}
+    job = feed_job(crawl, pages, {"rules": [{"urls": "/story", "interval": 0}], "budget": budget}, orphans="gone")
+    pages |= {"/": page("home", "/2"), "/2": page(2, "/story", "/3")}
+    wait(2 * 3600)
+    assert (job.run().get("/story"), asked(job)) == (None, {"/story"} | hubs)
+    pages["/2"] = page(2, "/3")
+    wait(30 * DAY)
+    assert job.run().get("/story") == change
+
+
+def test_a_limit_makes_no_orphan_of_a_page_behind_the_queue(crawl):
+    pages = {"/": page("home", "/due"), "/due": page("due"), "/new": page("new", "/due")}
+    job = feed_job(crawl, pages, every_run("/due"), orphans="gone")
+    pages["/"] = page("home", "/new")
+    job.job["max_pages"] = 1
+    job.run()
+    job.job["max_pages"] = 5
+    assert job.run(carry_on=True) == {"/new": "new"}
+
+
+def test_a_release_that_reads_differently_makes_pages_due(crawl, monkeypatch):
+    job = feed_job(crawl, dated_site(3)[0])
+    monkeypatch.setattr("spongescrapy.crawl.processing.parser._READING_VERSION", -1)
+    job.run()
+    assert job.summary["revisits"] == {"job": 3}
+
+
+def test_the_budget_does_not_make_an_audit_pass_a_failing_page(crawl):
+    pages = {"/": page("home", "/a"), "/a": page("a")}
+    job = feed_job(crawl, pages, every_run("/a"), job={"check_links": True})
+    pages["/a"] = Answer(status=500)
+    for budget in (1, 0):
+        job.run(revisit=every_run("/a") | {"budget": budget}, code=None)
+        assert "broken_link" in [record["type"] for record in job.records]
+
+
 def test_rates_are_learnt_for_pages_and_passed_on_in_their_sections(crawl, wait):
     paths = [f"/{section}/{n}" for section in ("news", "docs") for n in range(8)]
     pages = {path: page(path) for path in paths} | {"/": page("home", *paths)}

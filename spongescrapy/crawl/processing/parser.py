@@ -106,12 +106,12 @@ class PageParser:
         self._fetches_assets = job.fetches_assets
         shape += f" lazy {job.guess_assets}" if self._fetches_assets else ""
         self._keys = UrlKeys(job.identity)
-        self._fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
+        self.fingerprint = hashlib.sha1(shape.encode()).hexdigest()[:12]
 
     def _fingerprint_for(self, task: Task) -> str:
         if task.kind == Kind.CHECK and self._scope.covers(task.url):
-            return f"{self._fingerprint}-{task.kind}-own"  # Outside the scope, a style sheet was left unread.
-        return f"{self._fingerprint}-{Kind.SITEMAP if is_sitemap(task) else task.kind}"
+            return f"{self.fingerprint}-{task.kind}-own"  # Outside the scope, a style sheet was left unread.
+        return f"{self.fingerprint}-{Kind.SITEMAP if is_sitemap(task) else task.kind}"
 
     def can_reuse(self, fetch: Fetch) -> bool:
         previous = fetch.previous

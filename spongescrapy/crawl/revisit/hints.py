@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from spongescrapy.crawl.fetch import REDIRECTS
@@ -64,6 +65,15 @@ class HintReader:
             page.checks = None
             batch.history.append(page.to_row())
         self._frontier.commit(self._run.token, batch)
+
+    def forget_dates(self, sitemap: PageHistory) -> None:
+        """Its pages stay listed, and go by their estimates. If it comes back, it is read afresh."""
+        keys, kept = self._keys, sitemap.version.kept
+        self._revise(
+            map(keys.key, [*sitemap.version.links, *(kept["links"] if kept else ())]),
+            lambda key, old: old._replace(lastmod=None) if old.sitemap == sitemap.key else old,
+        )
+        self._frontier.commit(self._run.token, Batch(history=[replace(sitemap, checks=None).to_row()]))
 
     def _dates(self, urls: list[str], sitemap: sitemaps.Sitemap, prefix: str = "") -> dict[str, int | None]:
         """The latest, where a page is listed in several spellings."""

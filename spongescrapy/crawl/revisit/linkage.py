@@ -32,6 +32,8 @@ class Linkage:
         self._linked: dict[str, bool] = {}
         self._parents: LruCache[str, tuple[frozenset[int], str | None, bool]] = LruCache(2000)
         self._sitemaps: dict[str, bool] = {}
+        self.hubs: set[str] = set()
+        """After a `search`, the keys of the pages by which it came to other known pages."""
 
     def linked(self, tasks: list[Task]) -> set[str]:
         """The keys that a sitemap lists, or whose path from their last fetch still holds and passes nothing pending."""
@@ -123,6 +125,8 @@ class Linkage:
         for task in tasks:
             page = PageHistory.from_row(rows[task.key]) if task.key in rows else None
             visit = visits.get(task.key)
+            if page is not None and task.via is not None and task.hops.endswith("L"):
+                self.hubs.add(self._keys.key(task.via))
             if page is not None and page.version.is_listing and not page.url.startswith("file:"):
                 depth, hop, visit = 1, "M", None  # A sitemap that fails still lists its pages.
             elif page is None or page.version.status in REDIRECTS:

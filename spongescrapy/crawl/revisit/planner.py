@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from spongescrapy.crawl.fetch import FetchResult
+from spongescrapy.crawl.fetch import FetchResult, is_sitemap
 from spongescrapy.crawl.processing.link_filter import LinkFilter, task_of
-from spongescrapy.crawl.revisit.evidence import INDEX, MAX_TIME, entry_for
+from spongescrapy.crawl.revisit.evidence import INDEX, MAX_TIME, checks_of, entry_for
 from spongescrapy.crawl.revisit.linkage import Linkage
-from spongescrapy.crawl.revisit.policy import DAY, Reason, most_urgent
+from spongescrapy.crawl.revisit.policy import DAY, DueTime, Reason, most_urgent
 from spongescrapy.crawl.revisit.reindexing import Reindexer
 from spongescrapy.crawl.revisit.tracker import RETRIES, RevisitTracker
 from spongescrapy.crawl.run.context import RunContext
@@ -19,14 +19,18 @@ from spongescrapy.crawl.run.unsettled import ORPHANS, is_orphan
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory
-from spongescrapy.frontier.model import CROWD_RANK, Batch, DueGroup, Kind, Task
-from spongescrapy.web.urls import host_of
+from spongescrapy.frontier.model import CROWD_RANK, Batch, DueGroup, Flag, Kind, Task
+from spongescrapy.web.urls import host_of, origin_of
 
 logger = logging.getLogger(__name__)
 
 SAMPLE_SHARE = 0.005
 MAX_WAITING_ROUNDS = 8
 """Each round reads all that is due, so a long chain of pages cannot have one each. Its orphans go when next due."""
+EARLY_SHARE = 0.1
+"""Of a fixed interval. Without it, a page that is due once a day would miss every other daily run by seconds."""
+MAX_SITEMAP_AGE = 7 * DAY
+"""The dates of a sitemap that has not been read for so long spare no page."""
 _COUNTER = "revisit:"
 """Stands before a `Reason`, to count the revisits that were queued for it."""
 _DONE = "run:revisit steps"
@@ -70,11 +74,14 @@ class RevisitPlanner:
             if not self._tracker.is_index_current or self._run.job.check_links:
                 await self._reindexer.rebuild()
             await self._queue_retries()
+            await self._queue_sitemaps()
             self._commit(Batch(notes={_DONE: {"links": self._run.state.job}}))
             return True
         for host in await self._reindexer.withdraw_trust():
             logger.warning("The dates in the sitemaps of %s have proved untrue, so they no longer spare pages.", host)
-        self._now = self._now or self._tracker.clock()
+        if self._now is None:
+            self._now = self._tracker.clock()
+            await self._forget_old_dates()
         return await self._queue_round(self._now)
 
     def _commit(self, batch: Batch) -> None:
@@ -94,6 +101,38 @@ class RevisitPlanner:
             wanted = [task for task in tasks if task.key in linked]
             self._commit(Batch(found=wanted, notes={RETRIES: dict.fromkeys(task.key for task in tasks)}))
 
+    async def _queue_sitemaps(self) -> None:
+        """An origin's sitemaps are found when one of its pages is fetched, and none of those may be due."""
+        if not self._run.job.reads_sitemaps:
+            return
+        link_filter, fetched = self._link_filter, set()
+        async for visits in in_steps(self._frontier.visits()):
+            fetched |= {
+                origin_of(each.task.url) for each in visits if not is_orphan(each) and not is_sitemap(each.task)
+            }
+        async for sitemap in self._unread_sitemaps():
+            version, via = sitemap.version, sitemap.via
+            if sitemap.depth or via is None or origin_of(via) in fetched or not (version.is_listing or version.kept):
+                continue
+            is_in_scope = any(map(link_filter.scope.covers, [via, *version.sitemaps, *version.links]))
+            if is_in_scope and link_filter.rules.reads_sitemaps(via):
+                link_filter.offer_sitemaps([sitemap.url], Task("", via, ""), probe=bool(sitemap.flags & Flag.PROBE))
+        self._run.buffer.commit()
+
+    async def _unread_sitemaps(self) -> AsyncIterator[PageHistory]:
+        """Those whose dates are in use, and that neither this run has read nor an index spares."""
+        keys = list(self._frontier.due_keys(DueGroup.SITEMAPS, self._tracker.clock()))
+        async for some in in_steps(keys, 10):
+            for row in self._frontier.recall(some).values():
+                if row.run < self._run.number and (sitemap := PageHistory.from_row(row)).checks is not None:
+                    yield sitemap
+
+    async def _forget_old_dates(self) -> None:
+        """Those of the sitemaps that have gone, or keep failing."""
+        async for sitemap in self._unread_sitemaps():
+            if self._tracker.clock() - checks_of(sitemap).at > MAX_SITEMAP_AGE:
+                self._tracker.hints.forget_dates(sitemap)
+
     async def _queue_round(self, now: float) -> bool:
         counters, budget = self._frontier.status().counters, self._policy.options.budget
         if budget is not None:
@@ -109,7 +148,8 @@ class RevisitPlanner:
         self._over_budget = due - sum(candidate.reason != Reason.SAMPLE for candidate in candidates)
         if not candidates:
             return False
-        linked = await self._linked(candidates)
+        if (linked := await self._linked(candidates, now, budget)) is None:
+            return False
         # With a limit on pages, new URLs go first, and then the most urgent of these.
         async for some in in_steps(enumerate(linked), 1000):
             tasks = [replace(each.task, rank=1 + place * (CROWD_RANK - 2) // len(linked)) for place, each in some]
@@ -119,11 +159,14 @@ class RevisitPlanner:
 
     async def _due(self, now: float, sampled: int) -> AsyncIterator[list[Ranked]]:
         """What the index offers is judged again by what is known now, and put back if that says later."""
+        period = now - self._tracker.state.ended_at if self._tracker.state.ended_at else DAY
+        options = self._policy.options
+        longest = max([options.max_interval or 0, *(rule.interval for rule in options.rules)])
+        until = now + max(min(period / 2, EARLY_SHARE * longest), 0)
         keys: list[str] = []
         for group in (*_LIVE, DueGroup.LEADS):
-            async for some in in_steps(self._frontier.due_keys(group, now), 5000):
+            async for some in in_steps(self._frontier.due_keys(group, until), 5000):
                 keys += some
-        period = now - self._tracker.state.ended_at if self._tracker.state.ended_at else DAY
         async for some in in_steps(keys):
             batch, ranked = Batch(), []
             pages = self._unsettled(some, batch)
@@ -134,7 +177,7 @@ class RevisitPlanner:
                     due = due._replace(at=0, reason=Reason.RETRY)
                 if self._link_filter.refusal_for(task := task_of(page)) is not None or page.key in self._queued:
                     self._give_up(Candidate(task, due.reason, page.live), batch, is_ruled_out=True)
-                elif due.at > now:
+                elif due.at > now and not (due.at <= until and self._may_go_early(page, due, now)):
                     batch.due[page.key] = entry_for(page, due)
                 else:
                     priority = self._policy.priority(evidence, due.reason, now, period)
@@ -143,6 +186,11 @@ class RevisitPlanner:
             yield ranked
         if not sampled:
             yield self._sample(now, set(keys), period)
+
+    def _may_go_early(self, page: PageHistory, due: DueTime, now: float) -> bool:
+        checked_at = checks_of(page).at
+        is_bound = due.reason == Reason.MAX_INTERVAL and now - checked_at >= self._policy.min_interval
+        return (is_bound or due.reason == Reason.RULE) and due.at - now <= EARLY_SHARE * (due.at - checked_at)
 
     def _unsettled(self, keys: list[str], batch: Batch) -> list[PageHistory]:
         """The history of those that this run has not dealt with."""
@@ -154,7 +202,12 @@ class RevisitPlanner:
 
     def _sample(self, now: float, due: set[str], period: float) -> list[Ranked]:
         """Some of the pages that a date spares, to test it. Those that are due soonest have gone unchecked longest."""
-        size = int(SAMPLE_SHARE * self._frontier.due_count(DueGroup.SPARED))
+        share, budget = SAMPLE_SHARE * self._frontier.due_count(DueGroup.SPARED), self._policy.options.budget
+        if budget is not None:  # A sample is no reason to starve what is due.
+            share = min(share, budget / 10)
+        # Less than a page a run adds up, so that a small site is tested too.
+        recrawls = max(self._run.number - 1, 1)
+        size = int(share) or int(share * recrawls) - int(share * (recrawls - 1))
         spared = (key for key in self._frontier.due_keys(DueGroup.SPARED, MAX_TIME) if key not in due)
         pages = self._unsettled(list(islice(spared, 2 * size)), Batch()) if size else []
         reader, ranked = self._tracker.reader(pages), []
@@ -163,12 +216,13 @@ class RevisitPlanner:
             if now - evidence.checks.at >= self._policy.min_interval and page.key not in self._queued:
                 priority = self._policy.priority(evidence, Reason.SAMPLE, now, period)
                 ranked.append((priority, Candidate(task_of(page), Reason.SAMPLE, True)))
-        # A sample is no reason to starve what is due.
-        budget = self._policy.options.budget
-        return most_urgent(ranked, size if budget is None else min(size, budget // 10))
+        return most_urgent(ranked, size)
 
-    async def _linked(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Those to fetch in this round. A page waits while one on its path is due, since that may drop its link."""
+    async def _linked(self, candidates: list[Candidate], now: float, budget: int | None) -> list[Candidate] | None:
+        """Those to fetch in this round, or None if a limit keeps the run from finding out.
+
+        A page waits while one on its path is due, since that may drop its link.
+        """
         visits_orphans = self._run.job.recrawl.orphans == "visit"
         self._rounds += 1
         linkage = self._linkage({each.task.key for each in candidates} if self._rounds <= MAX_WAITING_ROUNDS else ())
@@ -184,12 +238,31 @@ class RevisitPlanner:
         found = {task.key: task for task in await linkage.search({each.task.key: each.task for each in candidates})}
         if found:
             return [each._replace(task=found[each.task.key]) for each in candidates if each.task.key in found]
+        if self._frontier.status().queued:
+            return None
+        doomed = [each for each in candidates if each.is_live] if self._run.job.recrawl.orphans == "gone" else []
+        if doomed and (hubs := await self._unchecked(linkage.hubs, now)):
+            return hubs if budget is None or len(hubs) <= budget else doomed
         async for some in in_steps(candidates):
             batch = Batch()
             for each in some:
                 self._give_up(each, batch)
             self._commit(batch)
         return []
+
+    async def _unchecked(self, hubs: set[str], now: float) -> list[Candidate]:
+        """Those to which a link may have moved, as it does from one page of a list to the next."""
+        unchecked = []
+        async for keys in in_steps(hubs - self._queued):
+            pages = self._unsettled(keys, Batch())
+            reader = self._tracker.reader(pages)
+            for page in pages:
+                due, task = self._policy.due(reader.evidence(page)), task_of(page)
+                is_fixed = due.is_spared or self._policy.rule_for(page.url) is not None
+                is_old = not is_fixed and now - checks_of(page).at >= self._policy.min_interval
+                if (is_old or due.at <= now) and self._link_filter.refusal_for(task) is None:
+                    unchecked.append(Candidate(task, Reason.HUB, page.live))
+        return unchecked
 
     def _give_up(self, orphan: Candidate, batch: Batch, *, is_ruled_out: bool = False) -> None:
         """The end of the run settles a live page. What leaves the index is new again to the next link to it."""
@@ -207,7 +280,7 @@ class RevisitPlanner:
             state = state.model_copy(update={"rebuilt_in": run.number, "rebuilt_at": now})
         is_complete = outcome == "finished" and run.is_selective  # A full run leaves its orphans out of the index.
         latest = {"run": run.number, "job": run.state.job, "is_complete": is_complete, "ended_at": now}
-        run.buffer.note({INDEX: {"state": state.model_dump() | latest}})
+        run.buffer.note({INDEX: {"state": state.model_dump() | latest | {"reading": self._tracker.reading}}})
 
     async def _carry_over(self) -> None:
         run = self._run

@@ -67,8 +67,8 @@ class Reindexer:
         async for keys in in_steps(spared):
             pages = map(PageHistory.from_row, self._frontier.recall(keys).values())
             own = [page for page in pages if sections_of(page.url)[0] in hosts]
-            entries = self._entries([page for page in own if page.kind != Kind.SITEMAP])
-            entries |= {page.key: DueEntry(DueGroup.SITEMAPS, 0) for page in own if page.kind == Kind.SITEMAP}
+            entries = self._entries([page for page in own if page.kind == Kind.PAGE])
+            entries |= {page.key: DueEntry(DueGroup.SITEMAPS, 0) for page in own if page.kind != Kind.PAGE}
             self._frontier.commit(self._run.token, Batch(due=dict(entries)))
         self._frontier.commit(self._run.token, Batch(notes={DISTRUSTED: dict.fromkeys(hosts)}))
         return list(hosts)

@@ -14,7 +14,7 @@ from spongescrapy.crawl.revisit.hints import HintReader
 from spongescrapy.crawl.revisit.policy import MAX_NEW_LINKS, Reason, RevisitPolicy, checks_after
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.frontier.history import Checks, PageHistory, Version
-from spongescrapy.frontier.model import REQUEST_KEY, Batch, DueEntry, DueGroup, Flag, Kind, Task, Verdict
+from spongescrapy.frontier.model import REQUEST_KEY, SITEMAP_KEY, Batch, DueEntry, DueGroup, Flag, Kind, Task, Verdict
 from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import Revisit
 from spongescrapy.web.identity import UrlKeys
@@ -30,6 +30,8 @@ class IndexState(BaseModel):
 
     run: int = 0
     job: str = ""
+    reading: str = ""
+    """The parser's fingerprint, which a new release may change under the same job."""
     is_complete: bool = False
     """That run finished, so all that the known pages lead to was dealt with."""
     ended_at: float = 0
@@ -56,7 +58,8 @@ class RevisitTracker:
     ) -> None:
         self._run = run
         self._parser = parser
-        self._hints = HintReader(run, keys, clock)
+        self.hints = HintReader(run, keys, clock)
+        self.reading = parser.fingerprint
         self._archives = bool(writers_needing(run.job, Need.EXCHANGES))
         self._new_links: LruCache[str, list[str]] = LruCache(2000)
         """A page's URL to some of its links that the history did not know."""
@@ -66,7 +69,7 @@ class RevisitTracker:
         self.is_index_current = (
             state.is_complete
             and state.run >= run.number - 1
-            and state.job == run.state.job
+            and (state.job, state.reading) == (run.state.job, self.reading)
             and not run.state.emit_all
             and clock() - state.rebuilt_at < self.policy.max_interval
         )
@@ -89,7 +92,7 @@ class RevisitTracker:
     def read(self, page: ParsedPage) -> Version:
         """Takes in a response's hints, and gives the links to follow. An unchanged sitemap has no page to offer."""
         if not page.is_reused:
-            self._hints.read(page)
+            self.hints.read(page)
         elif page.version.is_listing and self._spares_sitemaps:
             return replace(page.version, links=[])
         return page.version
@@ -124,8 +127,8 @@ class RevisitTracker:
         frontier, now = self._run.frontier, self.clock()
         keys = list({task.key for task in tasks if task.kind >= Kind.PAGE})
         entries = frontier.due_entries(keys)
-        has_max_depth = self._run.job.max_depth is not None
-        by_history = has_max_depth or not self.is_index_current
+        has_max_depth, audits = self._run.job.max_depth is not None, self._run.job.check_links is not None
+        by_history = has_max_depth or audits or not self.is_index_current
         rows = frontier.recall(keys) if by_history else {}
         kept, new = [], []
         for task in tasks:
@@ -140,10 +143,12 @@ class RevisitTracker:
                 new.append(task)
             elif row is not None and has_max_depth and task.depth < PageHistory.from_row(row).depth:
                 is_wanted = True  # The shorter path may bring other pages within reach.
+            elif row is not None and audits and checks_of(PageHistory.from_row(row)).failures:
+                is_wanted = True  # Left to the budget, it would pass for sound.
             else:
                 # A redirect may be a cookie check on the way to a page, and an audit tests where each one ends.
                 is_lead = not row.live if row else entry is not None and entry.group == DueGroup.LEADS
-                is_wanted = is_lead and bool(task.chain or self._run.job.check_links)
+                is_wanted = is_lead and bool(task.chain or audits)
             if is_wanted:
                 kept.append(task)
         self._note_new_links([task for task in new if task.hops.endswith("L")])
@@ -170,7 +175,9 @@ class RevisitTracker:
         if result.error is None or result.outcome is None or (previous is not None and previous.live):
             return
         visit = result.outcome.visit
-        if task.kind >= Kind.PAGE:
+        if is_sitemap(task) and previous is not None:
+            batch.due[task.key] = DueEntry(DueGroup.SITEMAPS, 0)
+        elif task.kind >= Kind.PAGE:
             batch.due[task.key] = None
         may_pass = visit.verdict != Verdict.TOO_LARGE and visit.status not in self._run.job.recrawl.gone_statuses
         is_linked = task.kind in (Kind.PAGE, Kind.ASSET) and not task.flags & (Flag.SEED | Flag.FED | Flag.PROBE)
@@ -220,7 +227,7 @@ class RevisitTracker:
             reader.learn_trust(page.url, announced=False, changed=changed)
 
     def _index(self, page: PageHistory, reader: EvidenceReader, batch: Batch) -> None:
-        if page.kind == Kind.SITEMAP:
+        if page.key.startswith(SITEMAP_KEY):
             is_leaf = page.version.is_listing and not page.version.sitemaps and page.version.kept is None
             at = self.policy.sitemap_due(reader.evidence(page)) if is_leaf else 0
             batch.due[page.key] = DueEntry(DueGroup.SITEMAPS, at)
