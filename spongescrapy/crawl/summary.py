@@ -53,6 +53,8 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "deferred": counters.get("deferred", 0),
         "not_due": 0,
         "doubted": counters.get("doubted", 0),
+        "believed": counters.get("believed", 0),
+        "wall": examples.get("wall"),
     }
 
 
@@ -145,6 +147,12 @@ def describe(summary: Summary) -> list[str]:
             f"  {'Doubted':9}{count_of(summary['doubted'], 'page')} came as a wall or blank, and stay unknown for now. "
             "If that is how they are, run once with --set recrawl.max_gone=1."
         )
+    if summary.get("believed"):
+        believed = count_of(summary["believed"], "page")
+        lines.append(f"  {'Believed':9}{believed} came as a wall or blank, and replaced what the writers had")
+    if wall := summary.get("wall"):
+        shown = f'shows "{wall["detail"]}"' if wall["detail"] else "is blank"
+        lines.append(f"  {'Wall':9}{wall['url']} {shown}")
     if summary.get("dead_end"):
         lines.append(f"  {'Links':9}{summary['dead_end']}")
     if summary["changes"]["new"] and not summary["records"]:

@@ -177,6 +177,8 @@ class PageHistory:
     parent: str | None = None
     """For a spider of the user's own, the key of the request that led here, or of the spider's start."""
     checks: Checks | None = None
+    doubted_digest: str = ""
+    """The `content_digest` of the wall or blank page that `doubted` counts."""
 
     @property
     def delivered(self) -> Version:

@@ -5,6 +5,7 @@ import pytest
 from spongescrapy.crawl.summary import describe
 from spongescrapy.queries.status import status_of
 from spongescrapy.queries.view import open_crawl
+from tests.crawl.rig import ORIGIN
 from tests.support.site import Answer, document, html
 
 OTHER = "http://other.test"
@@ -47,3 +48,30 @@ def test_a_crawl_that_followed_what_there_was_is_no_dead_end(crawl, pages):
     job = crawl(pages)
     job.run()
     assert job.summary["dead_end"] is None
+
+
+@pytest.mark.parametrize(
+    ("outage", "reason"),
+    [(Answer("", 302, {"Location": "/login"}), "/login"), (Answer(status=403), "403"), (Answer(status=502), "502")],
+)
+def test_a_run_that_cannot_read_many_known_pages_is_incomplete(crawl, outage, reason):
+    pages = {f"/{n}": html(title=f"Page {n}") for n in range(22)}
+    job = crawl(pages | {"/": html(*pages, OTHER), "/login": html()})
+    job.run()
+    job.pages["/0"] = outage
+    job.run()
+    assert not job.summary["incomplete"]
+    job.pages |= dict.fromkeys(pages, outage)
+    job.run()
+    assert (job.summary["incomplete"], job.summary["left"]["urls"], job.summary["dead_end"]) == (True, 22, None)
+    assert reason in describe(job.summary)[1]
+
+
+def test_a_sitemap_that_is_cut_short_or_emptied_gets_a_warning(crawl, caplog):
+    whole = f"<urlset><url><loc>{ORIGIN}/a</loc></url><url><loc>{ORIGIN}/b</loc></url></urlset>"
+    job = crawl({"/": html(), "/a": html(), "/b": html()})
+    for text, words in (("", None), (whole[:-30], "is cut short"), (whole, None), ("", "is empty")):
+        caplog.clear()
+        job.pages["/sitemap.xml"] = document(text, "application/xml")
+        job.run()
+        assert (f"sitemap.xml {words}" in caplog.text) if words else ("sitemap" not in caplog.text)

@@ -9,6 +9,7 @@ import pytest
 
 from spongescrapy.crawl.emitter import DOUBTED_RUNS
 from spongescrapy.crawl.processing.listings import KEPT_RUNS
+from spongescrapy.crawl.summary import describe
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import Batch
 from tests.crawl.rig import ORIGIN
@@ -119,7 +120,7 @@ def test_a_real_change_of_every_page_is_no_wall(crawl, change):
     assert job.run(emit="changes") == dict.fromkeys(after, "changed")
 
 
-@pytest.mark.parametrize(("wall", "count"), [("request id", 3), ("no bytes", 1)])
+@pytest.mark.parametrize(("wall", "count"), [("echo", 3), ("no bytes", 1)])
 def test_a_few_walled_pages_are_believed_after_some_runs(crawl, wall, count):
     job = crawl(site_of("articles", 8), recrawl={"emit": "changes"})
     job.run()
@@ -128,6 +129,20 @@ def test_a_few_walled_pages_are_believed_after_some_runs(crawl, wall, count):
     for _ in range(DOUBTED_RUNS):
         assert (job.run(), job.summary["doubted"]) == ({}, count)
     assert job.run() == dict.fromkeys(walled, "changed")
+    assert job.summary["believed"] == count
+    assert "replaced what the writers had" in "\n".join(describe(job.summary))
+
+
+def test_a_challenge_with_a_new_id_each_time_is_believed_only_on_request(crawl):
+    job = crawl(site_of("articles", 8), recrawl={"emit": "changes"})
+    job.run()
+    walled = dict.fromkeys(list(job.pages)[:3], WALLS["request id"])
+    job.pages |= walled
+    for _ in range(DOUBTED_RUNS + 2):
+        assert (job.run(), job.summary["doubted"]) == ({}, 3)
+    assert job.summary["wall"]["url"].removeprefix(ORIGIN) in walled
+    assert 'shows "One moment' in "\n".join(describe(job.summary))
+    assert job.run(max_gone=1) == dict.fromkeys(walled, "changed")
 
 
 def test_a_wall_that_was_seen_before_is_known_on_one_page(crawl):

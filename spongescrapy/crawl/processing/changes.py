@@ -5,7 +5,7 @@ from dataclasses import replace
 from spongescrapy.crawl.fetch import FetchResult
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.diff import describe_change, is_emptied, is_unchanged
-from spongescrapy.crawl.processing.listings import kept_links
+from spongescrapy.crawl.processing.listings import kept_links, warn_of_a_short_sitemap
 from spongescrapy.crawl.processing.parser import ParsedPage
 from spongescrapy.crawl.processing.words import compare, title_of
 from spongescrapy.frontier.history import PageHistory, Suspicion, Version
@@ -40,6 +40,7 @@ class ChangeDetector:
             result.outcome.visit.verdict = Verdict.NOT_ACCEPTED
             result.outcome.visit.detail = f"{version.media_type or 'its type'} is not in `accept`"
         version.kept = kept_links(page, self._run)
+        warn_of_a_short_sitemap(page)
         if previous is not None and previous.live and not is_page:
             return result  # Its consumers still have it. The end of the run settles that.
         url = previous.url if previous is not None and previous.live else task.url
@@ -82,6 +83,7 @@ class ChangeDetector:
         held = replace(page, run=previous.run, version=previous.version, capture=previous.capture)
         held.held, held.held_in, held.held_capture = page.version, self._run, page.capture
         held.doubted, held.is_duplicate = previous.doubted, previous.is_duplicate
+        held.doubted_digest = previous.doubted_digest
         return held
 
     def _suspicion(self, page: ParsedPage, old: Version) -> Suspicion | None:

@@ -1,12 +1,26 @@
 """Keeps the links of a listing or sitemap that was not read soundly, so that what it led to is no orphan."""
 
+import logging
+
 from spongescrapy.crawl.processing.parser import ParsedPage
 from spongescrapy.crawl.processing.words import MAX_WALL_BYTES, is_plain, lost_title, sampled_words, title_of, words_of
 from spongescrapy.frontier.history import KeptLinks, Version
 from spongescrapy.web.urls import host_of
 
+logger = logging.getLogger(__name__)
+
 KEPT_RUNS = 10
 """For how many runs such links are followed, unless the listing comes back."""
+
+
+def warn_of_a_short_sitemap(page: ParsedPage) -> None:
+    if page.sitemap is None or page.is_whole:
+        return
+    url, new = page.fetch.task.url, page.version
+    if count := len(new.links) + len(new.sitemaps):
+        logger.warning("The sitemap %s is cut short or malformed. URLs that could be read: %d.", url, count)
+    elif new.kept:
+        logger.warning("The sitemap %s is empty. For now, what it listed before is still followed.", url)
 
 
 def kept_links(page: ParsedPage, run: int) -> KeptLinks | None:

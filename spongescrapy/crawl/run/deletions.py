@@ -24,6 +24,8 @@ from spongescrapy.web.urls import host_of, origin_of
 MIN_GUARDED = 20
 DOUBTED = "doubted"
 """The counter of the pages that were kept as `unknown` for being a wall or blank."""
+BELIEVED = "believed"
+"""The counter of the walls and blank pages that have replaced their pages."""
 
 
 class PageOutcome(NamedTuple):
@@ -119,6 +121,9 @@ class DeletionDetector:
             outcome = self._outcome(page, visit)
             if outcome is None:
                 continue
+            if outcome.change == "wall" and page.held is not None:
+                shown = " ".join(filter(None, (page.held.title, page.held.sample)))
+                self._run.buffer.keep_example("wall", page.url, shown[:100])
             is_in_doubt = outcome.change != "held" or page.suspicion is not None
             if is_in_doubt and (self._failed or host_of(page.url) in guarded):
                 outcome = PageOutcome("unknown")
@@ -130,8 +135,12 @@ class DeletionDetector:
             self._run.buffer.add(result)
 
     def _doubt(self, page: PageHistory) -> PageOutcome:
-        """Too few pages for the guard. What they still show after some runs is believed."""
+        """Too few pages for the guard. What they show for some runs is believed, but no challenge with a new ID."""
+        assert page.held is not None
+        if page.doubted_digest != page.held.content_digest:
+            page.doubted, page.doubted_digest = 0, page.held.content_digest
         if page.doubted >= DOUBTED_RUNS or self._recrawl.max_gone == 1:
+            self._run.buffer.count(BELIEVED)
             return PageOutcome("held")
         page.doubted += 1
         self._run.buffer.count(DOUBTED)
@@ -204,7 +213,8 @@ class DeletionDetector:
         result = FetchResult(task_of(page), page=replace(settled), replaces=page.delivered, change="unknown")
         assert result.page is not None
         if outcome.change == "held" and page.held is not None:
-            result.page = replace(settled, live=True, version=page.held, capture=page.held_capture, doubted=0)
+            result.page = replace(settled, live=True, version=page.held, capture=page.held_capture)
+            result.page.doubted, result.page.doubted_digest = 0, ""
             result.change = "new" if is_new else "unchanged" if _is_same(page, page.held) else "changed"
         elif is_new:
             return FetchResult(task_of(page), page=settled)

@@ -213,7 +213,8 @@ class RunFinalizer:
         return None
 
     async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
-        findings: dict[str, Any] = {"traps": await self._traps(offer)} | await shortfalls.left_urls(self._run)
+        findings: dict[str, Any] = {"traps": await self._traps(offer)}
+        findings |= await shortfalls.left_urls(self._run, unknown=offer.counters.get("change:unknown", 0))
         status, seeds = self._frontier.status(), offer.counters.get("seeds:fetched", 0)
         findings |= await self._planner.findings(offer.counters) if self._planner else {}
         has_more = status.queued or findings.get("not_due")

@@ -4,7 +4,9 @@ import time
 from collections import Counter
 from typing import Any
 
+from spongescrapy.crawl.fetch import PERMANENT_REDIRECTS
 from spongescrapy.crawl.run.context import RunContext
+from spongescrapy.crawl.run.deletions import MIN_GUARDED
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import count_of
 from spongescrapy.frontier.model import REQUEST_KEY, Flag, Kind, Task, Verdict, Visit
@@ -13,6 +15,8 @@ from spongescrapy.web.urls import host_of
 FED_LIFE = 30 * 86400
 """Seconds for which a fed URL is tried again in each run."""
 MAX_HOSTS = 10
+UNREAD_SHARE = 0.1
+"""Of a host's pages. If more of them cannot be read any longer, that is an outage."""
 _FED = "fed urls left"
 """Lasting notes: the key of a fed URL that is yet to be fetched, to the URL and the time at which it was first left."""
 _LEFT_STATUSES = (-8, -61)
@@ -34,10 +38,34 @@ def _may_yet_answer(visit: Visit) -> bool:
     return _was_left(visit) or (visit.verdict == Verdict.FAILED and (visit.status >= 500 or visit.status in (408, 429)))
 
 
-async def left_urls(run: RunContext) -> dict[str, Any]:
-    """The summary's `incomplete` and `left`."""
-    urls: Counter[str] = Counter()
+def _hides_its_page(run: RunContext, visit: Visit) -> bool:
+    is_final = visit.status in PERMANENT_REDIRECTS or visit.status in run.job.recrawl.gone_statuses
+    return visit.task.kind == Kind.PAGE and not is_final and not _was_left(visit)
+
+
+async def _outages(run: RunContext) -> tuple[Counter[str], dict[str, str]]:
+    """By host, with a reason: many live pages that gave an error, led to a login or the like, or are barred now."""
+    unread: Counter[str] = Counter()
     reasons: dict[str, str] = {}
+    async for visits in in_steps(run.frontier.visits((*_FAILURES, Verdict.REDIRECTED))):
+        hidden = {visit.task.key: visit for visit in visits if _hides_its_page(run, visit)}
+        for key, row in run.frontier.recall(list(hidden)).items():
+            if row.live:
+                visit = hidden[key]
+                unread[visit.task.host] += 1
+                reasons.setdefault(visit.task.host, visit.detail)
+    if not any(count >= MIN_GUARDED for count in unread.values()):
+        return Counter(), {}
+    pages = unread.copy()
+    async for visits in in_steps(run.frontier.visits([Verdict.FETCHED])):
+        pages.update(visit.task.host for visit in visits if visit.task.kind == Kind.PAGE)
+    hosts = [host for host, count in unread.items() if count >= MIN_GUARDED and count > UNREAD_SHARE * pages[host]]
+    return Counter({host: unread[host] for host in hosts}), {host: reasons[host] for host in hosts}
+
+
+async def left_urls(run: RunContext, *, unknown: int = 0) -> dict[str, Any]:
+    """The summary's `incomplete` and `left`. `unknown` counts the pages with that `change`."""
+    urls, reasons = await _outages(run) if unknown >= MIN_GUARDED else (Counter[str](), {})
     async for visits in in_steps(run.frontier.visits(_FAILURES)):
         for visit in visits:
             if visit.task.kind == Kind.PAGE and _was_left(visit):
@@ -74,7 +102,8 @@ async def dead_end(run: RunContext) -> str | None:
     """Why a crawl got no further than its seeds, if the job's rules or the site's are the cause."""
     counts: Counter[Verdict] = Counter()
     examples: dict[Verdict, str] = {}
-    async for visits in in_steps(run.frontier.visits((Verdict.FETCHED, Verdict.NOT_ACCEPTED, *_DEAD_ENDS))):
+    followed = (Verdict.FETCHED, Verdict.NOT_ACCEPTED, Verdict.REDIRECTED, Verdict.FAILED)
+    async for visits in in_steps(run.frontier.visits((*followed, *_DEAD_ENDS))):
         for visit in visits:
             if visit.verdict not in _DEAD_ENDS:
                 if visit.task.kind == Kind.PAGE and visit.task.depth:
