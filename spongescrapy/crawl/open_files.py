@@ -5,12 +5,25 @@ import logging
 import os
 import resource
 
+from spongescrapy.errors import SpongeError
+
 logger = logging.getLogger(__name__)
 
 FILES_PER_DOWNLOAD = 2
 """A connection, and a temporary file or a second address that is being tried."""
 RESERVED_FILES = 20
 """For what the store and the writers open later."""
+MIN_FILES = 40
+"""With fewer, the event loop, the store and the writers may not start."""
+
+
+def require_files() -> None:
+    """Raises the soft limit on open files to the least that a crawl needs, or refuses."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < MIN_FILES:
+        raise SpongeError(f"This process may open only {hard} files. Raise ulimit -n to at least {MIN_FILES}.")
+    if 0 <= soft < MIN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (MIN_FILES, hard))
 
 
 def fit_concurrency(wanted: int) -> int:

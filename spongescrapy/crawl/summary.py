@@ -37,6 +37,7 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "run": status.run.number if status.run else None,
         "incomplete": False,
         "left": None,
+        "unfilled": [],
         "pages": status.pages,
         "queued": status.queued,
         "records": counters.get("records", 0),
@@ -112,13 +113,17 @@ def count_of(count: int, noun: str) -> str:
 
 
 def _incomplete(summary: Summary) -> list[str]:
-    if not summary.get("incomplete"):
-        return []
-    left = summary["left"]
+    unfilled = [
+        f"{store} is incomplete: it was found empty, and lacks the unchanged pages. Run once with --full."
+        for store in summary.get("unfilled", ())
+    ]
+    if not (left := summary.get("left")):
+        return unfilled
     amount = f"{count_of(left['urls'], 'URL')} of {count_of(left['hosts'], 'host')}"
     return [
         f"Run {summary['run']} is incomplete: {amount} could not be fetched. Run the job again to fetch what is left.",
         *(f"  {'Left':9}{each['host']}: {count_of(each['urls'], 'URL')} ({each['reason']})" for each in left["top"]),
+        *unfilled,
     ]
 
 

@@ -13,6 +13,7 @@ from scrapy.settings import Settings
 
 from spongescrapy import settings as project_settings
 from spongescrapy.crawl.invocation import Invocation
+from spongescrapy.crawl.open_files import require_files
 from spongescrapy.crawl.run.processes import WorkerProcesses
 from spongescrapy.engine.components import PROCESS_SETTINGS
 from spongescrapy.engine.stores import check_backend, prepare_directory
@@ -47,6 +48,7 @@ def launch(invocation: Invocation, settings: Settings) -> int:
         raise UsageError(
             "-o and -O get one process's records, so they do not go with workers. Use a writer in the job."
         )
+    require_files()
     invocation.directory.create()
     with invocation.directory.lock():
         check_backend(invocation)

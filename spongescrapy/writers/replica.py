@@ -22,6 +22,8 @@ class ReplicaWriter(Writer):
     """Set before `open`."""
     last_stored: str | None = None
     """The id of a record that `write` has stored, and not deleted since."""
+    unfilled: str | None = None
+    """Names its store, if `open` found that empty and the run leaves out the unchanged pages."""
 
     @abstractmethod
     def holds(self, id: str) -> bool:
@@ -29,6 +31,7 @@ class ReplicaWriter(Writer):
 
     def warn_of_an_empty_store(self, name: str) -> None:
         if self.job and self.job.recrawl.emit != "all" and self.context.run > 1:
+            self.unfilled = name
             message = '%s is new or empty. With recrawl.emit "%s", only a run with --full gives it the unchanged pages.'
             logger.warning(message, name, self.job.recrawl.emit)
 

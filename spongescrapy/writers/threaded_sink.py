@@ -63,6 +63,7 @@ class ThreadedSink(Sink):
         self.offered = self._taken = stored["entry"] if stored else 0
         self._last_stored: str | None = stored.get("stored") if stored else None
         """Of a `ReplicaWriter`. While its store holds this record, it is taken to hold all the earlier ones."""
+        self._unfilled: str | None = stored.get("unfilled") if stored else None
         self._repairs = 0
         self._reached = 0
         """The furthest entry that it was offered before its store was lost."""
@@ -78,7 +79,8 @@ class ThreadedSink(Sink):
     @property
     def cursor(self) -> Cursor:
         entry, last_stored = self._taken, self._last_stored
-        return {"entry": entry, "stored": last_stored} if last_stored else {"entry": entry}
+        optional = {"stored": last_stored, "unfilled": self._unfilled}
+        return {"entry": entry} | {name: value for name, value in optional.items() if value}
 
     @property
     def has_room(self) -> bool:
@@ -207,6 +209,8 @@ class ThreadedSink(Sink):
             if not self._needs_close:
                 self._needs_close = True
                 writer.open()
+                if isinstance(writer, ReplicaWriter) and writer.unfilled:
+                    self._unfilled = writer.unfilled
             if not self._holds_earlier(writer):
                 raise _StoreLost
             if records:

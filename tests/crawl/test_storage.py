@@ -13,7 +13,7 @@ from spongescrapy.crawl.commit_buffer import URLS_AT_ONCE, CommitBuffer
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.opening import RunOpener
 from spongescrapy.crawl.run.state import RunState
-from spongescrapy.crawl.summary import write_summary
+from spongescrapy.crawl.summary import describe, write_summary
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
 from spongescrapy.frontier.model import Batch, Run, Verdict, Visit, with_payload
@@ -176,3 +176,25 @@ def test_many_links_are_committed_in_chunks_before_the_rest(frontier, monkeypatc
     assert max(len(batch.found) + len(batch.refused) for batch in batches) == URLS_AT_ONCE
     assert batches[-1] == Batch(found=[request], counters={"sitemaps": 1})
     assert (frontier.status().queued, len(list(frontier.visits([Verdict.EXCLUDED])))) == (2501, 2500)
+
+
+def test_too_few_open_files_are_refused_by_name(site, project):
+    job = project(start_urls=[site({"/": html()}).url("/")])
+    job.file.write_text(json.dumps(job.job))
+    command = ["sh", "-c", 'ulimit -n 20 && exec "$@"', "sh", BIN / "sponge", "crawl", "job.json"]
+    done = subprocess.run(command, cwd=job.folder, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Raise ulimit -n" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_a_lost_table_makes_runs_incomplete_until_a_full_one(site, project, tmp_path):
+    database = tmp_path / "pages.db"
+    writers = [{"type": "sql", "url": f"sqlite:///{database}"}]
+    job = project(start_urls=[site({"/": html()}).url("/")], recrawl={"emit": "changes"}, writers=writers)
+    job.crawl()
+    database.unlink()
+    for run in (2, 3):
+        job.crawl()
+        assert job.summary(run)["incomplete"]
+        assert describe(job.summary(run))[0].startswith("The table records is incomplete")
+    job.crawl("--full")
+    assert (job.summary(4)["incomplete"], job.summary(4)["unfilled"], job.summary(4)["records"]) == (False, [], 1)

@@ -8,6 +8,7 @@ from spongescrapy import layout
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.run.delivery import Delivery
 from spongescrapy.crawl.run.opening import EPOCH, prune
+from spongescrapy.crawl.run.shortfalls import unfilled_stores
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
@@ -33,7 +34,10 @@ class Coordinator:
         run.output.run_folder.mkdir(parents=True, exist_ok=True)
         self._summary_file = run.output.run_folder / layout.SUMMARY
         self._summary_file.unlink(missing_ok=True)
-        self._delivery = Delivery(run.job, run.output, self._frontier, run.token, directory.id)
+        job = run.job
+        if run.state.emit_all:
+            job = job.model_copy(update={"recrawl": job.recrawl.model_copy(update={"emit": "all"})})
+        self._delivery = Delivery(job, run.output, self._frontier, run.token, directory.id)
         self.feeder = Feeder(run.job, directory, self._frontier)
         self._clock = time.monotonic()
         self._quiet = False
@@ -128,9 +132,10 @@ class Coordinator:
         self.close(written, 10)
         if self._delivery.error:
             raise self._delivery.error
+        unfilled = unfilled_stores(self._run, outcome)
         self._run.buffer.commit()
         job, run = self._run.job, self._run.number
-        summary = summarize(self._frontier, job, outcome, reason) | findings
+        summary = summarize(self._frontier, job, outcome, reason) | findings | unfilled
         self._worker.seal_archive()
         # The summary goes first: after a kill between the two, the same command ends this run and not the next.
         write_summary(self._directory, summary)

@@ -1,4 +1,4 @@
-"""What a run has left undone: the URLs of hosts that it gave up, and a crawl that ended at its seeds."""
+"""What a run has left undone: URLs that it could not fetch, stores that lack pages, a crawl that ended at its seeds."""
 
 import time
 from collections import Counter
@@ -9,6 +9,7 @@ from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import MIN_GUARDED
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import count_of
+from spongescrapy.frontier.contract import RUN_SPACE
 from spongescrapy.frontier.model import REQUEST_KEY, Flag, Kind, Task, Verdict, Visit
 from spongescrapy.web.urls import host_of
 
@@ -19,6 +20,8 @@ UNREAD_SHARE = 0.1
 """Of a host's pages. If more of them cannot be read any longer, that is an outage."""
 _FED = "fed urls left"
 """Lasting notes: the key of a fed URL that is yet to be fetched, to the URL and the time at which it was first left."""
+_UNFILLED = "unfilled stores"
+"""Lasting notes: the name of a writer's cursor, to the writer's type and the name of its store."""
 _LEFT_STATUSES = (-8, -61)
 """As in crawl.log: the host was given up, or its robots.txt could not be read."""
 _FAILURES = (Verdict.FAILED, Verdict.ROBOTS)
@@ -75,6 +78,18 @@ async def left_urls(run: RunContext, *, unknown: int = 0) -> dict[str, Any]:
         return {}
     top = [{"host": host, "urls": count, "reason": reasons[host]} for host, count in urls.most_common(MAX_HOSTS)]
     return {"incomplete": True, "left": {"urls": urls.total(), "hosts": len(urls), "top": top}}
+
+
+def unfilled_stores(run: RunContext, outcome: str) -> dict[str, Any]:
+    """The summary's `unfilled`: stores that were found empty, and that no run has given every page since."""
+    types = {f"writers.{index}": spec.type for index, spec in enumerate(run.job.writers)}
+    cursors, before = run.frontier.notes(f"{RUN_SPACE}cursors"), run.frontier.notes(_UNFILLED)
+    found = {name: [kind, store] for name, kind in types.items() if (store := cursors.get(name, {}).get("unfilled"))}
+    is_filled = outcome == "finished" and (run.state.emit_all or run.job.recrawl.emit == "all")
+    stores = {} if is_filled else {name: note for name, note in (before | found).items() if types.get(name) == note[0]}
+    if stores != before:
+        run.buffer.note({_UNFILLED: dict.fromkeys(before) | stores})
+    return {"incomplete": True, "unfilled": [store for _, store in stores.values()]} if stores else {}
 
 
 def fed_urls_left(run: RunContext) -> list[Task]:

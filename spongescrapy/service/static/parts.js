@@ -29,9 +29,12 @@ export function stateBadge(state) {
   return element;
 }
 
-/** For a run that gave up hosts with URLs unfetched. Nothing for any other. */
+/** For a run that gave up hosts with URLs unfetched, or whose writer lacks pages. Nothing for any other. */
 export function incompleteNotice(summary) {
   if (!summary?.incomplete) return null;
+  if (!summary.left) {
+    return notice("warn", `${summary.unfilled[0]} was found empty, and lacks the unchanged pages. Start a full run.`);
+  }
   const { urls, hosts, top } = summary.left;
   const amount = `${countOf(urls, "URL")} of ${countOf(hosts, "host")}`;
   const cause = `${top[0].host}: ${top[0].reason}`;
