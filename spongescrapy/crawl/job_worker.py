@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from spongescrapy.crawl.failures import FailureHandler
 from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
@@ -107,6 +108,11 @@ class JobWorker(Worker):
             return result
         assert response is not None
         return self.processor.redirect(fetch, response) if response.is_redirect else None
+
+    def turn_for(self, fetch: Fetch) -> Callable[[], float] | None:
+        """`HttpRequest.claim_turn` for a host that has a delay."""
+        host = self._dispatcher.hosts[fetch.task.host]
+        return (lambda: host.claim_turn(time.monotonic())) if host.fixed_delay else None
 
     async def pace(self, url: str) -> None:
         """Waits until the host may be asked, for a request that is not queued."""

@@ -156,6 +156,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
             "is_page": task.kind == Kind.PAGE,
             "handle_httpstatus_list": [304],
             "first_try_timeout": fetch.first_try,
+            "claim_turn": worker.turn_for(fetch),
             "referer": referer_for(task, self.frontier),
         }
         if payload := getattr(task, "payload", ""):

@@ -44,6 +44,7 @@ class HttpDownloadHandler(BaseDownloadHandler):
         outgoing = http_request_for(request, session)
         outgoing.headers = overlay(meta.get(ACCESS_HEADERS, {}), outgoing.headers)
         outgoing.first_try_timeout = meta.get("first_try_timeout")
+        outgoing.claim_turn = meta.get("claim_turn")
         if transport is None:  # Another handler sends these signals itself, and has the body in memory already.
             outgoing.budget = session.budget
             outgoing.listener = SignalListener.if_needed(self.crawler, request)

@@ -1,5 +1,7 @@
 """The transport for HTTP/1.1, on connections of our own."""
 
+import asyncio
+
 from spongescrapy.net import errors
 from spongescrapy.net.connection import Connection, ConnectionPool
 from spongescrapy.net.dialer import Dialer
@@ -33,6 +35,9 @@ class Http1Transport:
     async def _exchange(self, connection: Connection, transfer: Transfer) -> Exception | None:
         transfer.ip = connection.ip
         try:
+            while transfer.request.claim_turn is not None and (wait := transfer.request.claim_turn()):
+                await asyncio.sleep(wait)
+                transfer.watch.hear()
             failure = await connection.send(_message(transfer), transfer.reader, transfer.watch)
         except BaseException:
             connection.close()

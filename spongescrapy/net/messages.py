@@ -44,6 +44,8 @@ class HttpRequest:
     """Replaces the proxy of the job or the environment. An empty one means none."""
     first_try_timeout: float | None = None
     """Replaces a longer `http.timeout` until the answer's first byte. Its expiry is a `FIRST_TRY_TIMEOUT`."""
+    claim_turn: Callable[[], float] | None = None
+    """Asked right before an HTTP/1.1 request is written. It gives 0, or the seconds after which to ask again."""
     listener: DownloadListener | None = None
     budget: MemoryBudget | None = None
     """A large body waits on disk for room in it, once the download and its time limits are over."""

@@ -23,6 +23,26 @@ def test_requests_are_spaced(site, project, workers):
     assert min(gaps(web.log)) > 0.25  # A busy server notes a request late. The made-up clock shows the exact gaps.
 
 
+HOLD_BACK = """
+import asyncio
+
+class HoldBack:
+    async def process_request(self, request):
+        await asyncio.sleep(0.6 * request.url.endswith(("/1", "/3")))
+"""
+
+
+def test_a_request_that_is_held_up_on_its_way_does_not_crowd_the_next(site, project):
+    web = site(pyramid(5))
+    job = project(start_urls=[web.url()], politeness={"delay": 0.6}, sitemaps=False)
+    (job.folder / "own.py").write_text(HOLD_BACK)
+    command = [BIN / "scrapy", "crawl", "sponge", "-a", f"job={json.dumps(job.job)}"]
+    env = job.env | {"SCRAPY_SETTINGS_MODULE": "spongescrapy.settings", "PYTHONPATH": str(job.folder)}
+    subprocess.run([*command, '-sDOWNLOADER_MIDDLEWARES={"own.HoldBack": 900}'], cwd=job.folder, env=env, check=True)
+    assert len(web.log) == 6
+    assert min(gaps(web.log)) > 0.25
+
+
 def test_per_host_holds_for_all_workers_together(site, project):
     web = site(pyramid(70, delay=0.1))
     project(start_urls=[web.url()], politeness={"delay": 0, "per_host": 4}).crawl("--workers", "3")

@@ -42,7 +42,7 @@ class HostQueue:
         self.prerequisite: Fetch | None = None
         """A request in flight that all else waits for, such as robots.txt."""
         self.robots_known = False
-        self.last_start = -math.inf
+        self.last_start = self._last_write = -math.inf
         self.backoff_began = -math.inf
         self.backoff_until = -math.inf
         self.turn_started = now
@@ -94,6 +94,17 @@ class HostQueue:
     def note_start(self, at: float) -> None:
         """The delay counts from the latest request."""
         self.last_start = max(self.last_start, at)
+
+    def claim_turn(self, now: float) -> float:
+        """Gives 0 if a request may be written now, and else the seconds that are left of the delay.
+
+        A slow handshake or a blocked event loop can hold a request back until the next one has caught up with it.
+        """
+        if (wait := self._last_write + self.fixed_delay - now) > 0.001:
+            return wait
+        self._last_write = now
+        self.note_start(now)
+        return 0
 
     def push(self, fetch: Fetch) -> None:
         task = fetch.task
