@@ -427,6 +427,15 @@ class Job(Options):
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _is_stored: bool = PrivateAttr(default=False)
 
+    @field_validator("start_urls")
+    @classmethod
+    def _rules_once(cls, seeds: list[str]) -> list[str]:
+        rules: dict[str, SeedRules] = {}
+        for seed in seeds:
+            if isinstance(seed, SeedWithRules) and rules.setdefault(seed, seed.rules) != seed.rules:
+                raise ValueError("gives one URL two sets of rules. Merge the two entries.")
+        return seeds
+
     @field_validator("check_links", mode="before")
     @classmethod
     def _on_or_off(cls, value: Any) -> Any:

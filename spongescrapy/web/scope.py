@@ -57,7 +57,7 @@ class Scope:
 
     def rule_for_move(self, seed_url: str, target: str) -> str | None:
         """What a seed's redirect adds to the scope. A seed that names a part of a site never opens more than a part."""
-        if seed := next(filter(None, self.seeds_for(seed_url)), None):
+        if seed := next(filter(None, self._seeds_at(seed_url)), None):
             own = self.seeds[seed]
             rule = own.rule_for_move(seed_url, target)
             return rule and f"seed:{own._kind} {seed} {rule}"
@@ -115,6 +115,20 @@ class Scope:
         if self._covers_plainly(url) and (not inside or self._plain_folders.match(place)):
             return [*inside, None] if self._plain_folders.match(place) else [*covering, None]
         return [*(inside or covering)]
+
+    def covers_move(self, seed_url: str, target: str) -> bool:
+        """Whether a seed's own scope has the target of its redirect. Another seed's would bring other rules."""
+        if not self.seeds:
+            return self.covers(target)
+        scopes = (self.seeds[seed].covers if seed else self._covers_plainly for seed in self._seeds_at(seed_url))
+        return any(covers(target) for covers in scopes)
+
+    def _seeds_at(self, url: str) -> list[str | None]:
+        """Which seeds a URL is, or may be where they have moved to."""
+        if url in self.seeds:
+            return [url]
+        seeds = self.seeds_for(url) if self.seeds else []
+        return [seed for seed in seeds if not (seed and self.reaches_anywhere(seed))] or seeds
 
     def reaches_anywhere(self, seed: str) -> bool:
         return self.seeds[seed]._kind == "any"

@@ -126,3 +126,14 @@ def test_pages_of_sitemaps_count_for_their_seed(tmp_path):
     crawl = Crawl(tmp_path, pages, start_urls=[A, f"{B}/map.xml"])
     crawl.run()
     assert report(crawl, "pages", "errors") == [(2, 0), (1, 0)]
+
+
+def test_a_seed_that_moves_into_anothers_scope_keeps_its_own_rules(tmp_path):
+    pages = {f"{A}/": html(), f"{B}/": moved("http://d.test/", 301), "http://d.test/": moved(f"{C}/", 301)}
+    crawl = Crawl(tmp_path, pages | chain(f"{C}/"), start_urls=[{"url": A, "scope": "any", "max_depth": 1}, B])
+    assert len(crawl.run()) == 6
+
+
+def test_one_url_cannot_have_two_sets_of_rules():
+    with pytest.raises(JobError, match="two sets of rules"):
+        load_job(json.dumps({"start_urls": [{"url": A, "max_depth": 1}, {"url": A, "max_depth": 2}]}))

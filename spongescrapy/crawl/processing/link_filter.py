@@ -49,7 +49,7 @@ def stays_on_site(task: Task, url: str) -> bool:
 
 def follow_seed(scope: Scope, seed_url: str, status: int, target: str) -> str | None:
     """A seed takes the scope along, unless it leaves its site for a while only. Gives the rule that was added."""
-    if scope.covers(target) or not (status in PERMANENT_REDIRECTS or same_domain(seed_url, target)):
+    if scope.covers_move(seed_url, target) or not (status in PERMANENT_REDIRECTS or same_domain(seed_url, target)):
         return None
     rule = scope.rule_for_move(seed_url, target)
     return rule if rule and scope.add(rule) else None
