@@ -15,13 +15,14 @@ from spongescrapy.directory import CrawlDirectory
 from spongescrapy.engine.components import DIGEST, SCHEDULER, WRITERS
 from spongescrapy.errors import JobError, UsageError
 from spongescrapy.job.loading import load_spider_job
+from spongescrapy.job.needs import Need, writers_needing
 from spongescrapy.job.schema import HostOverrides, Job, Politeness, Recrawl
 from spongescrapy.job.sources import JobSource, find_job
 from spongescrapy.job.values import safe_name
 
 logger = logging.getLogger(__name__)
 
-JOB_KEYS = ("name", "item_key", "recrawl", "enhancers", "writers", "frontier", "fail_on", "keep_runs")
+JOB_KEYS = ("name", "item_key", "recrawl", "enhancers", "writers", "frontier", "fail_on", "keep_runs", "min_free_disk")
 """Those that apply to a spider of the user's own."""
 _INSTEAD = {
     "max_pages": "CLOSESPIDER_PAGECOUNT",
@@ -105,7 +106,10 @@ def _job_for(spider: Spider, settings: BaseSettings) -> Job:
         raw["recrawl"] = {"conditional": False, "orphans": "skip" if reads_redis_list(spider) else "gone"} | recrawl
     if mistakes:
         raise JobError("SPONGE_JOB", mistakes)
-    return load_spider_job(source._replace(raw=raw, name=safe_name(spider.name)))
+    job = load_spider_job(source._replace(raw=raw, name=safe_name(spider.name)))
+    if writers_needing(job, Need.MIRROR):
+        raise JobError("SPONGE_JOB", [("writers", "mirror does not apply to a spider of your own. Use warc or files.")])
+    return job
 
 
 def _as_json(value: Any) -> Any:

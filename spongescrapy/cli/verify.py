@@ -1,12 +1,14 @@
 """`sponge verify`: checks an archive's digests, revisit targets and indexes."""
 
 import argparse
+import os
 from pathlib import Path
 
 from spongescrapy.archive.catalogue import ArchiveFiles, find_archive
 from spongescrapy.archive.verification import Verification
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode, UsageError
+from spongescrapy.formats.warc_reading import GZIP_MAGIC
 from spongescrapy.terminal import one_line
 
 
@@ -29,10 +31,20 @@ def archive_in(directories: list[Path]) -> ArchiveFiles:
         raise
 
 
+def _is_archive_file(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if {".warc", ".wacz"} & {suffix.lower() for suffix in path.suffixes}:
+        return not path.is_dir()
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(5).startswith((b"WARC/", b"PK", GZIP_MAGIC))
+
+
 def run(args: argparse.Namespace) -> int:
-    files = [path for path in dict.fromkeys(args.directories) if path.is_file()]
+    files = [path for path in dict.fromkeys(args.directories) if _is_archive_file(path)]
     folders = [path for path in args.directories if path not in files]
-    if absent := next((path for path in folders if not path.exists() and {".warc", ".wacz"} & {*path.suffixes}), None):
+    if absent := next((path for path in files if not path.exists()), None):
         raise UsageError(f"There is no file {absent}.")
     shelf = archive_in(folders) if folders else ArchiveFiles([], [], [])
     verification = Verification(shelf, files)

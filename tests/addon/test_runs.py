@@ -181,5 +181,6 @@ def test_a_job_key_that_cannot_apply_is_refused_in_plain_words(site, own):
     said = project.run(job={"max_pages": 5, "recrawl": {"orphans": "visit"}}, code=2).stderr
     assert "CLOSESPIDER_PAGECOUNT" in said
     assert "recrawl.orphans" in said
+    assert "mirror does not apply" in project.run(job={"writers": ["mirror"]}, code=2).stderr
     assert "Traceback" not in said
     assert not web.log
