@@ -3,13 +3,16 @@
 import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory, Record, Version
 from spongescrapy.frontier.model import Flag, Kind, Outcome, Task, Verdict, Visit
 from spongescrapy.web.exchange import Exchange
 from spongescrapy.web.urls import normalize
+
+if TYPE_CHECKING:
+    from spongescrapy.web.document import Document
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})
@@ -68,6 +71,8 @@ class FetchedResponse:
     rendered: bool = False
     loaded: list[Exchange] = field(default_factory=list)
     """What the browser fetched for a rendered page."""
+    document: "Document | None" = None
+    """Its body, if that was scanned ahead of the parser."""
 
     @property
     def status(self) -> int:

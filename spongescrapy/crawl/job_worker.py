@@ -19,9 +19,10 @@ from spongescrapy.crawl.processing.parser import PageParser, error_in_response
 from spongescrapy.crawl.processing.redirects import remembered_rules
 from spongescrapy.crawl.processor import ResponseProcessor
 from spongescrapy.crawl.revisit.tracker import RevisitTracker
-from spongescrapy.crawl.run.crashes import CRASH_COUNTER, crashing_keys
+from spongescrapy.crawl.run.crashes import CRASH_COUNTER, CrashMarker, crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.scan_thread import ScanThread, has_spare_core
 from spongescrapy.crawl.seed_limits import OVER_LIMIT, SeedLimits
 from spongescrapy.crawl.worker import Engine, Worker
 from spongescrapy.errors import PageError, SpongeError, StoreError
@@ -60,6 +61,9 @@ class JobWorker(Worker):
         self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
+        self._scan_thread: ScanThread | None = None
+        if has_spare_core(invocation.workers):
+            self._scan_thread = ScanThread(CrashMarker(invocation.directory.state, invocation.worker_number, "scan"))
         for rule in remembered_rules(job, self.link_filter.keys, frontier):
             self.link_filter.scope.add(rule)
 
@@ -90,6 +94,16 @@ class JobWorker(Worker):
             needs_reading = needs_reading or self.processor.lacks_body(fetch.previous)
             fetch.reusable = self.parser.can_reuse(fetch) and not needs_reading
         return fetch
+
+    def scans_ahead(self, fetch: Fetch, response: FetchedResponse) -> ScanThread | None:
+        """After a crash all is done in one thread, so that the next crash points at one page."""
+        thread = self._scan_thread
+        return thread if thread and not self._crashes and not self.left and thread.wants(fetch, response) else None
+
+    def leave(self, *, commit: bool) -> None:
+        if self._scan_thread is not None:
+            self._scan_thread.close()
+        super().leave(commit=commit)
 
     def triage(self, fetch: Fetch, download: FetchedResponse | PageError | SpongeError | None) -> FetchResult | None:
         """Gives the result of a download that is no page for the spider. None for a download is a cancelled one."""

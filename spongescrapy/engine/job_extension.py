@@ -190,6 +190,9 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
                 received = None if isinstance(download.value, DownloadCancelledError) else error_in(download)
             if received is not None:
                 self._stats.count_download(request, download)
+            # Before the download counts as complete, since deeper pages wait for its links until then.
+            if isinstance(received, FetchedResponse) and (thread := lease.worker.scans_ahead(lease.fetch, received)):
+                await thread.scan(lease.fetch, received)
             if self._triage(lease, received):
                 assert isinstance(received, FetchedResponse)
                 lease.page = PageInProgress(lease.fetch, received)

@@ -263,6 +263,10 @@ class Document:
         markup = self.body.removeprefix(b"\xef\xbb\xbf") if is_utf_8 else self.text.encode()
         return masked_mail.unmasked(markup) if not self._is_literal and masked_mail.has_masks(markup) else markup
 
+    def prepare(self) -> None:
+        """Does the native scan now. Another thread may call this."""
+        _ = self._scan
+
     @_lazy
     def _scan(self) -> Scan:
         if not self.is_html:

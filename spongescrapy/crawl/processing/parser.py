@@ -146,7 +146,8 @@ class PageParser:
 
     def _parse_body(self, fetch: Fetch, response: FetchedResponse) -> ParsedPage:
         task = fetch.task
-        document = Document(task.url, response.body, response.headers, response.status)
+        document = response.document or Document(task.url, response.body, response.headers, response.status)
+        response.document = None  # The response waits for its commit, and the scan need not.
         version = Version(status=response.status, media_type=document.media_type, digest=fetch.digest)
         version.release = __version__
         version.fingerprint = self._fingerprint_for(task) + _header_mark(response)
