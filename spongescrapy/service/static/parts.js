@@ -33,7 +33,7 @@ export function stateBadge(state) {
 export function incompleteNotice(summary) {
   if (!summary?.incomplete) return null;
   if (!summary.left) {
-    return notice("warn", `${summary.unfilled[0]} was found empty, and lacks the unchanged pages. Start a full run.`);
+    return notice("warn", `${summary.unfilled[0]} lacks the unchanged pages. Ask the API for run?full=true.`);
   }
   const { urls, hosts, top } = summary.left;
   const amount = `${countOf(urls, "URL")} of ${countOf(hosts, "host")}`;
