@@ -25,6 +25,8 @@ def job_warnings(job: Job, *, for_spider: bool = False, overridden: Collection[s
             yield "interval", "has no effect, since the job has a schedule. Remove one of the two."
         elif job.mode != "continuous" and "mode" not in overridden:
             yield "interval", 'has no effect, since the job runs once. Add "mode": "continuous" to repeat it.'
+    if job.schedule is not None and job.mode == "once" and "mode" not in overridden:
+        yield "schedule", 'has no effect, since the job runs once. Remove "mode" to repeat it.'
     for index, spec in enumerate(job.writers):
         if spec.type in BUILT_IN["writer"] and _COMPRESSED.search(str(spec.options.get("path"))):
             yield f"writers.{index}.path", "the output is not compressed, whatever its name."

@@ -18,6 +18,7 @@ def only(*types):
         ({"interval": 3600}, '"mode": "continuous"'),
         ({"interval": 60, "mode": "once"}, '"mode": "continuous"'),
         ({"interval": 60, "schedule": "@daily"}, "has a schedule"),
+        ({"schedule": "@daily", "mode": "once"}, 'Remove "mode"'),
     ],
 )
 def test_what_is_asked_in_vain_gets_a_warning(caplog, keys, words):
