@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spongescrapy.crawl.processing.link_filter import task_of
-from spongescrapy.crawl.revisit.explanation import explain_due
+from spongescrapy.crawl.revisit.explanation import explain_due, explain_listed
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.run.unsettled import ORPHANS, is_orphan
 from spongescrapy.errors import UsageError
@@ -131,6 +131,10 @@ def _detail(visit: Visit, url: str) -> str:
 def _unseen(crawl: CrawlView, key: str) -> str:
     job = crawl.job()
     detail = "no seed, sitemap or link of this run names it"
+    if job.recrawl.adaptive is not None and (run := crawl.latest_run()).number > 1 and not RunState.of(run).full:
+        if listed := explain_listed(crawl.frontier, key):
+            return listed
+        detail += ", but a page that was not due may. After a run with `--full`, every link has its verdict"
     if not job.fetches_assets and not job.check_links:
         detail += " (images, scripts and styles are fetched only with `assets`)"
     row = crawl.frontier.recall([key]).get(key)

@@ -44,6 +44,11 @@ def sitemap(dates, root="urlset", entry="url"):
     return document(f"<{root}>{''.join(entries)}</{root}>", "text/xml")
 
 
+def feed(dates):
+    entries = (f'<entry><link href="{path}"/><updated>{at}</updated></entry>' for path, at in dates.items())
+    return document(f"<feed>{''.join(entries)}</feed>", "application/atom+xml")
+
+
 def dated_site(size):
     dates = {f"/p{n}": OLD for n in range(size)}
     return {path: page(path) for path in dates} | {"/": page("home"), "/sitemap.xml": sitemap(dates)}, dates
@@ -126,6 +131,9 @@ def test_a_date_with_no_time_gets_a_second_look_when_its_day_is_over(crawl, wait
     pages["/a"] = page("a", edition=1)
     wait(DAY)
     assert job.run() == {"/a": "changed"}
+    pages["/a"] = page("a", edition=2)  # At 06:00 UTC, it is still that day in California.
+    wait(DAY)
+    assert job.run() == {"/a": "changed"}
     wait(DAY)
     assert (job.run(), asked(job)) == ({}, set())
 
@@ -138,13 +146,10 @@ def test_a_date_for_a_url_that_redirects_makes_its_target_due(crawl):
 
 
 def test_a_newer_feed_entry_makes_its_page_due(crawl):
-    def feed(**dates):
-        entries = (f'<entry><link href="/{name}"/><updated>{at}</updated></entry>' for name, at in dates.items())
-        return document(f"<feed>{''.join(entries)}</feed>", "application/atom+xml")
-
-    pages = {"/": page("home", "/feed", "/a", "/b"), "/a": page("a"), "/b": page("b"), "/feed": feed(a=OLD, b=OLD)}
+    pages = {"/": page("home", "/feed", "/a", "/b"), "/a": page("a"), "/b": page("b")}
+    pages["/feed"] = feed({"/a": OLD, "/b": OLD})
     job = feed_job(crawl, pages, every_run("/feed"))
-    pages |= {"/a": page("a", edition=1), "/feed": feed(a="2021-01-01")}
+    pages |= {"/a": page("a", edition=1), "/feed": feed({"/a": "2021-01-01"})}
     assert (job.run()["/a"], asked(job)) == ("changed", {"/feed", "/a"})
 
 
@@ -158,6 +163,73 @@ def test_a_host_that_stamps_every_page_loses_trust(crawl, wait):
         requests.append(len(asked(job)))
     assert requests == [30, 0, 0]
     assert "untrue" in why(job, "/p1")["detail"]
+
+
+def test_a_day_that_has_begun_only_in_the_east_gets_a_second_look(crawl, wait):
+    wait(DAY / 2)
+    pages = {"/": page("home"), "/a": page("a"), "/sitemap.xml": sitemap({"/a": timestamp(time.time() + DAY)[:10]})}
+    job = feed_job(crawl, pages, {})
+    pages["/a"] = page("a", edition=1)
+    wait(2 * DAY)
+    assert job.run() == {"/a": "changed"}
+
+
+def test_a_deploy_that_touches_every_file_does_not_hide_the_next_edit(crawl):
+    pages, dates = dated_site(30)
+    job, dates = feed_job(crawl, pages), dict.fromkeys(dates, "2021")
+    pages["/sitemap.xml"] = sitemap(dates)
+    assert (job.run(), job.run()) == ({}, {})
+    assert "untrue" in why(job, "/p1")["detail"]
+    pages |= {"/p1": page("/p1", edition=1), "/sitemap.xml": sitemap(dates | {"/p1": "2022"})}
+    assert (job.run(), asked(job)) == ({"/p1": "changed"}, {"/p1"})
+
+
+@pytest.mark.parametrize("is_true", [True, False])
+def test_a_feed_is_judged_apart_from_a_sitemap_that_stamps_every_page(crawl, wait, is_true):
+    pages, dates = dated_site(30)
+    entries = {f"/p{n}": OLD for n in range(6)}
+    pages["/feed"] = feed(entries)
+    job = feed_job(crawl, pages, job={"start_urls": [f"{ORIGIN}/", f"{ORIGIN}/feed"]})
+    for edition in (1, 2):
+        wait(DAY)
+        entries |= dict.fromkeys(["/p1"] if is_true else entries, timestamp())
+        pages |= {"/p1": page("/p1", edition=edition), "/feed": feed(entries)}
+        pages["/sitemap.xml"] = sitemap(dict.fromkeys(dates, timestamp()))
+        job.run()
+    assert asked(job) == ({"/feed", "/p1"} if is_true else {"/feed"})
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_feed_entry_that_is_published_after_its_date_is_news(crawl, full):
+    pages = {"/": page("home", "/a"), "/a": page("a"), "/b": page("b"), "/feed": feed({"/b": OLD})}
+    job = feed_job(crawl, pages, job={"start_urls": [f"{ORIGIN}/", f"{ORIGIN}/feed"]})
+    job.run(full=full)
+    pages |= {"/a": page("a", edition=1), "/feed": feed({"/a": "2021", "/b": OLD, "/c": "2021"}), "/c": page("c")}
+    pages["/"] = page("home", "/a", "/c")
+    assert job.run()["/a"] == "changed"
+    assert (job.run(), asked(job)) == ({}, {"/feed"})
+
+
+@pytest.mark.parametrize("orphans", ["visit", "gone"])
+def test_a_listed_page_that_is_missing_is_asked_for_in_three_more_runs(crawl, orphans):
+    pages, dates = dated_site(3)
+    job = feed_job(crawl, pages, orphans=orphans)
+    pages["/sitemap.xml"] = sitemap(dates | dict.fromkeys(["/p1", "/p2", "/late", "/never"], "2021"))
+    del pages["/p1"], pages["/p2"]
+    assert (job.run(), job.run()) == ({"/p1": "gone", "/p2": "gone"}, {})
+    pages |= {"/p1": page("/p1"), "/late": page("late")}
+    assert job.run() == {"/p1": "new", "/late": "new"}
+    assert (job.run(), asked(job)) == ({}, {"/p2", "/never"})
+    assert (job.run(), asked(job)) == ({}, set())
+
+
+def test_why_does_not_deny_a_link_or_a_listing_that_the_run_did_not_read(crawl):
+    pages = {"/": page("home", "/hub"), "/hub": page("hub", "/dead"), "/sitemap.xml": sitemap({"/never": OLD})}
+    job = feed_job(crawl, pages)
+    for _ in range(4):
+        job.run()
+    assert "not due may" in why(job, "/dead")["detail"]
+    assert f"{ORIGIN}/sitemap.xml lists it" in why(job, "/never")["detail"]
 
 
 def test_a_sample_shows_up_dates_that_never_move(crawl, wait):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spongescrapy.crawl.processing.parser import timestamp
-from spongescrapy.crawl.revisit.evidence import EvidenceReader
+from spongescrapy.crawl.revisit.evidence import EvidenceReader, read_hints
 from spongescrapy.crawl.revisit.policy import DAY, Evidence, Reason, RevisitPolicy
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import PageHistory
@@ -35,6 +35,15 @@ def _cause(page: Evidence, reason: Reason, entry: DueEntry) -> str:
     if entry.group == DueGroup.SPARED and reason == Reason.MAX_INTERVAL:
         return f"its date in the sitemap has not moved, and {cause}"
     return cause + (", and its host's dates have proved untrue" if page.is_dated and not page.trust.is_reliable else "")
+
+
+def explain_listed(frontier: Frontier, key: str) -> str | None:
+    """For a URL that is no known page, if a sitemap lists it."""
+    hint = read_hints(frontier, [key]).get(key)
+    if hint is None or hint.sitemap is None or not (row := frontier.recall([hint.sitemap]).get(hint.sitemap)):
+        return None
+    fate = f"it was missing in run {hint.missing_in}" if hint.missing_in else "it gave no page"
+    return f"{PageHistory.from_row(row).url} lists it, but {fate}. It is tried again when that sitemap changes"
 
 
 def explain_due(frontier: Frontier, options: Revisit, page: PageHistory, entry: DueEntry, now: float) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import partial
 from spongescrapy.crawl.fetch import REDIRECTS
 from spongescrapy.crawl.processing.parser import ParsedPage
 from spongescrapy.crawl.revisit.evidence import HINTS, checks_of, read_hints
-from spongescrapy.crawl.revisit.policy import DAY, Hint, Reason
+from spongescrapy.crawl.revisit.policy import DAY, WEST, Hint, Reason
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory
@@ -18,6 +18,8 @@ from spongescrapy.web.identity import UrlKeys
 
 KEYS_AT_ONCE = 2000
 MAX_REDIRECTS = 5
+FEW_OF_A_SITEMAP, FEW_OF_A_FEED = 0.1, 0.5
+"""The share of its dates that may move at once and still single pages out."""
 
 Revision = Callable[[str, Hint], Hint]
 """Gives a key's new hint."""
@@ -38,15 +40,18 @@ class HintReader:
         if page.sitemap is not None and not page.sitemap.is_feed:
             self._read_sitemap(page, page.sitemap)
         elif page.sitemap is not None:
-            self._read_feed(page.sitemap)
+            self._read_feed(page, page.sitemap)
         elif "xml" in page.version.media_type and sitemaps.is_feed(body):
             with suppress(PageError):
-                self._read_feed(sitemaps.parse_sitemap(body, task.url))
+                self._read_feed(page, sitemaps.parse_sitemap(body, task.url))
 
     def _read_sitemap(self, page: ParsedPage, sitemap: sitemaps.Sitemap) -> None:
         own, previous = page.fetch.task.key, page.fetch.previous
         dates = self._dates(sitemap.pages, sitemap) | self._dates(sitemap.sitemaps, sitemap, SITEMAP_KEY)
-        self._revise(dates, lambda key, old: self._listed(old, own, dates[key]))
+        are_few = self._count(dates, lambda key, old: _is_later(dates[key], old.lastmod)) <= FEW_OF_A_SITEMAP * len(
+            dates
+        )
+        self._revise(dates, lambda key, old: self._listed(old, own, dates[key], are_few=are_few))
         if previous is None or not previous.version.is_listing or not sitemap.whole:
             return
         old, kept = previous.version, previous.version.kept
@@ -84,21 +89,27 @@ class HintReader:
                 dates[key] = date
         return dates
 
-    def _listed(self, old: Hint, sitemap: str, date: int | None) -> Hint:
+    def _count(self, keys: Iterable[str], holds: Callable[[str, Hint], bool]) -> int:
+        """Among the keys that have a hint."""
+        keys = list(keys)
+        steps = (read_hints(self._frontier, keys[at : at + KEYS_AT_ONCE]) for at in range(0, len(keys), KEYS_AT_ONCE))
+        return sum(holds(key, hint) for hints in steps for key, hint in hints.items())
+
+    def _listed(self, old: Hint, sitemap: str, date: int | None, *, are_few: bool) -> Hint:
         if old.unlisted_at:  # It has only moved from one sitemap to another.
             old = old._replace(unlisted_at=0)
-        is_later = date is not None and (old.lastmod is None or date > old.lastmod)
+        is_later = _is_later(date, old.lastmod)
         if old.sitemap not in (None, sitemap) and not is_later and date != old.lastmod:
             return old  # Another sitemap knows of a later change.
         if date is not None and is_later:
-            old = self._with_news(old, Reason.LASTMOD, date, is_first=old.lastmod is None)
+            seen_at = self._seen_at(date, is_first=old.lastmod is None)
+            old = _with_news(old, Reason.LASTMOD, seen_at, are_few=are_few)
         return old._replace(sitemap=sitemap, lastmod=date)
 
-    def _with_news(self, old: Hint, reason: Reason, date: int, *, is_first: bool) -> Hint:
+    def _seen_at(self, date: int, *, is_first: bool) -> float:
         """A date that is seen for the first time is news only for a copy that is older than it."""
         now = self._clock()
-        seen_at = min(date + (0 if date % DAY else DAY), now) if is_first else now
-        return old._replace(reason=reason, seen_at=max(seen_at, old.seen_at))
+        return min(date + (0 if date % DAY else DAY + WEST), now) if is_first else now
 
     def _unlist(self, sitemap: str, urls: Iterable[str]) -> None:
         now = self._clock()
@@ -110,16 +121,27 @@ class HintReader:
 
         self._revise(map(self._keys.key, urls), unlisted)
 
-    def _read_feed(self, feed: sitemaps.Sitemap) -> None:
+    def _read_feed(self, page: ParsedPage, feed: sitemaps.Sitemap) -> None:
         """A feed has only the latest entries, so it vouches for no page, and leaving it means nothing."""
-        dates = self._dates(feed.pages, feed)
+        dates, previous = self._dates(feed.pages, feed), page.fetch.previous
+        last_read = previous.checks.at if previous is not None and previous.checks is not None else 0
+        moved = self._count(dates, lambda key, old: old.feed_date is not None and _is_later(dates[key], old.feed_date))
+        are_few = moved <= max(FEW_OF_A_FEED * len(dates), 1)
 
         def entered(key: str, old: Hint) -> Hint:
-            if (date := dates[key]) is None or (old.feed_date is not None and date <= old.feed_date):
+            if (date := dates[key]) is None or not _is_later(date, old.feed_date):
                 return old
-            return self._with_news(old, Reason.FEED, date, is_first=old.feed_date is None)._replace(feed_date=date)
+            # An entry may be published long after its date, so a new one is news for a page that is not new itself.
+            is_first = old.feed_date is None and not (last_read and self._was_known(key, last_read))
+            seen_at = self._seen_at(date, is_first=is_first)
+            return _with_news(old, Reason.FEED, seen_at, are_few=are_few)._replace(feed_date=date)
 
         self._revise(dates, entered)
+
+    def _was_known(self, key: str, at: float) -> bool:
+        """Whether the page was checked before `at`, or more than once."""
+        row = self._frontier.recall([key]).get(key)
+        return row is not None and ((checks := checks_of(PageHistory.from_row(row))).at < at or any(checks.counts))
 
     def _revise(self, keys: Iterable[str], revision: Revision, hops: int = 0) -> None:
         keys = list(keys)
@@ -142,8 +164,18 @@ class HintReader:
             self._frontier.commit(self._run.token, batch)
 
 
+def _is_later(date: int | None, known: int | None) -> bool:
+    return date is not None and (known is None or date > known)
+
+
+def _with_news(old: Hint, reason: Reason, seen_at: float, *, are_few: bool) -> Hint:
+    singled_out_at = max(seen_at if are_few else 0, old.singled_out_at)
+    return old._replace(reason=reason, seen_at=max(seen_at, old.seen_at), singled_out_at=singled_out_at, missing_in=0)
+
+
 def _passed_on(news: Hint, key: str, old: Hint) -> Hint:
     """News of a URL that redirects is news of its target."""
     if news.unlisted_at and old.sitemap is None:
         old = old._replace(unlisted_at=news.unlisted_at)
+    old = old._replace(singled_out_at=max(news.singled_out_at, old.singled_out_at))
     return old._replace(reason=news.reason, seen_at=news.seen_at) if news.seen_at > old.seen_at else old

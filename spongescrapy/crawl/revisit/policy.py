@@ -20,6 +20,8 @@ PRIOR_INTERVAL = 30 * DAY
 """Between two changes, on a host of which nothing is known."""
 SITEMAP_INTERVAL = 4 * DAY
 """For a sitemap that its index's date spares. Once spread, it is a week at most."""
+EAST, WEST = 14 * 3600, 12 * 3600
+"""How far a site's clock may be ahead of UTC, and behind it."""
 MAX_NEW_LINKS = 25
 """A hub is worth no more for leading to more new pages than this in one check."""
 
@@ -57,6 +59,10 @@ class Hint(NamedTuple):
     """When that date was read. A later check deals with it."""
     unlisted_at: float = 0
     """When it was found to have left its sitemap."""
+    singled_out_at: float = 0
+    """As `seen_at`, for a date that moved while most others stood still. That one is no stamp on every page."""
+    missing_in: int = 0
+    """The run in which it was first found missing while a sitemap listed it."""
 
     def news_since(self, checked_at: float) -> Reason | None:
         if self.unlisted_at > checked_at:
@@ -64,8 +70,8 @@ class Hint(NamedTuple):
         return Reason(self.reason) if self.reason and self.seen_at > checked_at else None
 
     def is_same_day(self, checked_at: float) -> bool:
-        """Its date has no time and the check fell on that day, so the date cannot tell of a second change."""
-        return self.lastmod is not None and self.lastmod % DAY == 0 and 0 <= checked_at - self.lastmod < DAY
+        """Its date has no time and the check fell on that day in some zone, so it cannot tell of a second change."""
+        return self.lastmod is not None and self.lastmod % DAY == 0 and -EAST <= checked_at - self.lastmod < DAY + WEST
 
 
 class Evidence(NamedTuple):
@@ -129,7 +135,8 @@ class RevisitPolicy:
             return DueTime(0, Reason.RULE)
         if page.is_outdated:
             return DueTime(0, Reason.JOB)
-        if (news := hint.news_since(checks.at)) and (news == Reason.UNLISTED or not page.trust.is_noisy):
+        news = hint.news_since(checks.at)
+        if news and (news == Reason.UNLISTED or not page.trust.is_noisy or hint.singled_out_at > checks.at):
             return DueTime(0, news)
         if checks.failures:
             return DueTime(0, Reason.RETRY)
@@ -139,8 +146,8 @@ class RevisitPolicy:
             return DueTime(checks.at + ruled, Reason.RULE)
         if page.is_dated and page.trust.is_reliable:
             if hint.lastmod is not None and hint.is_same_day(checks.at):
-                wait = self._bounded(hint.lastmod + DAY - checks.at)
-                return DueTime(checks.at + wait, Reason.LASTMOD)
+                left = hint.lastmod + DAY - checks.at  # Of the day in UTC. After that, it goes on in the west.
+                return DueTime(checks.at + self._bounded(left if left > 0 else left + WEST), Reason.LASTMOD)
             return DueTime(self._spread(page, self.max_interval), Reason.MAX_INTERVAL, is_spared=True)
         rate = page.rate
         # For a slow page the gain is rate * age² / 2. A quick one is due once it has changed with even odds.

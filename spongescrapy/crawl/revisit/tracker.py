@@ -21,6 +21,8 @@ from spongescrapy.web.identity import UrlKeys
 
 RETRIES = "revisit retries"
 """Lasting notes: the key of a URL that failed and is no live page, to its URL, kind, depth, hops and via."""
+MISSING_RUNS = 3
+"""For so many runs a missing page is asked for again while a sitemap lists it, as one may in the middle of a deploy."""
 
 
 class IndexState(BaseModel):
@@ -170,7 +172,7 @@ class RevisitTracker:
         if result.forget:
             batch.due[task.key] = None
             batch.notes.setdefault(HINTS, {})[task.key] = None
-            if self.policy.rule_for(task.url) == 0:
+            if self._may_come(task, batch, was_live=True) or self.policy.rule_for(task.url) == 0:
                 _retry_next_run(task, batch)
         if result.error is None or result.outcome is None or (previous is not None and previous.live):
             return
@@ -181,8 +183,21 @@ class RevisitTracker:
             batch.due[task.key] = None
         may_pass = visit.verdict != Verdict.TOO_LARGE and visit.status not in self._run.job.recrawl.gone_statuses
         is_linked = task.kind in (Kind.PAGE, Kind.ASSET) and not task.flags & (Flag.SEED | Flag.FED | Flag.PROBE)
-        if is_linked and type(task) is Task and (may_pass or self.policy.rule_for(task.url) == 0):
+        if not is_linked or type(task) is not Task:
+            return
+        is_missing = visit.status in self._run.job.recrawl.gone_statuses
+        if may_pass or self.policy.rule_for(task.url) == 0 or (is_missing and self._may_come(task, batch)):
             _retry_next_run(task, batch)
+
+    def _may_come(self, task: Task, batch: Batch, *, was_live: bool = False) -> bool:
+        """Whether a missing page is listed, and has been missing for few runs. It keeps the hint that says so."""
+        hint, number = read_hints(self._run.frontier, [task.key]).get(task.key), self._run.number
+        if hint is None or hint.sitemap is None:
+            return False
+        if was_live or not hint.missing_in:
+            hint = hint._replace(missing_in=number)
+            batch.notes.setdefault(HINTS, {})[task.key] = tuple(hint)
+        return number - hint.missing_in < MISSING_RUNS
 
     def _take(self, result: FetchResult, page: PageHistory, reader: EvidenceReader) -> None:
         """Gives the page its `checks`."""
