@@ -48,6 +48,21 @@ def test_a_term_stays_with_its_definition_and_gives_the_anchor(reader):
     ]
 
 
+def test_a_term_is_not_put_behind_the_rest_of_another_definition(reader):
+    terms = "".join(f"<dt id=t{n}>t{n}<dd><p>{'long ' * 17}end.<p>More{',' * n} here." for n in range(12))
+    chunks = reader({"type": "chunks", "max_chars": 100, "format": "text"}).fields(
+        f"<dl>{terms}<dt id=t12>t12<dd>Last."
+    )
+    anchors = {term: chunk["anchor"] for chunk in chunks for term in re.findall(r"t\d+", chunk["text"])}
+    assert anchors == {f"t{n}": f"t{n}" for n in range(13)}
+
+
+def test_a_label_stays_with_what_follows(reader):
+    terms = "".join(f"<dt>name<dd>{'word ' * 12}{',' * n}end." for n in range(12))
+    chunks = reader({"type": "chunks", "max_chars": 100}).fields(f"<dl>{terms}")
+    assert [(chunk["text"][:8], chunk["text"][-4:]) for chunk in chunks] == [("**name**", "end.")] * 12
+
+
 def test_code_and_tables_are_whole_or_else_each_part_reads_alone(reader):
     chunks = reader({"type": "chunks", "max_chars": 120})
     code = "a = 1\n\n# no heading\n" + "b = 2\n" * 14 + "c"

@@ -22,6 +22,8 @@ _SEPARATORS = [
 """Where a block may be cut, best first: items and rows, other lines, sentences, words."""
 _PUNCTUATION = re.compile(r"[.,;:!?](?!\S)|[(){}=|\n。，、！？]")
 _OPENING_WORDS = 8
+_LABEL = re.compile(r"[^\n]{0,79}[^\n.!?。！？।]")
+"""A short line that ends no sentence, such as a term, a caption or a PDF's heading. It belongs to what follows."""
 
 
 class _Section(NamedTuple):
@@ -40,6 +42,8 @@ class _Piece(NamedTuple):
     anchor: str | None = None
     is_bound: bool = False
     """Whether it is joined to the piece before sooner than others are."""
+    opens_term: bool = False
+    """Whether its `anchor` leads to its first words."""
 
 
 def chunks_of(blocks: list[str], max_chars: int) -> list[dict[str, Any]]:
@@ -85,18 +89,24 @@ def _cut(section: _Section, limit: int) -> list[_Piece]:
     blocks = section.blocks or [heading]
     lead = f"{heading}\n\n" if heading and section.blocks and len(heading) < limit // 2 else ""
     pieces: list[_Piece] = []
-    is_bound = False
+    is_bound = is_term = False
     for block, name in zip(blocks, _names(blocks), strict=True):
-        is_term = isinstance(block, Landmark) and block.anchor is not None
+        # A term is bound only to another term, which shares its definition.
+        is_bound = is_bound and (is_term or not _is_term(block))
+        opens_term = is_term = _is_term(block)
         if isinstance(block, Landmark) and is_term:
             anchor = name = block.anchor or ""
         parts = [_Piece(block, "", "")] if len(block) <= limit else _split_block(block, limit - len(lead))
         for part in parts:
             text = lead + part.text if len(lead) + len(part.text) <= limit else part.text
-            pieces.append(_Piece(str(text), part.separator or "\n\n", name + part.name, anchor, is_bound))
-            lead, is_bound = "", False
-        is_bound = is_term or block.endswith(":")
+            pieces.append(_Piece(str(text), part.separator or "\n\n", name + part.name, anchor, is_bound, opens_term))
+            lead, is_bound, opens_term = "", False, False
+        is_bound = is_term or block.endswith(":") or _LABEL.fullmatch(block) is not None
     return _joined(pieces, limit)
+
+
+def _is_term(block: str) -> bool:
+    return isinstance(block, Landmark) and block.anchor is not None
 
 
 def _split_block(block: str, limit: int) -> list[_Piece]:
@@ -138,8 +148,11 @@ def _names(texts: list[str]) -> Iterator[str]:
 def _joined(pieces: list[_Piece], limit: int) -> list[_Piece]:
     other_end = list(range(len(pieces)))  # For the first and the last piece of each run.
     sizes = [len(piece.text) for piece in pieces]  # Of the run that starts there.
-    for right in sorted(range(1, len(pieces)), key=lambda n: (not pieces[n].is_bound, crc32(pieces[n].name.encode()))):
+    turns = [(not piece.is_bound, piece.opens_term, crc32(piece.name.encode())) for piece in pieces]
+    for right in sorted(range(1, len(pieces)), key=turns.__getitem__):
         first, last = other_end[right - 1], other_end[right]
+        if pieces[right].opens_term and first and not pieces[first].opens_term:
+            continue  # Behind the rest of another term's definition, it would get that one's anchor.
         if (size := sizes[first] + len(pieces[right].separator) + sizes[right]) <= limit:
             other_end[first], other_end[last], sizes[first] = last, first, size
     runs, first = [], 0
