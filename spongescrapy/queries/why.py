@@ -39,7 +39,21 @@ def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
     if visit is None:
         return {"url": url, "verdict": str(Verdict.NEVER_SEEN), "detail": _unseen(crawl, keys.key(url)), "path": []}
     path = _path(crawl, keys, visit.task)
-    return {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": path}
+    detail = _detail(visit, url) + _why_no_records(crawl, visit)
+    return {"url": url, "verdict": str(visit.verdict), "detail": detail, "path": path}
+
+
+def _why_no_records(crawl: CrawlView, visit: Visit) -> str:
+    """For a page that was read and is in no index."""
+    row = crawl.frontier.recall([visit.task.key]).get(visit.task.key)
+    if visit.verdict != Verdict.FETCHED or row is None or not row.live:
+        return ""
+    page = PageHistory.from_row(row)
+    if page.version.noindex:
+        return ". It gives no records: it says noindex, and the job has `skip_noindex`"
+    if page.is_duplicate:
+        return f". It gives no records: its canonical page {page.version.canonical} stands for it"
+    return ""
 
 
 def _explain_request(crawl: CrawlView, url: str) -> dict[str, Any]:

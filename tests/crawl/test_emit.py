@@ -5,6 +5,8 @@ import random
 import pytest
 
 from spongescrapy.crawl.emitter import DOUBTED_RUNS
+from tests.crawl.rig import ORIGIN
+from tests.crawl.test_revisit import why
 from tests.support.site import Answer, html, moved
 
 
@@ -154,6 +156,15 @@ def test_a_site_that_turns_noindex_is_guarded_but_the_jobs_own_wish_is_not(crawl
 
 def naming(target, *links, text="A story"):
     return html(*links, head=f'<link rel=canonical href="{target}">', text=text)
+
+
+def test_why_says_that_a_page_gives_no_records(crawl):
+    pages = {"/": html("/x", "/z"), "/x": naming("/y"), "/y": naming("/y"), "/z": html(**NOINDEX[0])}
+    job = crawl(pages, identity={"canonical": True}, skip_noindex=True)
+    job.run()
+    assert f"no records: its canonical page {ORIGIN}/y stands for it" in why(job, "/x")["detail"]
+    assert "no records: it says noindex" in why(job, "/z")["detail"]
+    assert "no records" not in why(job, "/y")["detail"]
 
 
 CANONICALS = {
