@@ -39,6 +39,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _describe(hit: Hit) -> str:
-    place = " > ".join(dict.fromkeys(filter(None, [hit.title, *hit.headings])))
+    headings = [" ".join(each.split()) for each in hit.headings]
+    title = " ".join((hit.title or "").split())
+    if headings and f"{title} ".startswith(f"{headings[0]} "):  # A title mostly repeats it, and adds the site's name.
+        del headings[0]
+    place = " > ".join(dict.fromkeys(filter(None, [title, *headings])))
     link = f"{hit.url}#{quote(hit.anchor)}" if hit.anchor else hit.url
     return "\n".join([one_line(link), *(f"  {one_line(line)}" for line in (place, hit.snippet) if line), ""])

@@ -17,6 +17,7 @@ PATH = "index/search.sqlite"
 MAX_WORDS = 100
 """In a query."""
 SNIPPET_WORDS = 24
+_MAX_NESTING = 3
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -45,7 +46,19 @@ _INVISIBLE = re.compile("[\xad\u2060\ufe00-\ufe0f]")
 # Ligatures, wide letters and digits, and narrow kana. All of NFKC would turn 10² into 102.
 _VARIANTS = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_LINK = re.compile(r"!?\[((?:[^\[\]\\]|\\.){0,500}+)\]\(<?(?:https?|mailto|file):(?:[^\s()\\]|\\.|\([^\s()]*+\))*+\)")
+_MARKUP = re.compile(
+    r"""
+    (?=[\\`*!\[\#>\ ]) (?:
+        ^[ >]*+ (?P<fence>`{3,9}+) [^`\n]*+ \n (?P<block>(?s:.*?)) (?: \n [ >]*+ (?P=fence) $ | \Z)
+      | \\ (?P<escaped>[-\\`*_\[\]<>&~\#+=|:.)])
+      | (?<!`) (?P<ticks>`{1,2}+) (?P<code>[^\n]{1,500}?) (?<!`) (?P=ticks) (?!`)
+      | !?\[ (?P<words>(?: \\. | `[^`\n]{1,500}+` | [^\[\]\\] ){0,500}+) \]
+        \( <? (?:https?|mailto|file): (?: [^\s()\\] | \\. | \([^\s()]*+\) )*+ \)
+      | (?<![\w*]) (?P<stars>\*{1,3}+) (?P<stressed>\S[^\n]{0,500}?) (?<![\s\\]) (?P=stars) (?![\w*])
+      | ^ (?: \#{1,6}\  | (?:>(?:\ |$))++ )
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
 
 
@@ -140,6 +153,17 @@ def _indexable(text: str) -> str:
     return _UNSPACED.sub(f"{_BREAK}\\g<0>{_BREAK}", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
 
 
+def _without_markup(text: str, depth: int = 0) -> str:
+    """Markdown as a reader sees it. The text may be plain, so a star or a backtick goes only as one of a pair."""
+
+    def shown(found: re.Match[str]) -> str:
+        if inner := found["words"] or found["stressed"]:
+            return _without_markup(inner, depth + 1) if depth < _MAX_NESTING else inner
+        return found["block"] or found["escaped"] or found["code"] or ""
+
+    return _MARKUP.sub(shown, text) if any(mark in text for mark in "\\`*[#>") else text
+
+
 def _format(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
@@ -159,8 +183,7 @@ def _upsert(database: sqlite3.Connection, id: str, record: Mapping[str, Any]) ->
         return
     _delete(database, id)
     number = database.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?)", (id, url, anchor, digest)).lastrowid
-    # The address of a Markdown link is none of the page's words.
-    columns = map(_indexable, (title, headings, _LINK.sub(r"\1", text) if "](" in text else text))
+    columns = map(_indexable, (title, headings, _without_markup(text)))
     database.execute("INSERT INTO words (rowid, title, headings, text) VALUES (?, ?, ?, ?)", (number, *columns))
 
 

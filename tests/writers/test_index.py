@@ -65,6 +65,27 @@ def test_what_a_query_finds(index, query, names):
     assert [hit.url for hit in hits] == list(map(url, names))
 
 
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("## Tides\n\n> **Note**\n>\n> *`high`* \\<b> \\[1\\]", "Tides Note high <b> [1]"),
+        ("**[Tides `a[0]`](https://site.test/secret)**", "Tides a[0]"),
+        ("```python\n# tides *a* \\[\n```\n\n`**kw**`", "# tides *a* \\[ **kw**"),
+        ("tides 2**3**4 2*3*4 a * b * c *.txt", "tides 2**3**4 2*3*4 a * b * c *.txt"),
+    ],
+)
+def test_markup_is_neither_shown_nor_sought(index, written, shown):
+    filled = index(text("a", written))
+    assert [hit.snippet for hit in filled.search("tides", 1)] == [shown]
+    assert filled.search("python", 1) == filled.search("secret", 1) == []
+
+
+def test_a_heading_that_the_title_repeats_is_shown_once(index, tmp_path, capsys):
+    index(text("a", "tides", title="Sea - Manual", headings=["Sea", "Springs"]))
+    main(["search", str(tmp_path), "tides"])
+    assert "\n  Sea - Manual > Springs\n" in capsys.readouterr().out
+
+
 def test_any_text_is_a_query(index):
     chance, filled = random.Random(1), index(text("a", "tides"))
     pieces = [*"\"'*()^:-+{}, \0\n\udcff\\\xad\u0301²_東", "NEAR", "AND", "NOT", "tides"]
