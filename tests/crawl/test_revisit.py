@@ -317,6 +317,18 @@ def test_a_limit_makes_no_orphan_of_a_page_behind_the_queue(crawl):
     assert job.run(carry_on=True) == {"/new": "new"}
 
 
+def test_a_page_that_was_not_due_at_a_limit_can_go_once_the_run_continues(crawl, wait):
+    pages = {"/": page("home", "/a"), "/a": page("a"), "/new": page("new")}
+    job = feed_job(crawl, pages, emit="all")
+    pages["/"] = page("home", "/a", "/new")
+    del pages["/a"]
+    job.job["max_pages"] = 1
+    assert job.run()["/a"] == "unchanged"
+    job.job["max_pages"] = 5
+    wait(30 * DAY)
+    assert job.run(carry_on=True) == {"/new": "new", "/a": "gone"}
+
+
 def test_a_release_that_reads_differently_makes_pages_due(crawl, monkeypatch):
     job = feed_job(crawl, dated_site(3)[0])
     monkeypatch.setattr("spongescrapy.crawl.processing.parser._READING_VERSION", -1)

@@ -19,7 +19,7 @@ from spongescrapy.crawl.run.unsettled import ORPHANS, is_orphan
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import PageHistory
-from spongescrapy.frontier.model import CROWD_RANK, Batch, DueGroup, Flag, Kind, Task
+from spongescrapy.frontier.model import CROWD_RANK, Batch, DueGroup, Flag, HistoryRow, Kind, Task
 from spongescrapy.web.urls import host_of, origin_of
 
 logger = logging.getLogger(__name__)
@@ -154,8 +154,15 @@ class RevisitPlanner:
         async for some in in_steps(enumerate(linked), 1000):
             tasks = [replace(each.task, rank=1 + place * (CROWD_RANK - 2) // len(linked)) for place, each in some]
             self._queued.update(task.key for task in tasks)
-            self._commit(Batch(found=tasks, counters=dict(Counter(_COUNTER + each.reason for _, each in some))))
+            counts = dict(Counter(_COUNTER + each.reason for _, each in some))
+            self._commit(Batch(found=tasks, history=self._reopened(tasks), counters=counts))
         return True
+
+    def _reopened(self, tasks: list[Task]) -> list[HistoryRow]:
+        """The history of those that were carried over before the run went on, so that they are settled again."""
+        number, rows = self._run.number, self._frontier.recall([task.key for task in tasks]).values()
+        carried = [PageHistory.from_row(row) for row in rows if row.live and row.run == number]
+        return [replace(page, run=number - 1).to_row() for page in carried]
 
     async def _due(self, now: float, sampled: int) -> AsyncIterator[list[Ranked]]:
         """What the index offers is judged again by what is known now, and put back if that says later."""
