@@ -13,6 +13,7 @@ PAGE = """<base href=/guide/><meta charset=windows-1251><title>Причал</tit
 <link rel=stylesheet href="/load.php?only=styles" integrity=sha256-x crossorigin>
 <style>p > b { background: url( '../boat.png' ) }</style>
 <a href="../old#part">1</a><a href=/lost>2</a><a href="mailto:a@b.test">3</a><a href="/page.php">4</a>
+<p>Boats leave the pier at six, and come back with the tide. Tickets are sold on board, and dogs travel for nothing.</p>
 <img srcset="/boat.png 1x, /boat.png?big 2x" data-src=/boat.png style="background: url(/boat.png)">"""
 
 
@@ -89,9 +90,10 @@ def test_what_no_page_embeds_any_more_goes_with_its_body(crawl):
     assert len(list(crawl.directory.state.glob("mirror/?/*"))) == 6
 
 
-def test_a_blank_answer_does_not_replace_a_page(crawl):
+@pytest.mark.parametrize("path", ["/page.php", "/guide/"])
+def test_a_blank_answer_costs_neither_a_page_nor_what_it_embeds(crawl, path):
     before = contents(crawl)
-    crawl.pages["/page.php"] = Answer("")
+    crawl.pages[path] = Answer("")
     crawl.run()
     assert contents(crawl) == before
 
