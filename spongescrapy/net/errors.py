@@ -171,6 +171,6 @@ def incomplete(reason: str) -> FetchError:
     return FetchError("render incomplete", f"the page may not be whole in the browser: {reason}", code=BROKEN)
 
 
-def not_loaded(reason: str) -> FetchError:
+def not_loaded(reason: str, *, code: int = BROKEN) -> FetchError:
     """For the browser alone: the page goes on without the resource."""
-    return FetchError("not loaded", reason, code=BLOCKED, retry=False)
+    return FetchError("not loaded", reason, code=code, retry=False)

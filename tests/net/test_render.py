@@ -89,6 +89,15 @@ def test_a_redirect_changes_a_scripts_method_as_a_browser_would(method, status, 
     assert (b"Content-Type" in server.requests[1]) == (then == method)
 
 
+def test_another_origin_learns_no_path_or_query_from_a_rendered_page(site, chromium):
+    other = site({"*": document("", "text/javascript")})
+    scripts = f"<script src=/moved.js></script><script referrerpolicy=unsafe-url src={other.url('/lib.js')}></script>"
+    web = site({"/page?key=1": html(text=f"Words {scripts}"), "/moved.js": moved(other.url("/here.js"))})
+    Rig(http={"render": True}).fetch_all(web.url("/page?key=1"))
+    assert {each.path: each.headers["Referer"] for each in other.log} == {"/lib.js": web.url(), "/here.js": web.url()}
+    assert web.log[-1].headers["Referer"] == web.url("/page?key=1")
+
+
 def test_navigations_become_links_and_the_browser_opens_no_socket(site, chromium):
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         datagrams.bind(("127.0.0.1", 0))

@@ -54,6 +54,9 @@ CASES = {
     "/failed": (app("fetch('/posts')"), {}),
     "/awaited": (app("fetch('/posts'); setTimeout(() => out.innerHTML = '<hr>', 3100)"), {"wait_for": "hr"}),
     "/absent": (app(""), {"wait_for": "hr", "timeout": 3}),
+    "/unbuilt": (html(text="<div id=root></div><script src=/lost.js></script>"), {}),
+    "/unneeded": (app("fetch('/lost.json').then(() => out.append('whole'))"), {}),
+    "/heavy": (app("fetch('/half?1').then(() => fetch('/half?2'))"), {"max_bytes": 1000}),
     "/shadows": (app(SHADOWS), {}),
     "/list": (app(LIST), {"scroll": True}),
     "/buttons": (app(BUTTONS), {"click": ["button"]}),
@@ -63,6 +66,7 @@ CASES = {
 }
 OTHERS = {
     "/posts": Answer(status=503),
+    "/half?1": document("x" * 1000, "text/plain"),
     "/old.js": moved("/new/main.js"),
     "/new/main.js": javascript("import word from './part.js'; document.body.append(word)"),
     "/new/part.js": javascript("export default 'imported'"),
@@ -94,6 +98,7 @@ def rendered():
     ("path", "ending"),
     [
         ("/slices", "built"),
+        ("/unneeded", "whole"),
         ("/shadows", "page outer slotted inner"),
         ("/buttons", "unfolded more1 more2"),
         ("/module", "imported"),
@@ -106,7 +111,13 @@ def test_the_text_is_what_a_visitor_sees(rendered, path, ending):
 
 @pytest.mark.parametrize(
     ("path", "reason"),
-    [("/endless", "still at work"), ("/failed", "/posts did not load (status 503)"), ("/absent", "http.wait_for (hr)")],
+    [
+        ("/endless", "still at work"),
+        ("/failed", "/posts did not load (status 503)"),
+        ("/absent", "http.wait_for (hr)"),
+        ("/unbuilt", "/lost.js did not load (status 404)"),
+        ("/heavy", "loaded too much"),
+    ],
 )
 def test_a_page_in_doubt_is_incomplete(rendered, path, reason):
     assert rendered[1][path].kind == "render incomplete"

@@ -10,6 +10,7 @@ from spongescrapy.net import errors
 from spongescrapy.net.messages import Fields, HttpRequest, HttpResponse, split_url
 from spongescrapy.net.session import Session
 from spongescrapy.web.exchange import Exchange
+from spongescrapy.web.referrers import referer
 from spongescrapy.web.urls import host_of, normalize
 
 MAX_REQUESTS = 1000
@@ -104,6 +105,7 @@ class Loader:
         """Redirects are followed here, under the job's rules."""
         exchanges = []
         for _ in range(MAX_REDIRECTS):
+            request = _with_safe_referer(request)
             response = await self._fetch(request, trusted)
             response.exchange.from_page = True
             exchanges.append(response.exchange)
@@ -125,7 +127,7 @@ class Loader:
         if self._requests > MAX_REQUESTS or self._bytes_left <= 0:
             raise errors.not_loaded("the page has loaded too much")
         if not crawl.allows(request.url):
-            raise errors.not_loaded("robots.txt or exclude forbids it")
+            raise errors.not_loaded("robots.txt or exclude forbids it", code=errors.BLOCKED)
         self._on_pacing(+1)
         try:
             await crawl.pace(request.url)
@@ -140,6 +142,16 @@ class Loader:
 
     def _has_secrets(self, url: str) -> bool:
         return self._session.access.credentials.for_origin(split_url(url)[0]) is not None
+
+
+def _with_safe_referer(request: HttpRequest) -> HttpRequest:
+    """The browser chose it for the first URL, and by the page's policy, which may tell other origins too much."""
+    headers = dict(request.headers)
+    if not (given := headers.pop(b"Referer", None)):
+        return request
+    if safe := referer(normalize(given[0].decode(errors="replace")) or "", request.url):
+        headers[b"Referer"] = [safe.encode()]
+    return replace(request, headers=headers)
 
 
 def _turns_into_get(method: str, status: int) -> bool:

@@ -69,6 +69,8 @@ class Tab:
         self._awaited: dict[str, str | None] = {}
         """The requests under way. Each has its URL if the page may need it: a script or data from its own host."""
         self._missing: dict[str, str] = {}
+        self._failed: dict[str, str] = {}
+        """Scripts and data that did not come, from any host and for any cause. They count if the page stays empty."""
         self._pacing = 0
         self._has_loaded = False
         self._failure: Exception | None = None
@@ -146,7 +148,7 @@ class Tab:
         if settling.is_busy:
             return f"its scripts were still at work after {self._call.http.timeout:g} s (http.timeout)"
         problems = self._missing | {url: "no answer in time" for url in self._awaited.values() if url}
-        for url, problem in problems.items():
+        for url, problem in (problems | self._failed if activity.empty else problems).items():
             return f"{url} did not load ({problem}). If the page does not need it, exclude it or set http.wait_for"
         return "what it asked for did not arrive in time" if activity.empty and activity.loading else None
 
@@ -216,7 +218,7 @@ class Tab:
         is_needed = kind in _CONTENT and host_of(url) == host_of(self._call.url)
         if awaited:
             self._awaited[signature] = url if is_needed else None
-        problem = None
+        problem, status = None, 0
         try:
             if kind not in _STATIC:
                 await self._cookies.collect()
@@ -241,6 +243,10 @@ class Tab:
             if awaited:
                 self._awaited.pop(signature, None)
                 self._has_loaded = True
+            if kind in _CONTENT and (problem or status >= 400):
+                self._failed[url] = problem or f"status {status}"
+            else:
+                self._failed.pop(url, None)
             if not problem:
                 self._missing.pop(url, None)
             elif is_needed and awaited:
