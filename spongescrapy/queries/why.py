@@ -145,12 +145,12 @@ def _detail(visit: Visit, url: str) -> str:
 def _unseen(crawl: CrawlView, key: str) -> str:
     job = crawl.job()
     detail = "no seed, sitemap or link of this run names it"
+    if not job.fetches_assets and not job.check_links:
+        detail += " (images, scripts and styles are fetched only with `assets`)"
     if job.recrawl.adaptive is not None and (run := crawl.latest_run()).number > 1 and not RunState.of(run).full:
         if listed := explain_listed(crawl.frontier, key):
             return listed
-        detail += ", but a page that was not due may. After a run with `--full`, every link has its verdict"
-    if not job.fetches_assets and not job.check_links:
-        detail += " (images, scripts and styles are fetched only with `assets`)"
+        detail += ". A page that was not due may link to it. After a run with `--full`, every link has its verdict"
     row = crawl.frontier.recall([key]).get(key)
     if row is None or not row.run:
         return detail
