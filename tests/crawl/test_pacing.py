@@ -164,7 +164,20 @@ def test_an_outage_gets_few_requests_and_costs_no_page(tmp_path, reply, delay):
     assert sum(hit.status != 200 for hit in crawl.hits) <= 12
 
 
-@pytest.mark.parametrize(("delay", "rate"), [(0, 10), (0.05, 10), (0.05, 2), (0.25, 2)])
+@pytest.mark.parametrize("status", [502, 504, 522])
+def test_an_outage_behind_a_proxy_gets_few_requests_and_costs_no_page(tmp_path, status):
+    urls = pages("docs/", 100)
+    crawl = Simulation(tmp_path, lambda _, now: Reply(status) if 1 < now < 25 else OK).run(urls)
+    assert crawl.served.keys() == set(urls)
+    assert sum(hit.status == status for hit in crawl.hits) <= 20
+
+
+def test_a_host_that_dies_behind_a_proxy_is_given_up(tmp_path):
+    crawl = Simulation(tmp_path, lambda _, now: Reply(502) if now > 1 else OK).run(pages("docs/", 200))
+    assert (len(crawl.hits) < 45, crawl.errors["host left"] > 170) == (True, True)
+
+
+@pytest.mark.parametrize(("delay", "rate"), [(0, 10), (0.05, 10), (0.05, 2), (0.25, 2), (0.25, 0.5)])
 def test_a_host_that_refuses_what_comes_too_fast_is_asked_more_slowly(tmp_path, delay, rate):
     tokens, then = 5, 0
 
@@ -180,6 +193,7 @@ def test_a_host_that_refuses_what_comes_too_fast_is_asked_more_slowly(tmp_path, 
     crawl = Simulation(tmp_path, limited, politeness={"delay": delay}).run(urls)
     assert crawl.served.keys() == set(urls)
     assert len(crawl.hits) < 1.6 * len(urls)
+    assert rate > 1 or sum(hit.status == 503 for hit in crawl.hits if hit.start < 30) < 60
     assert crawl.now < 1.5 * len(urls) / rate
 
 
@@ -192,7 +206,7 @@ def test_a_host_that_dies_with_a_long_queue_is_given_up(tmp_path, home):
     assert (sum(crawl.errors.values()), crawl.errors["host left"] > 950) == (1000, True)
 
 
-@pytest.mark.parametrize("reply", [CLOSED, Reply(500), SILENT], ids=["503", "500", "silent"])
+@pytest.mark.parametrize("reply", [CLOSED, Reply(500), Reply(502), SILENT], ids=["503", "500", "502", "silent"])
 @pytest.mark.parametrize("place", ["scattered", "first", "folder", "two folders"])
 def test_a_tenth_of_sick_pages_does_not_hold_up_the_rest(tmp_path, reply, place):
     urls = {"folder": pages("shop/", 40), "two folders": pages("a/", 20) + pages("b/", 20)}.get(place, [])
@@ -201,6 +215,20 @@ def test_a_tenth_of_sick_pages_does_not_hold_up_the_rest(tmp_path, reply, place)
     crawl = Simulation(tmp_path, failing(sick, reply)).run([HOME, *urls], until=set(urls) - sick)
     assert crawl.served.keys() >= set(urls) - sick
     assert crawl.now < 1.5 * 400 * 0.05
+
+
+def test_a_folder_that_always_answers_429_does_not_cost_the_others(tmp_path):
+    search, docs = pages("search/", 12), pages("docs/", 50)
+    crawl = Simulation(tmp_path, failing(set(search), Reply(429))).run([HOME, *search, *docs])
+    assert crawl.served.keys() == {HOME, *docs}
+
+
+def test_scattered_pages_that_ask_for_long_waits_do_not_cost_the_others(tmp_path):
+    urls = pages("docs/", 100)
+    sick = set(urls[5::10])
+    crawl = Simulation(tmp_path, failing(sick, wait(503, 120))).run(urls)
+    assert crawl.served.keys() == set(urls) - sick
+    assert max(crawl.served.values()) < 120 * (len(sick) + 1)
 
 
 def test_random_refusals_do_not_slow_a_host_down(tmp_path):

@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import Protocol
 
 from spongescrapy.crawl.fetch import BLOCKED, Fetch, FetchedResponse
-from spongescrapy.crawl.politeness.health import MAX_FOLDERS, OVERLOAD_SHARE, SUSPECT_STREAK, folder_of, is_root
+from spongescrapy.crawl.politeness.health import (
+    MAX_FOLDERS,
+    OVERLOAD_SHARE,
+    SEVERE_OVERLOAD_SHARE,
+    SUSPECT_STREAK,
+    folder_of,
+    is_root,
+)
 from spongescrapy.crawl.politeness.hosts import HostQueue
 from spongescrapy.crawl.politeness.retries import (
     FailureKind,
@@ -42,6 +49,8 @@ _MIN_DEFERRALS, _MAX_DEFERRALS = 1000, 64_000
 _DEFERRED_RANKS = 256
 _OVERLOAD_STEPS = 4
 _TIMEOUT = -4
+_BAD_GATEWAY = frozenset({502, 504, 520, 521, 522, 523, 524})
+"""A proxy says that the server behind it does not answer. Those from 520 are Cloudflare's."""
 
 
 class NextCommit(Protocol):
@@ -139,7 +148,8 @@ class HostBackoff:
             return True
         is_new = not task.tries and not task.flags & Flag.SLOW
         told_to_wait, unreachable = bool(asked) or status == 429, _is_unreachable(error)
-        if status >= 500 and (is_new or health.overload):
+        # Towards the end of a run only retries are left to show that the pace has grown too fast again.
+        if status >= 500 and (is_new or health.overload or (health.extra_delay and health.throttled_pages > 1)):
             health.add_server_error(host.politeness)
         if status == 503 and health.overload and not told_to_wait:
             health.overload -= 1
@@ -149,7 +159,9 @@ class HostBackoff:
             if health.sick[folder] <= MAX_SICK_FAILURES:
                 return False
         if is_new:
-            health.add_failure(task.url, may_stick=status != 429 and not unreachable)
+            # A 429 that outlasts its waits may be a folder's own limit, such as that of a search.
+            may_stick = health.backoffs >= 2 and not host.limited if status == 429 else not unreachable
+            health.add_failure(task.url, may_stick=may_stick)
             health.throttled_pages += told_to_wait
         # The retries of URLs that failed among good ones say nothing about the host.
         if is_new or unreachable or (health.backoffs and health.failed_urls > 1):
@@ -171,7 +183,7 @@ class HostBackoff:
             health.good_url = task.url
         health.add_response(response.exchange.seconds if small else health.usual_seconds)
         health.throttled_pages += task.tries > 0
-        if task.tries and health.error_share > OVERLOAD_SHARE:
+        if health.error_share > (OVERLOAD_SHARE if task.tries else SEVERE_OVERLOAD_SHARE):
             health.overload = _OVERLOAD_STEPS
 
     def _note_control(self, host: HostQueue, url: str, *, is_up: bool) -> None:
@@ -254,6 +266,8 @@ def _points(status: int, error: PageError) -> int:
         return 20
     if status == 503 or error.kind == BLOCKED:
         return 17
+    if status in _BAD_GATEWAY:
+        return 10
     if status or error.kind == FIRST_TRY_TIMEOUT:
         return 0
     return 5 if isinstance(error, FetchError) and error.code == _TIMEOUT else 1

@@ -15,6 +15,8 @@ SUSPECT_STREAK = 4
 MAX_FOLDERS = 20
 OVERLOAD_SHARE = 0.2
 """A host that refuses more than this, and serves what it refused on a retry, is asked too fast."""
+SEVERE_OVERLOAD_SHARE = 0.6
+"""So is one that refuses more than this and still serves some, though every retry so far was refused too."""
 
 _SHARE_WEIGHT = 0.05
 _FORMAT_1_NAMES = {"holds": "backoffs", "held_for": "backoff_seconds", "slow_answers": "slow_responses"}

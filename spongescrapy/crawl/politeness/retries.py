@@ -53,7 +53,9 @@ class RetryPolicy:
     def retry(self, host: HostQueue, task: Task, response: FetchedResponse | None, error: PageError) -> Retry | None:
         if task.tries >= _row(host, response, error).budget(self._job.http_for(host.name).retries):
             return None
-        goes_last = task.tries or (task.flags & Flag.DEFERRED and host.health.suspects)
+        # Each try of a URL that names a time stops its whole host, so the others go first.
+        stops_host = response is not None and response.status != 429 and wait_asked(response) and not host.limited
+        goes_last = task.tries or stops_host or (task.flags & Flag.DEFERRED and host.health.suspects)
         rank = later_rank(task, LAST) if goes_last else task.rank
         # Up to a quarter more, so that retries do not fall into step with a rate limit.
         jitter = zlib.crc32(f"{task.tries} {task.key}".encode()) % 100 / 400
