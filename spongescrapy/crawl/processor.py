@@ -13,6 +13,7 @@ from spongescrapy.crawl.processing.listings import kept_links
 from spongescrapy.crawl.processing.parser import PageParser, ParsedPage
 from spongescrapy.crawl.processing.redirects import RedirectHandler
 from spongescrapy.crawl.run.context import RunContext
+from spongescrapy.crawl.run.held_bodies import HeldBodies
 from spongescrapy.errors import PageError, SpongeError
 from spongescrapy.frontier.history import PageHistory, Record, Version
 from spongescrapy.frontier.model import Kind, Task, Verdict
@@ -60,6 +61,7 @@ class ResponseProcessor:
         self._redirects = RedirectHandler(run.buffer, link_filter)
         self._changes = ChangeDetector(run.job, run.number)
         self._bodies = BodyWriters(run.job, run.output)
+        self._held_bodies = HeldBodies(run.job, run.output, run.frontier)
         self._originals = _open_originals(run)
         self._digests: LruCache[str, str] = LruCache(2000)
 
@@ -131,14 +133,18 @@ class ResponseProcessor:
         has_body = history and response.status != 304 and not history.version.is_listing
         is_wanted = self._bodies or self._originals
         if is_wanted and history and has_body and (history.live or history.kind == Kind.ASSET):
-            self._store_body(page, history.url, history.held or history.version)
+            self._store_body(page, history)
         return self._run.emitter.select(result)
 
-    def _store_body(self, page: PageInProgress, url: str, version: Version) -> None:
+    def _store_body(self, page: PageInProgress, history: PageHistory) -> None:
+        version = history.held or history.version
         if is_guess(page.fetch.task) and is_html(version.media_type):
             return
         response = page.response
-        self._bodies.store(url, version.media_type, response.body)
+        if self._bodies and history.suspicion is not None:
+            self._held_bodies.hold(history.key, version.digest, response.body)
+        else:
+            self._bodies.store(history.url, version.media_type, response.body)
         if self._originals is not None:
             self._originals.store(version, response.headers.get("content-type", ""), response.body)
 

@@ -18,6 +18,7 @@ from spongescrapy.crawl.run.audit.reporting import LinkAudit
 from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import DeletionDetector
+from spongescrapy.crawl.run.held_bodies import HeldBodies
 from spongescrapy.crawl.run.seed_report import SeedReport
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.run.unsettled import is_orphan, unvisited
@@ -176,6 +177,7 @@ class RunFinalizer:
                 RunState(guarded=guarded).save(self._frontier, token=run.token)
             await detector.settle(guarded)
             run.buffer.commit()
+        await HeldBodies(run.job, run.output, self._frontier).release()
         if self._planner:
             await self._planner.settle(outcome)
             run.buffer.commit()

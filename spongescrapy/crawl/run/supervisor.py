@@ -12,6 +12,7 @@ from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.processing.parser import timestamp
 from spongescrapy.crawl.run.coordinator import Coordinator
 from spongescrapy.crawl.run.crashes import count_crashes
+from spongescrapy.crawl.run.held_bodies import HeldBodies
 from spongescrapy.crawl.run.opening import RunOpener, has_output
 from spongescrapy.crawl.run.processes import WorkerProcesses
 from spongescrapy.crawl.run.progress import Progress
@@ -21,6 +22,7 @@ from spongescrapy.crawl.worker import Worker
 from spongescrapy.errors import EvictedError, ExitCode, SpongeError, StoreError, StoreUnavailableError, WriterError
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Run
+from spongescrapy.writers.base import WriterContext
 
 if TYPE_CHECKING:
     from spongescrapy.feeding.forwarder import Forwarder
@@ -168,6 +170,7 @@ class Supervisor(Generic[WorkerT]):
                     lost_at = None
                     logger.info("The store is back.")
                 if latest.ended:
+                    await self._release_bodies(latest)
                     return self._report(RunState.of(latest).summary)
                 self._runs.check_same_job(latest)
                 self._recover()
@@ -182,6 +185,13 @@ class Supervisor(Generic[WorkerT]):
                     raise
                 await asyncio.sleep(0.5)
         return self._stop_code
+
+    async def _release_bodies(self, run: Run) -> None:
+        """The coordinator has done so for its own directory, and cannot reach another host's."""
+        job, directory = self._invocation.job, self._invocation.directory
+        if self._leads and self._invocation.backend:
+            context = WriterContext(run.number, directory.run_folder(run.number), directory.path, job.folder, job.name)
+            await HeldBodies(job, context, self._frontier).release()
 
     async def _work(self, run: Run) -> None:
         """Until the run ends or this process is told to stop."""
