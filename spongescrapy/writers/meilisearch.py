@@ -42,6 +42,8 @@ class MeilisearchWriter(SearchServerWriter):
             self.parse(self.endpoint.send("GET", "/tasks?limit=1"))
         elif (key := self.parse(found).get("primaryKey")) not in (None, "id"):
             raise WriterError(f"the primary key of the index {self.index} is `{key}`, not `id`. Choose another index")
+        else:
+            self.warn_if_empty(f"/indexes/{self.index}/documents?limit=1&fields=id", "total")
 
     def holds(self, id: str) -> bool:
         path = f"/indexes/{self.index}/documents/{document_id(id)}?fields=id"

@@ -63,7 +63,9 @@ class OpensearchWriter(SearchServerWriter):
             if b"resource_already_exists_exception" not in made.body:
                 self.parse(made)
             self.warn_of_an_empty_store(f"The index {self.index}")
-        elif not found.is_success and found.status != FORBIDDEN:  # A user who may only write is refused this.
+        elif found.is_success:
+            self.warn_if_empty(f"/{self.index}/_count", "count")
+        elif found.status != FORBIDDEN:  # A user who may only write is refused this.
             raise WriterError(found.summary)
 
     def holds(self, id: str) -> bool:

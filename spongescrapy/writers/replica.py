@@ -29,8 +29,13 @@ class ReplicaWriter(Writer):
     def holds(self, id: str) -> bool:
         """False if the store has lost this record."""
 
+    @property
+    def misses_unchanged(self) -> bool:
+        """Whether the run leaves out pages that earlier runs gave."""
+        return self.job is not None and self.job.recrawl.emit != "all" and self.context.run > 1
+
     def warn_of_an_empty_store(self, name: str) -> None:
-        if self.job and self.job.recrawl.emit != "all" and self.context.run > 1:
+        if self.job and self.misses_unchanged:
             self.unfilled = name
             message = '%s is new or empty. With recrawl.emit "%s", only a run with --full gives it the unchanged pages.'
             logger.warning(message, name, self.job.recrawl.emit)

@@ -92,6 +92,14 @@ class SearchServerWriter(DocumentWriter):
             kept = {id: documents[id] for id in half if id in documents}
             self.apply(kept, [id for id in half if id not in kept])
 
+    def warn_if_empty(self, path: str, field: str) -> None:
+        """For an index that its user has made or cleared. One who may only write is not told its size."""
+        if not self.misses_unchanged:
+            return
+        found = self.endpoint.send("GET", path)
+        if found.is_success and self.parse(found).get(field) == 0:
+            self.warn_of_an_empty_store(f"The index {self.index}")
+
     def close(self) -> None:
         self.endpoint.close()
 

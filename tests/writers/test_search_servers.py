@@ -31,6 +31,15 @@ def hold_to_the_common_rules(bench, server, caplog):
     index = Index(server, "lost")
     outlast_the_loss_of_the_store(bench(index.writer), index, caplog)
 
+    run = bench(Index(server, "empty").writer)
+    run.job = {"recrawl": {"emit": "changes"}}
+    run.deliver()
+    for warns in (True, False):
+        caplog.clear()
+        run.new_run()
+        run.deliver(text("a"))
+        assert ("The index empty is new or empty" in caplog.text) == warns
+
     index = Index(server, "sizes")
     run = bench(index.writer)
     run.deliver([text(number, "x " * 200_000) for number in range(4)] + [text("small", "Neap tides")])
