@@ -5,6 +5,7 @@ it known which links stay in the copy, and which version of a page counts. Each 
 """
 
 import filecmp
+import mimetypes
 import os
 import posixpath
 import shutil
@@ -29,6 +30,8 @@ from spongescrapy.writers.files import path_for
 MAX_REDIRECTS = 10
 _SUFFIXES = {"text/html": (".html", ".htm"), CSS: (".css",), "image/svg+xml": (".svg",)}
 """A browser takes a local file for one of these only by its name."""
+_SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".ashx", ".axd", ".jsp", ".do", ".action", ".cfm", ".cgi", ".pl")
+"""Such a name says nothing of the image or document that the script sent, so a browser would only offer to save it."""
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS written (path TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE file (key TEXT PRIMARY KEY, url, path TEXT UNIQUE, media_type, original);
@@ -48,6 +51,14 @@ def explaining_faults(folder: Path) -> Iterator[None]:
 
 def _has_links(media_type: str) -> bool:
     return is_html(media_type) or media_type == CSS
+
+
+def _lacking_suffix(path: str, media_type: str) -> str | None:
+    if suffixes := _SUFFIXES.get("text/html" if is_html(media_type) else media_type):
+        return None if path.endswith(suffixes) else suffixes[0]
+    if path.endswith(_SERVER_SCRIPTS) and media_type != "application/octet-stream":
+        return ".js" if media_type.endswith("javascript") else mimetypes.guess_extension(media_type)
+    return None
 
 
 class Originals:
@@ -99,9 +110,8 @@ class MirrorBuilder:
         if not self._originals.holds(version):
             return False
         path = str(path_for(url, version.media_type, schemes_differ=not self._identity.scheme))
-        suffixes = _SUFFIXES.get("text/html" if is_html(version.media_type) else version.media_type)
-        if suffixes and not path.endswith(suffixes):
-            path += f"~{suffixes[0]}"  # No name that is kept as it was has a tilde.
+        if suffix := _lacking_suffix(path, version.media_type):
+            path += f"~{suffix}"  # No name that is kept as it was has a tilde.
         row = (key, url, path, version.media_type, self._originals.name_of(version))
         self._db.execute("INSERT OR IGNORE INTO file VALUES (?, ?, ?, ?, ?)", row)
         self.keep(version)

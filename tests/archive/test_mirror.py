@@ -61,6 +61,18 @@ def test_every_link_leads_to_a_file_or_to_the_site(crawl):
     assert not re.search("1251|integrity|crossorigin|<base href", guide)
 
 
+def test_what_a_servers_script_sends_is_named_by_its_type(tmp_path):
+    types = {"/fetch.php?1": "application/pdf", "/fetch.php?2": "image/png", "/js.php": "application/javascript"}
+    types |= {"/photo.png": "image/jpeg", "/tool.pl": "application/octet-stream"}
+    pages = {path: document(path.encode(), media_type) for path, media_type in types.items()}
+    crawl = Crawl(tmp_path, pages | {"/": html(*pages)}, writers=["mirror"])
+    crawl.run()
+    found = files(crawl)
+    linked = [found[link] for link in re.findall('href="([^"]+)', found["index.html"].read_text())]
+    assert [path.suffix for path in linked] == [".pdf", ".png", ".js", ".png", ".pl"]
+    assert [path.read_text() for path in linked] == list(types)
+
+
 def test_a_recrawl_takes_304s_and_touches_no_file(crawl):
     before = {name: path.stat().st_mtime_ns for name, path in files(crawl).items()}
     crawl.run()
