@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _JOB = {
     "name": "check",
     "accept": ["text/html", "application/xhtml+xml"],
-    "check_links": {"fragments": True},
+    "check_links": {"fragments": True, "warnings": True},
     "extractors": [],
     "writers": [],
 }

@@ -241,6 +241,7 @@ class CheckLinks(Options):
     ignore: list[Regex] = Field(default=[], description="Regular expressions for targets that are not tested.")
     external: bool = Field(default=True, description="Test targets outside the scope too.")
     fragments: bool = Field(default=False, description="Test that each `#fragment` exists on its page.")
+    warnings: bool = Field(default=False, description="Also give `link_warning` records, as for permanent redirects.")
     site_url: WholeUrl | None = Field(
         default=None, description="The site's public address. Links below it are tested below the seed."
     )

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
 from spongescrapy.job.plugins import BUILT_IN, load_plugin
 from spongescrapy.job.schema import Job
-from spongescrapy.records import ITEM, LINK_FINDINGS, TOMBSTONES
+from spongescrapy.records import ITEM, LINK_FINDINGS, LINK_WARNING, TOMBSTONES
 
 _NEEDS_CHECK = 'Add "check_links": true.'
+_HINTS = dict.fromkeys(LINK_FINDINGS, _NEEDS_CHECK) | {LINK_WARNING: 'Add "check_links": {"warnings": true}.'}
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 
 
@@ -33,7 +34,7 @@ def job_warnings(job: Job, *, for_spider: bool = False, overridden: Collection[s
         if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job, for_spider)):
             for wanted in load_plugin("writer", spec, job.folder)[1].types:
                 if wanted not in given:
-                    hint = _NEEDS_CHECK if wanted in LINK_FINDINGS else did_you_mean(wanted, given)
+                    hint = _HINTS.get(wanted) or did_you_mean(wanted, given)
                     hint = hint or f"Its types are {', '.join(given)}."
                     yield f"writers.{index}.types", f"this job gives no record of type {quoted(wanted)}. {hint}"
 
@@ -50,4 +51,6 @@ def _record_types(job: Job, for_spider: bool) -> list[str] | None:
             return None
         extractor, options = load_plugin("extractor", spec, job.folder)
         types.append(getattr(options, "record_type", extractor.record_type))
-    return list(dict.fromkeys([*types, *TOMBSTONES, *(LINK_FINDINGS if job.check_links else ())]))
+    audit = job.check_links
+    findings = [kind for kind in LINK_FINDINGS if audit and (audit.warnings or kind != LINK_WARNING)]
+    return list(dict.fromkeys([*types, *TOMBSTONES, *findings]))

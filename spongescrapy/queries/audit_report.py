@@ -42,6 +42,7 @@ class AuditReport:
         self._summary = summary
         latest = {record["id"]: record for record in records if record.get("type") in LINK_FINDINGS}
         self.counts = Counter(record["type"] for record in latest.values())
+        self._unfollowed = sum(record.get("warning") == "nofollow" for record in latest.values())
         pages: defaultdict[str, list[Entry]] = defaultdict(list)
         for record in latest.values():
             for page, entry in _entries(record):
@@ -61,12 +62,15 @@ class AuditReport:
             return f"The audit is incomplete: {count_of(unread, 'page')} of the site could not be read."
         if summary["outcome"] == "limit":
             return f"A limit ended the audit with {count_of(summary['queued'], 'URL')} untested."
+        if self._unfollowed:
+            return f"The audit is incomplete: it did not read {count_of(self._unfollowed, 'page')} behind nofollow."
         return None if summary["pages"] else "No HTML page was found, so nothing was audited."
 
     @property
     def exit_code(self) -> ExitCode:
-        """A limit that the user has set fails nothing. Any other gap does."""
-        if self.counts[BROKEN_LINK] or self._summary["unread_pages"]:
+        """A limit that the user has set fails nothing, nor does nofollow beyond the seed. Any other gap does."""
+        ended_at_seed = self._unfollowed and self._summary["pages"] == 1
+        if self.counts[BROKEN_LINK] or self._summary["unread_pages"] or ended_at_seed:
             return ExitCode.OBJECTED
         return ExitCode.OK if self._summary["pages"] else ExitCode.FAILED
 
@@ -135,7 +139,7 @@ def _entries(record: Record) -> Iterator[tuple[str, Entry]]:
     sources: list[dict[str, Any]] = record["sources"]
     located = {source["page"] for source in sources}
     for source in (*sources, *({"page": page} for page in record["found_on"] if page not in located)):
-        is_of_the_page = record.get("warning") in ("repeated_title", "unread", "foreign_sitemap")
+        is_of_the_page = record.get("warning") in ("repeated_title", "unread", "nofollow", "foreign_sitemap")
         link = "" if is_of_the_page else one_line(source.get("href") or "") or _name(record["url"])
         yield (
             source["page"],

@@ -16,7 +16,7 @@ from spongescrapy.queries.paging import Item, every_item
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
-from spongescrapy.records import BROKEN_LINK, UNVERIFIED_LINK
+from spongescrapy.records import LINK_FINDINGS
 
 MAX_ROWS = 2000
 TABLE_BYTES = 2_000_000
@@ -36,7 +36,7 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     def records(kind: str = "") -> Iterator[Item]:
         return every_item(partial(runs.records, crawl, run, stored["writers"], kind))
 
-    findings = chain.from_iterable(records(kind) for kind in (BROKEN_LINK, UNVERIFIED_LINK) if summary[f"{kind}s"])
+    findings = chain.from_iterable(records(kind) for kind in LINK_FINDINGS if summary.get(f"{kind}s"))
     failures = runs.failures(crawl.frontier) if run == latest else every_item(partial(runs.logged_failures, crawl, run))
     tables = {
         "records": _table(records(), "The job's writers have them all."),

@@ -254,7 +254,7 @@ JOB_RULES: dict[str, Rule] = {
     "politeness": _POLITENESS,
     "http": _HTTP,
     "hosts": _hosts,
-    "check_links": _object(schema.CheckLinks, _harmless("ignore external fragments site_url clean_urls")),
+    "check_links": _object(schema.CheckLinks, _harmless("ignore external fragments warnings site_url clean_urls")),
     "identity": _object(schema.Identity, _harmless("www scheme strip_params canonical")),
     "traps": _object(
         schema.Traps, _harmless("max_repeats max_segments max_url_length same_content calendar_years max_filters crowd")

@@ -5,6 +5,7 @@ import ssl
 import pytest
 
 from spongescrapy.net import errors
+from spongescrapy.queries.audit_report import AuditReport
 from tests.crawl.rig import ORIGIN, Crawl
 from tests.support.site import Answer, document, html, moved
 
@@ -45,7 +46,7 @@ def audit(crawl, monkeypatch):
     monkeypatch.setattr(Crawl, "_download", download_or_fail)
 
     def run(pages, check=True, code=0, **job):
-        made = crawl(pages, check_links=check, **job)
+        made = crawl(pages, check_links=check and {"warnings": True} | ({} if check is True else check), **job)
         made.run(code=code)
         return made
 
@@ -259,9 +260,20 @@ def test_warnings_fail_nothing(audit):
     assert job.summary["link_warnings"] == 4
 
 
+def test_a_job_gets_no_warning_record_unasked_and_still_hears_of_a_gap(crawl, caplog):
+    home = html("/old", "/b", head="<meta name=robots content=nofollow>")
+    job = crawl({"/": home, "/old": moved("/b", 301), "/b": html()}, check_links=True)
+    job.run()
+    assert ({record["type"] for record in job.records}, job.summary["link_warnings"]) == ({"page"}, 0)
+    assert f"{ORIGIN}/b: its links were not tested" in caplog.text
+
+
 def test_pages_behind_nofollow_are_named(audit):
     pages = {"/": html("/a", head="<meta name=robots content=nofollow>"), "/a": html("/dead", title="A")}
-    assert warnings(audit(pages)) == {("unread", "/a")}
+    job = audit(pages)
+    assert warnings(job) == {("nofollow", "/a")}
+    report = AuditReport(job.summary, job.records)
+    assert (report.exit_code, 'errors="1"' in report.junit()) == (3, True)
     assert set(findings(audit(pages, politeness={"delay": 0, "robots": False}))) == {"/dead"}
 
 

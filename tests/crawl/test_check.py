@@ -77,7 +77,7 @@ def test_a_folder_stands_in_for_its_part_of_the_public_site(site, project):
         "b.html": html(title="B"),
         "sitemap.xml": f"<urlset>{locations}</urlset>",
     }
-    check = {"fragments": True, "clean_urls": True, "site_url": public.url("/docs/")}
+    check = {"fragments": True, "warnings": True, "clean_urls": True, "site_url": public.url("/docs/")}
     job = project(start_urls=["file:public"], check_links=check)
     root = build(job.folder / "public", files).as_uri()
     for run in (1, 2):

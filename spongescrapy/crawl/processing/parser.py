@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from spongescrapy import __version__
 from spongescrapy.crawl.fetch import BLOCKED, Fetch, FetchedResponse, is_sitemap, status_error
-from spongescrapy.crawl.processing.audit_reader import AuditReader
 from spongescrapy.crawl.processing.words import MAX_TITLE, sample_of, text_in_records
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.extraction import ExtractorChain
@@ -100,7 +99,11 @@ class PageParser:
         self._extraction = extraction
         self._fragments = bool(job.check_links and job.check_links.fragments)
         shape = repr((_READING_VERSION, extraction.fingerprint, job.accept, self._fragments))
-        self._audit = AuditReader(job) if job.check_links else None
+        self._audit = None
+        if job.check_links:
+            from spongescrapy.crawl.processing.audit_reader import AuditReader
+
+            self._audit = AuditReader(job)
         shape += self._audit.fingerprint if self._audit else ""
         shape += f" {job.skip_noindex} {job.identity.canonical}"
         self._fetches_assets = job.fetches_assets

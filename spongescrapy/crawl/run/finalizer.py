@@ -14,8 +14,6 @@ from spongescrapy.crawl.processor import QUARANTINED
 from spongescrapy.crawl.revisit.planner import RevisitPlanner
 from spongescrapy.crawl.revisit.tracker import RevisitTracker
 from spongescrapy.crawl.run import shortfalls
-from spongescrapy.crawl.run.audit.reporting import LinkAudit
-from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.run.deletions import DeletionDetector
 from spongescrapy.crawl.run.held_bodies import HeldBodies
@@ -49,7 +47,11 @@ class RunFinalizer:
         """Whether it may have found more to fetch."""
         if await self._queue_pages(offer):
             return True
-        return self._run.job.check_links is not None and await queue_other_spellings(self._run, self._link_filter)
+        if self._run.job.check_links is None:
+            return False
+        from spongescrapy.crawl.run.audit.spellings import queue_other_spellings
+
+        return await queue_other_spellings(self._run, self._link_filter)
 
     async def _queue_pages(self, offer: LeaseResponse) -> bool:
         state = RunState.of(offer.run)
@@ -186,6 +188,8 @@ class RunFinalizer:
             async for result in run.emitter.remove_lost(finished=outcome == "finished"):
                 run.buffer.add(result)
         if run.job.check_links and outcome != "failed":
+            from spongescrapy.crawl.run.audit.reporting import LinkAudit
+
             await LinkAudit(run, self._link_filter.scope).report(finished=outcome == "finished")
         return outcome, reason
 

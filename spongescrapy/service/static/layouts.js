@@ -43,6 +43,8 @@ const viaColumn = ["Found on", (item) => item.via && link(item.via)];
 const verdictColumn = ["Verdict", (item) => badge(item.verdict), "narrow"];
 const explainedColumn = ["URL", (item) => [link(item.url), reasonFor(item)]];
 
+const FINDINGS = { broken_link: "broken", unverified_link: "unverified", link_warning: "warning" };
+
 export const LAYOUTS = {
   records: {
     title: "Records",
@@ -68,7 +70,7 @@ export const LAYOUTS = {
       'A job with "check_links": true tests every link, and reports when its run ends.',
     ],
     columns: [
-      ["Finding", (item) => badge(item.type === "broken_link" ? "broken" : "unverified"), "narrow"],
+      ["Finding", (item) => badge(FINDINGS[item.type]), "narrow"],
       ["Target", (item) => [link(item.url), reasonFor({ detail: item.error })]],
       ["Found on", (item) => sourceList(item.found_on, item.found_on_count)],
     ],
@@ -109,7 +111,7 @@ export function tabCounts(summary, errors) {
   return {
     records: summary.records,
     changes: changes.new + changes.changed + changes.gone,
-    links: summary.broken_links + summary.unverified_links,
+    links: summary.broken_links + summary.unverified_links + (summary.link_warnings ?? 0),
     errors,
     queue: summary.queued,
   };

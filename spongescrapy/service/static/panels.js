@@ -80,12 +80,14 @@ function filesTable(run) {
 }
 
 /** The kind of which there are some comes first. */
-function findingsOf({ broken_links, unverified_links }) {
+function findingsOf(summary) {
   const kinds = [
     ["broken_link", "Broken"],
     ["unverified_link", "Could not be tested"],
+    ["link_warning", "Warnings"],
   ];
-  return unverified_links && !broken_links ? kinds.reverse() : kinds;
+  const hasNone = ([type]) => !summary[`${type}s`];
+  return kinds.sort((a, b) => hasNone(a) - hasNone(b));
 }
 
 /** `shownRun()` gives the summary of the run that is shown. */

@@ -1,6 +1,8 @@
 """Writes the findings of a link audit as records, and withdraws those that no longer hold."""
 
+import logging
 from collections import Counter
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -18,8 +20,11 @@ from spongescrapy.errors import PageError
 from spongescrapy.frontier.history import Record
 from spongescrapy.frontier.model import Task
 from spongescrapy.records import LINK_FINDINGS, REMOVED
+from spongescrapy.terminal import one_line
 from spongescrapy.web.local_copy import LocalCopy
 from spongescrapy.web.scope import Scope
+
+logger = logging.getLogger(__name__)
 
 _REPORTED = "link audit"
 """Lasting notes: each finding's key to its run, URL, type, record id and digest. A mended link is then `removed`."""
@@ -39,6 +44,9 @@ class LinkAudit:
         await self._targets.gather()
         is_whole = finished and not self._targets.unread
         findings = await self._find(is_whole=is_whole)
+        if not (run.job.check_links and run.job.check_links.warnings):
+            _log_gaps(findings.values())
+            findings = {key: finding for key, finding in findings.items() if finding.warning is None}
         reported = run.frontier.notes(_REPORTED)
         async for keys in in_steps(findings):
             for key in keys:
@@ -103,3 +111,11 @@ class LinkAudit:
             self._run.buffer.count_error(record["url"], error)
             result.records = [record]  # An enhancer that was written for pages must not hide a dead link.
         self._run.buffer.add(result)
+
+
+def _log_gaps(findings: Iterable[Finding]) -> None:
+    """A job that wants no warnings as records must still learn that links went untested."""
+    gaps = [finding for finding in findings if finding.warning in ("unread", "nofollow", "foreign_sitemap")]
+    if gaps:
+        more = f" check_links.warnings lists {len(gaps) - 1:,} more." if len(gaps) > 1 else ""
+        logger.warning("%s.%s", one_line(f"{gaps[0].url}: {gaps[0].fault.error}"), more)

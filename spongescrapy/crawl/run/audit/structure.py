@@ -65,7 +65,7 @@ class SiteStructure:
         for key, url, via in self._only_tested:
             if via in self._nofollow and not key.startswith(SPELLING_KEY):
                 message = f"its links were not tested, because {via} says nofollow. Set politeness.robots to false"
-                yield f"unread {key}", warning("unread", url, message, [url])
+                yield f"unread {key}", warning("nofollow", url, message, [url])
 
     def orphans(self) -> Iterator[tuple[str, Finding]]:
         """Only true of a site that was read whole."""
