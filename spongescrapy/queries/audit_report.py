@@ -61,7 +61,8 @@ class AuditReport:
         if unread := summary["unread_pages"]:
             return f"The audit is incomplete: {count_of(unread, 'page')} of the site could not be read."
         if summary["outcome"] == "limit":
-            return f"A limit ended the audit with {count_of(summary['queued'], 'URL')} untested."
+            left = count_of(summary["queued"], "URL") if summary["queued"] else "URLs"  # A seed's limit drops them.
+            return f"A limit ended the audit with {left} untested."
         if self._unfollowed:
             return f"The audit is incomplete: it did not read {count_of(self._unfollowed, 'page')} behind nofollow."
         return None if summary["pages"] else "No HTML page was found, so nothing was audited."

@@ -110,6 +110,13 @@ def test_a_blank_answer_costs_neither_a_page_nor_what_it_embeds(crawl, path):
     assert contents(crawl) == before
 
 
+def test_a_wall_does_not_replace_an_asset(crawl):
+    before = contents(crawl)
+    crawl.pages["/load.php?only=styles"] = crawl.pages["/boat.png"] = html(title="Just a moment")
+    crawl.run()
+    assert contents(crawl) == before
+
+
 @pytest.mark.parametrize("lost", [["mirror"], ["mirror", "state/mirror"]])
 def test_what_was_deleted_comes_back_even_with_kills(crawl, lost):
     before = contents(crawl)

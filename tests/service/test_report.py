@@ -26,12 +26,13 @@ def crawled(tmp_path_factory):
     """Two runs. Between them one page changed, one went, and a dead link was mended."""
     site = Site(pyramid(60))
     site.pages["/59"] = html("/dead", "/long" + "g" * 300, "http://127.0.0.9:1/")
+    site.pages |= {f"/{number}": html(title="Twins", text=str(number)) for number in (55, 56)}
     site.pages["/"] = html("/1", "/2", "/3", "/4", title=markup.escape(HOSTILE))
     site.pages["/58"] = html("/mended", title="Before", text="é" * 5000)
     project = Project(
         tmp_path_factory.mktemp("report"),
         start_urls=[site.url()],
-        check_links={"external": False},
+        check_links={"external": False, "warnings": True},
         extractors=[{"type": "page"}, {"type": "text", "urls": ["/58"]}],
     )
     project.crawl()
@@ -59,6 +60,7 @@ def test_it_opens_from_a_file_and_asks_for_nothing(crawled, browser):
         expect(changes.locator("del").first).to_have_text("- title: Before")
         expect(changes.get_by_role("row").filter(has_text="gone")).to_contain_text(site.url("/57"))
         expect(open_tab(page, "Broken links").get_by_role("row").filter(has_text="/dead")).to_contain_text("/59")
+        expect(page.get_by_role("row").filter(has_text='title "Twins"')).to_contain_text("warning")
         assert not scrolls_sideways(page)
         expect(open_tab(page, "Skipped")).to_contain_text("http://127.0.0.9:1/")
 

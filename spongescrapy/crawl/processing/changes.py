@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spongescrapy.crawl.fetch import FetchResult
+from spongescrapy.crawl.fetch import REDIRECTS, FetchResult
 from spongescrapy.crawl.lru import LruCache
 from spongescrapy.crawl.processing.diff import describe_change, is_emptied, is_unchanged
 from spongescrapy.crawl.processing.listings import kept_links, warn_of_a_short_sitemap
@@ -11,7 +11,7 @@ from spongescrapy.crawl.processing.words import compare, title_of
 from spongescrapy.frontier.history import PageHistory, Suspicion, Version
 from spongescrapy.frontier.model import Kind, Verdict
 from spongescrapy.job.schema import Job
-from spongescrapy.web.media import accepts
+from spongescrapy.web.media import CSS, accepts, is_html
 
 
 class ChangeDetector:
@@ -43,6 +43,8 @@ class ChangeDetector:
         warn_of_a_short_sitemap(page)
         if previous is not None and previous.live and not is_page:
             return result  # Its consumers still have it. The end of the run settles that.
+        if task.kind == Kind.ASSET and previous is not None and _is_page_in_its_place(previous.version, version):
+            return result
         url = previous.url if previous is not None and previous.live else task.url
         result.page = PageHistory(
             task.key, url, self._run, is_page, task.kind, task.flags, task.depth, task.hops, task.via, version
@@ -109,3 +111,9 @@ class ChangeDetector:
         shrunk = 2 * new.text_size < old.text_size or 2 * kept < len(old.links)
         # The first page to turn into a wall repeats no other, and the wall may be the longer of the two.
         return suspicion if suspicion or repeated or shrunk or not kept or title_of(old) != new.title else None
+
+
+def _is_page_in_its_place(old: Version, new: Version) -> bool:
+    """No browser can use HTML as a style sheet, script, image or font. It is a wall, or an error with status 200."""
+    was_file = old.media_type.startswith((CSS, "image/", "font/")) or old.media_type.endswith("javascript")
+    return was_file and old.status not in REDIRECTS and is_html(new.media_type)
