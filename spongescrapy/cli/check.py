@@ -63,7 +63,8 @@ def _job(site: str, settings: list[str]) -> "Job":
     keys = _JOB | {"start_urls": [seed.replace("${", "$${")]}
     host = host_of(seed_url(seed) or "")
     is_preview = host in ("localhost", "[::1]") or (host.startswith("127.") and host.replace(".", "").isdigit())
-    if is_preview and not any(setting.startswith("politeness") for setting in settings):
+    pace = ("politeness=", "politeness.delay", "politeness.per_host")
+    if is_preview and not any(setting.startswith(pace) for setting in settings):
         keys["hosts"] = {host: {"politeness": {"delay": 0, "per_host": 4}}}
     job = load_job(json.dumps(keys), settings)
     if job.check_links is None or job.mode != "once" or job.frontier is not None:

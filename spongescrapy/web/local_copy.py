@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from urllib.parse import unquote
 
 from spongescrapy.job.schema import Job
@@ -35,6 +36,17 @@ class LocalCopy:
         if self.is_folder and self.root and url.startswith(self.root):
             return self._site + url[len(self.root) :]
         return url
+
+    def matches(self, pattern: re.Pattern[str], url: str) -> bool:
+        """A file goes by its path from the top, its own URL and its public one.
+
+        What matches the top itself, as `^https?://` does, or `github` in /github/workspace, is not meant for all files.
+        """
+        if not (self.is_folder and self.root and url.startswith(self.root)):
+            return bool(pattern.search(url))
+        rest = url[len(self.root) :]
+        tops = [top for top in (self.root, self._site) if top != _UNPUBLISHED and not pattern.search(top)]
+        return any(pattern.search(top + rest) for top in ("/", *tops))
 
     def local(self, url: str) -> str:
         """The copy's URL for one of the site, by either scheme and with or without `www.`. Any other stays as it is."""

@@ -128,6 +128,8 @@ class Rules:
             return refusal
         if not self._checks_external and not self._scope.covers(url):
             return Refusal("out_of_scope", "it lies outside the job's scope, and check_links.external is false")
+        if url.startswith("file:"):  # Its test costs nothing, and the audit knows its public name.
+            return None
         return _by_patterns(url, self._unchecked, "check_links.ignore") or self._by_logout(url)
 
     def _by_scheme(self, url: str, via: str | None) -> Refusal | None:

@@ -300,6 +300,13 @@ def test_style_sheets_that_import_without_end_are_cut_off(audit):
     assert sum(path.endswith(".css") for path in audit(pages, sitemaps=False).asked) == 6
 
 
+def test_a_pattern_that_ignores_the_whole_site_gets_a_warning(audit, caplog):
+    audit({"/": html("/dead")}, {"ignore": ["^https?://", "/$", "/api/"]})
+    assert [text for text in caplog.messages if "hides" in text] == [
+        f"check_links.ignore has ^https?://, which hides the broken links to {ORIGIN}/ itself."
+    ]
+
+
 def test_mistyped_links_are_reported_until_they_are_mended(audit):
     quiet = ["mailto:a@b.test", "tel://+1 555", "javascript://do it", "urn:x:1", "htp://ignored/", "http://[excluded"]
     quiet += ["whatsapp://send?text=a", "callto://+1 555", "file://bad host/x", "file:///tmp/x"]

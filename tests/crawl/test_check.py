@@ -1,5 +1,6 @@
 """`sponge check`, and the audit of a built folder."""
 
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -89,6 +90,19 @@ def test_a_folder_stands_in_for_its_part_of_the_public_site(site, project):
             ("orphan", f"{root}/b")
         ]
     assert set(public.counts()) == {"/blog", "/shop"}
+
+
+@pytest.mark.parametrize("site_url", [None, "https://port.example/"])
+def test_a_pattern_that_matches_the_folder_itself_hides_none_of_its_files(project, site_url):
+    job = project()
+    links = html("/lost.html", "/api/x", "/old/x", "/github.html", "/beta/x", text="<img src=no.png>")
+    build(job.folder / "github", {"index.html": links})
+    ignore = ["^https?://", "github", "^/api/", "^https://port.example/beta/", "site|port|/old/"]
+    check = {"external": False, "ignore": ignore, "site_url": site_url}
+    said = job.sponge("check", "github", "--set", f"check_links={json.dumps(check)}", code=3)
+    broken = {line.split()[2] for line in said.stdout.splitlines() if line.split()[1:2] == ["broken"] and '"' in line}
+    assert broken - {"no.png"} == {"/lost.html"} | (set() if site_url else {"/beta/x"})
+    assert "no.png" in said.stdout
 
 
 def test_a_site_is_audited_over_http(site, project):

@@ -1,5 +1,6 @@
 """Walks a run's pages, and gives a finding for each link that is dead, untested or worth a warning."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -24,7 +25,9 @@ from spongescrapy.web.document import Document
 from spongescrapy.web.local_copy import LocalCopy, path_on_disk
 from spongescrapy.web.mentions import Mention, mentions
 from spongescrapy.web.scope import Scope
-from spongescrapy.web.urls import WEB_SCHEMES, absolute, normalize
+from spongescrapy.web.urls import WEB_SCHEMES, absolute, normalize, origin_of
+
+logger = logging.getLogger(__name__)
 
 MAX_SOURCES = 10_000
 MAX_SOURCES_ON_A_PAGE = 20
@@ -68,6 +71,10 @@ class LinkFindings:
         self._seen: set[str] = set()
         self._fragments: defaultdict[str, list[str]] = defaultdict(list)
         """A page's key to the links that name a fragment of it."""
+        homes = {f"{origin_of(url)}/" for url in job.start_urls if url.startswith(WEB_SCHEMES)}
+        for pattern in job.check_links.ignore:
+            if home := next((url for url in homes if re.search(pattern, f"{url}a") and re.search(pattern, url)), None):
+                logger.warning("check_links.ignore has %s, which hides the broken links to %s itself.", pattern, home)
 
     def judge(self, page: PageHistory) -> None:
         """Takes each page once, before `finish`."""
@@ -101,8 +108,7 @@ class LinkFindings:
             self._add(f"redirect {target.key}", Finding(url, fault, hops, "permanent_redirect"))
 
     def _add(self, key: str, finding: Finding) -> None:
-        spellings = (finding.url, self._copy.published_at(finding.url))
-        if not any(pattern.search(url) for pattern in self._ignored for url in spellings):
+        if not any(self._copy.matches(pattern, finding.url) for pattern in self._ignored):
             self.findings.setdefault(key, finding)
             self._keys_of.setdefault(finding.url, []).append(key)
 
