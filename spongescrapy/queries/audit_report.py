@@ -13,6 +13,7 @@ from spongescrapy.frontier.history import Record
 from spongescrapy.records import BROKEN_LINK, LINK_FINDINGS, LINK_WARNING, UNVERIFIED_LINK
 from spongescrapy.terminal import one_line
 from spongescrapy.web.local_copy import path_on_disk
+from spongescrapy.web.urls import origin_of
 
 MAX_MARKDOWN_BYTES = 60_000
 """A comment on GitHub holds 65,536 characters."""
@@ -43,6 +44,7 @@ class AuditReport:
         latest = {record["id"]: record for record in records if record.get("type") in LINK_FINDINGS}
         self.counts = Counter(record["type"] for record in latest.values())
         self._unfollowed = sum(record.get("warning") == "nofollow" for record in latest.values())
+        self._barred_beyond_seed = summary["pages"] == 1 and any(map(_is_barred_on_site, latest.values()))
         pages: defaultdict[str, list[Entry]] = defaultdict(list)
         for record in latest.values():
             for page, entry in _entries(record):
@@ -65,12 +67,14 @@ class AuditReport:
             return f"A limit ended the audit with {left} untested."
         if self._unfollowed:
             return f"The audit is incomplete: it did not read {count_of(self._unfollowed, 'page')} behind nofollow."
+        if self._barred_beyond_seed:
+            return "The audit is incomplete: robots.txt ended it at the seed. Set politeness.robots to false."
         return None if summary["pages"] else "No HTML page was found, so nothing was audited."
 
     @property
     def exit_code(self) -> ExitCode:
-        """A limit that the user has set fails nothing, nor does nofollow beyond the seed. Any other gap does."""
-        ended_at_seed = self._unfollowed and self._summary["pages"] == 1
+        """A limit that the user has set fails nothing, nor do rules for robots beyond the seed. Any other gap does."""
+        ended_at_seed = self._barred_beyond_seed or (self._unfollowed and self._summary["pages"] == 1)
         if self.counts[BROKEN_LINK] or self._summary["unread_pages"] or ended_at_seed:
             return ExitCode.OBJECTED
         return ExitCode.OK if self._summary["pages"] else ExitCode.FAILED
@@ -132,6 +136,11 @@ class AuditReport:
         ElementTree.indent(suites)
         xml = ElementTree.tostring(suites, encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n'.replace("\ufffe", "").replace("\uffff", "")
+
+
+def _is_barred_on_site(record: Record) -> bool:
+    is_barred = record["type"] == UNVERIFIED_LINK and record["error"].startswith("robots.txt has")
+    return is_barred and origin_of(record["url"]) in map(origin_of, record["found_on"])
 
 
 def _entries(record: Record) -> Iterator[tuple[str, Entry]]:

@@ -105,6 +105,12 @@ def test_a_pattern_that_matches_the_folder_itself_hides_none_of_its_files(projec
     assert "no.png" in said.stdout
 
 
+def test_an_audit_that_robots_txt_ends_at_the_seed_does_not_pass(site, project):
+    robots = Answer(b"User-agent: *\nDisallow: /docs/", headers={"Content-Type": "text/plain"})
+    web = site({"/": html("/docs/"), "/docs/": html("/dead", title="Docs"), "/robots.txt": robots})
+    assert "robots.txt ended it at the seed" in project().sponge("check", web.url(), code=3).stdout
+
+
 def test_a_site_is_audited_over_http(site, project):
     web, job = site({"/a": html(title="A"), "/old": moved("/a", 301), "/shut": Answer(status=403)}), project()
     web.pages["/"] = html("/old", "/shut")
