@@ -268,6 +268,13 @@ def test_a_job_gets_no_warning_record_unasked_and_still_hears_of_a_gap(crawl, ca
     assert f"{ORIGIN}/b: its links were not tested" in caplog.text
 
 
+def test_nofollow_is_blamed_for_just_the_links_that_it_held_back(audit):
+    head = "<meta name=robots content=nofollow><link rel=alternate href=/print>"
+    pages = {"/": html("/old", head=head), "/old": moved("/a"), "/a": html(title="A"), "/print": html(title="Print")}
+    assert warnings(audit(pages)) == {("nofollow", "/a")}
+    assert warnings(audit(pages, politeness={"delay": 0, "robots": False}, max_depth=0)) == set()
+
+
 def test_pages_behind_nofollow_are_named(audit):
     pages = {"/": html("/a", head="<meta name=robots content=nofollow>"), "/a": html("/dead", title="A")}
     job = audit(pages)

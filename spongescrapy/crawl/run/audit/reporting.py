@@ -65,7 +65,7 @@ class LinkAudit:
         job = self._run.job
         links, structure = (
             LinkFindings(self._run, self._targets, self._scope),
-            SiteStructure(self._targets, self._scope),
+            SiteStructure(self._targets, self._scope, job),
         )
         async for page in pages_read(self._run):
             if not is_folder(page):

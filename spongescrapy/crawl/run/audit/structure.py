@@ -7,22 +7,26 @@ from spongescrapy.crawl.run.audit.findings import Finding
 from spongescrapy.crawl.run.audit.targets import LinkFault, Targets
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import SPELLING_KEY, Flag, Kind
+from spongescrapy.job.schema import Job
 from spongescrapy.records import LINK_WARNING
 from spongescrapy.web.media import is_html
 from spongescrapy.web.scope import Scope
+from spongescrapy.web.urls import host_of
 
 
 class SiteStructure:
     """Takes each page of a run once, and then gives its warnings with their keys."""
 
-    def __init__(self, targets: Targets, scope: Scope) -> None:
+    def __init__(self, targets: Targets, scope: Scope, job: Job) -> None:
+        self._job = job
         self._targets = targets
         self._scope = scope
         self._linked: set[str] = set()
         self._sitemaps: dict[str, list[str]] = {}
-        self._nofollow: set[str] = set()
-        self._only_tested: list[tuple[str, str, str | None]] = []
-        """The key, URL and via of each page in the scope whose links were not read."""
+        self._unfollowed: dict[str, str] = {}
+        """Where each link that nofollow held back leads, to a page that has the link."""
+        self._only_tested: list[tuple[str, str]] = []
+        """The key and URL of each page in the scope whose links were not read."""
         self._titles: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """A title to its pages, by their digests: the same bytes at two URLs are one page."""
 
@@ -30,10 +34,11 @@ class SiteStructure:
         version, end_of = page.version, self._end_of
         if page.flags & Flag.SEED:
             self._linked.add(page.key)
-        if version.nofollow:
-            self._nofollow.add(page.url)
+        if version.nofollow and page.kind == Kind.PAGE and self._job.politeness_for(host_of(page.url)).robots:
+            for url in version.links:
+                self._unfollowed.setdefault(end_of(url), page.url)
         if page.kind == Kind.CHECK and is_html(version.media_type) and self._scope.covers(page.url):
-            self._only_tested.append((page.key, page.url, page.via))
+            self._only_tested.append((page.key, page.url))
         if version.is_listing:
             self._sitemaps[page.url] = version.links
         elif notes := version.audit:
@@ -62,8 +67,8 @@ class SiteStructure:
 
     def behind_nofollow(self) -> Iterator[tuple[str, Finding]]:
         """A staging site often says nofollow on every page, which would end its audit at the seed."""
-        for key, url, via in self._only_tested:
-            if via in self._nofollow and not key.startswith(SPELLING_KEY):
+        for key, url in self._only_tested:
+            if (via := self._unfollowed.get(key)) and not key.startswith(SPELLING_KEY):
                 message = f"its links were not tested, because {via} says nofollow. Set politeness.robots to false"
                 yield f"unread {key}", warning("nofollow", url, message, [url])
 
