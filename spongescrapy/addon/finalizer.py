@@ -45,15 +45,15 @@ class SpiderFinalizer:
         self._targets: dict[str, str | None] | None = None
         """Each URL that was not read, to where it has moved for good."""
 
-    async def queue_more(self, offer: LeaseResponse) -> bool:
+    async def queue_more(self, lease_response: LeaseResponse) -> bool:
         return False
 
-    async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
+    async def findings(self, lease_response: LeaseResponse) -> dict[str, Any]:
         return await left_urls(self._run)
 
-    async def settle(self, offer: LeaseResponse) -> tuple[str, str | None]:
-        run, state = self._run, RunState.of(offer.run)
-        outcome, reason = self._outcome(offer, state)
+    async def settle(self, lease_response: LeaseResponse) -> tuple[str, str | None]:
+        run, state = self._run, RunState.of(lease_response.run)
+        outcome, reason = self._outcome(lease_response, state)
         if (guarded := state.guarded) is None:
             guarded = await self._guarded_hosts(outcome)
             RunState(guarded=guarded).save(self._frontier, token=run.token)
@@ -76,7 +76,7 @@ class SpiderFinalizer:
                 run.buffer.add(result)
         return outcome, reason
 
-    def _outcome(self, offer: LeaseResponse, state: RunState) -> tuple[str, str | None]:
+    def _outcome(self, lease_response: LeaseResponse, state: RunState) -> tuple[str, str | None]:
         examples, status = self._frontier.notes(EXAMPLES), self._frontier.status()
         if state.abort or FAULT in examples:
             return "failed", state.abort or f"The run is not whole: {examples[FAULT]['detail']}."
@@ -84,7 +84,9 @@ class SpiderFinalizer:
             first = next(iter(examples.values()))
             return "failed", f"No request could be fetched. {first['url']}: {first['detail']}."
         faults = [examples[f"error:{kind}"] for kind in _ITEM_FAULTS if f"error:{kind}" in examples]
-        if faults and not any(offer.counters.get(f"change:{change}") for change in ("new", "changed", "unchanged")):
+        if faults and not any(
+            lease_response.counters.get(f"change:{change}") for change in ("new", "changed", "unchanged")
+        ):
             return "failed", f"No item came through. {faults[0]['url']}: {faults[0]['detail']}."
         return "limit" if state.closed else "finished", None
 

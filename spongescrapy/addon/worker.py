@@ -94,14 +94,14 @@ class SpiderWorker(Worker):
             buffer.keep_example(FAULT, "", extension.fault)
         if extension.shutdown.limit is not None and not self.halted:
             RunState(closed=extension.shutdown.limit).save(self.run.frontier)
-        offer = super().sync()
+        lease_response = super().sync()
         extension.start_requests.committed()
-        self._queue_is_empty = not offer.hosts
+        self._queue_is_empty = not lease_response.hosts
         if self.jars is not None:
-            self.jars.after_lease(offer.counters)
+            self.jars.after_lease(lease_response.counters)
         if extension.shutdown.is_natural or self.halted:
             self._stop_feeding()
-        return offer
+        return lease_response
 
     def _commit(self, now: float) -> None:
         if self.jars is not None:

@@ -62,7 +62,7 @@ class JobWorker(Worker):
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
         self._scan_thread: ScanThread | None = None
-        if has_spare_core(invocation.workers):
+        if has_spare_core(invocation.workers) and not extraction.uses_pool:
             self._scan_thread = ScanThread(CrashMarker(invocation.directory.state, invocation.worker_number, "scan"))
         for rule in remembered_rules(job, self.link_filter.keys, frontier):
             self.link_filter.scope.add(rule)
@@ -138,13 +138,13 @@ class JobWorker(Worker):
             await asyncio.sleep(wait)
         host.note_start(time.monotonic())
 
-    def _apply(self, offer: LeaseResponse) -> None:
-        if (version := offer.counters.get(COUNTER, 0)) != self._scope_version:
+    def _apply(self, lease_response: LeaseResponse) -> None:
+        if (version := lease_response.counters.get(COUNTER, 0)) != self._scope_version:
             self._scope_version = version
             self._shared_scope.refresh()
-        if (crashes := offer.counters.get(CRASH_COUNTER, 0)) != self._crashes:
+        if (crashes := lease_response.counters.get(CRASH_COUNTER, 0)) != self._crashes:
             self._crashes = crashes
             self._crashing_keys.update(crashing_keys(self.run.frontier))
         if self._seed_limits is not None:
-            self._seed_limits.update(offer.counters)
-        super()._apply(offer)
+            self._seed_limits.update(lease_response.counters)
+        super()._apply(lease_response)

@@ -45,13 +45,13 @@ class Engine(Protocol):
 class Finalizer(Protocol):
     """What the coordinator does once the queue is dry. Each step may be done again after a kill."""
 
-    async def queue_more(self, offer: LeaseResponse) -> bool:
+    async def queue_more(self, lease_response: LeaseResponse) -> bool:
         """Whether it may have found more to fetch."""
 
-    async def settle(self, offer: LeaseResponse) -> tuple[str, str | None]:
+    async def settle(self, lease_response: LeaseResponse) -> tuple[str, str | None]:
         """Gives the run's outcome, and the reason for a failure."""
 
-    async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
+    async def findings(self, lease_response: LeaseResponse) -> dict[str, Any]:
         """More keys for the summary."""
 
 
@@ -185,21 +185,23 @@ class Worker(ABC):
         started = time.monotonic()
         self._commit(started)
         self._disk.check(started)
-        offer = self._lease(self._dispatcher.demand(started, self.accepting))
+        lease_response = self._lease(self._dispatcher.lease_request(started, self.accepting))
         if any(host.told_delay is None and host.delay for host in self._dispatcher.hosts.values()):
             # The store must know a new host's delay before its first request, in case this worker dies right after.
-            offer = self._lease(replace(self._dispatcher.demand(time.monotonic(), self.accepting), new_hosts=0))
+            lease_response = self._lease(
+                replace(self._dispatcher.lease_request(time.monotonic(), self.accepting), new_hosts=0)
+            )
         self._heard_at, self._synced_at = started, time.monotonic()
         self._sync_took = self._synced_at - started
-        self._next_due = min(max(TICK if offer.next_due is None else offer.next_due, 0.002), TICK)
-        self._apply(offer)
+        self._next_due = min(max(TICK if lease_response.next_due is None else lease_response.next_due, 0.002), TICK)
+        self._apply(lease_response)
         self._engine.wake()
-        return offer
+        return lease_response
 
-    def _lease(self, demand: LeaseRequest) -> LeaseResponse:
-        offer = self.run.frontier.lease(self.run.token, demand)
-        self._dispatcher.take(offer, time.monotonic())
-        return offer
+    def _lease(self, lease_request: LeaseRequest) -> LeaseResponse:
+        lease_response = self.run.frontier.lease(self.run.token, lease_request)
+        self._dispatcher.take(lease_response, time.monotonic())
+        return lease_response
 
     def _commit(self, now: float) -> None:
         for fetch in self._dispatcher.surplus(now, self.accepting):
@@ -208,12 +210,14 @@ class Worker(ABC):
         self.run.buffer.batch.releases += self._dispatcher.releases(now)
         self.run.buffer.commit()
 
-    def _apply(self, offer: LeaseResponse) -> None:
-        state, limit = RunState.of(offer.run), self.run.job.max_seconds
-        spent = (offer.counters.get("milliseconds", 0) - state.allowance_from) / 1000
+    def _apply(self, lease_response: LeaseResponse) -> None:
+        state, limit = RunState.of(lease_response.run), self.run.job.max_seconds
+        spent = (lease_response.counters.get("milliseconds", 0) - state.allowance_from) / 1000
         self.halted = bool(state.abort or state.closed) or (limit is not None and spent >= limit)
         if self._quota is not None:
-            self._quota.update(offer.counters.get("bytes", 0) - state.counters_from.get("bytes", 0), offer.workers)
+            self._quota.update(
+                lease_response.counters.get("bytes", 0) - state.counters_from.get("bytes", 0), lease_response.workers
+            )
             self.halted = self.halted or self._quota.is_spent
         accepting = self._wants_leases() and not (self.halted or state.paused or state.lagging or state.rotate)
         if accepting != self.accepting:

@@ -94,6 +94,11 @@ class ExtractorChain:
         except Exception as error:
             raise PageError("unreadable document", describe(error)) from error
 
+    @property
+    def uses_pool(self) -> bool:
+        """Whether it may keep other cores busy."""
+        return any(hasattr(stage.extractor, "formats") for stage in self._stages)
+
     def close(self) -> None:
         for pool in self._pools.values():
             pool.close()

@@ -273,7 +273,9 @@ class Document:
             return scan(b"")
         markup = self._markup
         if not self._is_literal:  # These stand inside words, which they would part. React writes the comment.
-            markup = markup.replace(b"<!-- -->", b"").replace(b"<wbr>", b"").replace(b"<wbr/>", b"")
+            markup = markup.replace(b"<!-- -->", b"")
+            if b"<wbr" in markup:
+                markup = markup.replace(b"<wbr>", b"").replace(b"<wbr/>", b"")
         check_for_scan(markup)
         found = scan(markup)
         if all(shadow_root for (shadow_root,) in found.template_tags):

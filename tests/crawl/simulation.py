@@ -67,7 +67,7 @@ class SimulatedWorker:
             self.finish(FetchResult.requeue(fetch.task))
         self.buffer.batch.releases += dispatcher.releases(now)
         self.buffer.commit()
-        offer = self.crawl.frontier.lease(self.token, dispatcher.demand(now, True))
+        offer = self.crawl.frontier.lease(self.token, dispatcher.lease_request(now, True))
         dispatcher.take(offer, now)
         is_idle = len(dispatcher.leased) <= dispatcher.in_flight and not offer.hosts_waiting
         tick = self.crawl.chance.uniform(TICK / 2, TICK)

@@ -64,7 +64,7 @@ def test_workers_fetch_all_once_within_the_hosts_slots(tmp_path, seed):
         token, dispatcher = chance.choice(list(workers.items()))
         if chance.random() < 0.4:
             frontier.commit(token, Batch(outcomes=outcomes.pop(token, []), releases=dispatcher.releases(now)))
-            demand = dispatcher.demand(now, accepting=True)
+            demand = dispatcher.lease_request(now, accepting=True)
             demand.overdue = 0  # The frontier's clock is the real one.
             dispatcher.take(frontier.lease(token, demand), now)
         while fetch := dispatcher.next(OpenGate(), now):

@@ -133,7 +133,7 @@ class Dispatcher:
         fetch = self.leased.get(task.key)
         if fetch is None or task.depth >= fetch.task.depth or task.kind < Kind.PAGE:
             return
-        # Once it has landed its links are out, and the frontier must see the shorter path to offer them again.
+        # Once it is complete its links are out, and the frontier must see the shorter path to offer them again.
         if not fetch.started or fetch in self.hosts[fetch.task.host].in_flight:
             fetch.task.depth, fetch.task.hops, fetch.task.via = task.depth, task.hops, task.via
 
@@ -151,50 +151,54 @@ class Dispatcher:
             del self.hosts[host.name]
         return [Release(host.name, max(host.due - now, 0), host.health.state()) for host in idle]
 
-    def demand(self, now: float, accepting: bool) -> LeaseRequest:
+    def lease_request(self, now: float, accepting: bool) -> LeaseRequest:
         own_hosts = 0
         if self._workers > 1:
             own_hosts = sum(1 for host in self.hosts.values() if host.fixed_delay or not host.robots_known)
         excess = own_hosts - self._share
-        asks: list[HostRequest] = []
+        host_requests: list[HostRequest] = []
         active = 0
         for host in self.hosts.values():
             wants_more = accepting
             if (self._hosts_waiting or excess > 0) and self._turn_is_over(host, now):
                 wants_more = False
                 excess -= 1
-            ask = host.ask(now, self._workers, wants_more)
-            host.dry = not ask.urls
-            if ask.urls or host.slots < ask.capacity or ask.delay != host.told_delay:
-                host.told_delay = ask.delay
-                asks.append(ask)
+            host_request = host.host_request(now, self._workers, wants_more)
+            host.dry = not host_request.urls
+            if host_request.urls or host.slots < host_request.capacity or host_request.delay != host.told_delay:
+                host.told_delay = host_request.delay
+                host_requests.append(host_request)
             active += bool(host.in_flight) or (host.can_send and host.due <= now)
         room = max(math.ceil(1.5 * self._concurrency) - active, 0) if accepting else 0
         unclaimed = self._share - own_hosts
         if unclaimed > 0:
-            return LeaseRequest(asks, int(min(room, unclaimed)), limits=self._limits)
-        return LeaseRequest(asks, room, overdue=SECOND_PICK, limits=self._limits)
+            return LeaseRequest(host_requests, int(min(room, unclaimed)), limits=self._limits)
+        return LeaseRequest(host_requests, room, overdue=SECOND_PICK, limits=self._limits)
 
     def _turn_is_over(self, host: HostQueue, now: float) -> bool:
         if host.in_flight and now - next(iter(host.in_flight)).started > TURN:
             host.turn_started = now  # One long download would leave the host's other slots idle.
         return max(now, host.due) - host.turn_started > TURN
 
-    def take(self, offer: LeaseResponse, now: float) -> None:
-        self._workers = max(offer.workers, 1)
-        self._share = math.ceil(offer.hosts / offer.workers) if offer.workers > 1 else math.inf
-        self._hosts_waiting = offer.hosts_waiting
-        for grant in offer.grants:
-            host = self.hosts.get(grant.host)
+    def take(self, lease_response: LeaseResponse, now: float) -> None:
+        self._workers = max(lease_response.workers, 1)
+        self._share = (
+            math.ceil(lease_response.hosts / lease_response.workers) if lease_response.workers > 1 else math.inf
+        )
+        self._hosts_waiting = lease_response.hosts_waiting
+        for host_lease in lease_response.grants:
+            host = self.hosts.get(host_lease.host)
             if host is None:
                 limited = self._limits != Limits()
-                politeness = self._job.politeness_for(grant.host)
-                host = self.hosts[grant.host] = HostQueue(grant.host, politeness, grant.memo, now, limited=limited)
-            host.grant(grant.slots)
-            host.dry = not grant.leases
-            if grant.wait > 0:
-                host.rest(now + grant.wait)
-            for task, row in grant.leases:
+                politeness = self._job.politeness_for(host_lease.host)
+                host = self.hosts[host_lease.host] = HostQueue(
+                    host_lease.host, politeness, host_lease.memo, now, limited=limited
+                )
+            host.set_slots(host_lease.slots)
+            host.dry = not host_lease.leases
+            if host_lease.wait > 0:
+                host.rest(now + host_lease.wait)
+            for task, row in host_lease.leases:
                 fetch = self.leased[task.key] = Fetch(task, PageHistory.from_row(row) if row else None)
                 host.push(fetch)
         for host in self.hosts.values():

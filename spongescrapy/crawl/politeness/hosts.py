@@ -27,13 +27,13 @@ class HostQueue:
     """
 
     def __init__(
-        self, name: str, politeness: Politeness, memo: dict[str, Any], now: float, *, limited: bool = False
+        self, name: str, politeness: Politeness, state: dict[str, Any], now: float, *, limited: bool = False
     ) -> None:
         """`limited`: its pages count against an allowance."""
         self.limited = limited
         self.name = name
         self.politeness = politeness
-        self.health = HostHealth.from_state(memo)
+        self.health = HostHealth.from_state(state)
         self.slots = 1
         self.in_flight: dict[Fetch, None] = {}
         """Downloads, oldest first."""
@@ -153,9 +153,9 @@ class HostQueue:
             self.prerequisite = None
         self._shallowest_completed = min(self._shallowest_completed, self._level(fetch.task))
 
-    def ask(self, now: float, workers: int, wants_more: bool) -> HostRequest:
-        """What to ask of the frontier, once all that has landed is committed."""
-        # However many wait here, what has landed may link to a URL that goes before them.
+    def host_request(self, now: float, workers: int, wants_more: bool) -> HostRequest:
+        """What to ask of the frontier, once all that is complete is committed."""
+        # However many wait here, what is complete may link to a URL that goes before them.
         least = int(self._shallowest_completed < math.inf)
         self._shallowest_completed = math.inf
         self._pace = max(self._taken, 0.7 * self._pace)
@@ -170,5 +170,5 @@ class HostQueue:
         urls = max(window - len(self._waiting), least) if wants_more and rest < LONG_REST else 0
         return HostRequest(self.name, urls, max(share, len(self.in_flight)), capacity, delay)
 
-    def grant(self, slots: int) -> None:
+    def set_slots(self, slots: int) -> None:
         self.slots = min(slots, self._share)

@@ -42,55 +42,55 @@ class Coordinator:
         self._clock = time.monotonic()
         self._quiet = False
         self._closed = False
-        self._offer: LeaseResponse | None = None
-        self._offered = asyncio.Event()
+        self._lease_response: LeaseResponse | None = None
+        self._synced = asyncio.Event()
         self._delivery.start()
         self.task = asyncio.create_task(self._lead())
         self.task.add_done_callback(lambda _: worker.sync_now())
 
-    def apply(self, offer: LeaseResponse) -> None:
+    def apply(self, lease_response: LeaseResponse) -> None:
         """Takes the result of each sync. Raises what has gone wrong since the last."""
         if error := self._delivery.error or self.feeder.error:
             raise error
-        self._delivery.notify(offer.written)
-        state, now = RunState.of(offer.run), time.monotonic()
-        if now - self._clock > 0.2 or offer.drained:
+        self._delivery.notify(lease_response.written)
+        state, now = RunState.of(lease_response.run), time.monotonic()
+        if now - self._clock > 0.2 or lease_response.drained:
             if not state.paused:
                 self._run.buffer.count("milliseconds", round(1000 * (now - self._clock)))
             self._clock = now
         lagging = self._delivery.lag > MAX_LAG / (2 if state.lagging else 1)
         if lagging != state.lagging:
             self._update(RunState(lagging=lagging))
-        self._offer = offer
-        self._offered.set()
+        self._lease_response = lease_response
+        self._synced.set()
 
     def _update(self, state: RunState, *, ended: bool | None = None) -> None:
         state.save(self._frontier, ended=ended, token=self._run.token)
 
-    async def _next_offer(self, *, sync_now: bool = False) -> LeaseResponse:
+    async def _next_sync(self, *, sync_now: bool = False) -> LeaseResponse:
         """The first that comes after all that is in the commit buffer now was committed."""
-        self._offered.clear()
+        self._synced.clear()
         if sync_now:
             self._worker.sync_now()
-        await self._offered.wait()
-        assert self._offer is not None
-        return self._offer
+        await self._synced.wait()
+        assert self._lease_response is not None
+        return self._lease_response
 
     async def _lead(self) -> None:
         await self._begin()
         finalizer = self._worker.finalizer()
         while True:
-            offer = await self._next_offer()
-            if not self._is_over(offer):
+            lease_response = await self._next_sync()
+            if not self._is_over(lease_response):
                 continue
-            if not RunState.of(offer.run).abort and await finalizer.queue_more(offer):
+            if not RunState.of(lease_response.run).abort and await finalizer.queue_more(lease_response):
                 self._worker.sync_now()
                 continue
-            outcome, reason = await finalizer.settle(offer)
-            offer = await self._next_offer(sync_now=True)
+            outcome, reason = await finalizer.settle(lease_response)
+            lease_response = await self._next_sync(sync_now=True)
             while not self._delivery.idle and not self._delivery.error:
                 await asyncio.sleep(0.005)
-            if self._is_over(last := await self._next_offer(sync_now=True)) and last.written == offer.written:
+            if self._is_over(last := await self._next_sync(sync_now=True)) and last.written == lease_response.written:
                 return self._end(last.written, outcome, reason, await finalizer.findings(last))
 
     async def _begin(self) -> None:
@@ -102,7 +102,7 @@ class Coordinator:
             await asyncio.sleep(0.005)
         worker.queue_seeds()
         if self._run.state.rotate:  # Nobody leases until the queue is in order and its seeds are marked.
-            await self._next_offer(sync_now=True)
+            await self._next_sync(sync_now=True)
             self._update(RunState(rotate=False))
         worker.sync_now()
 
@@ -114,16 +114,16 @@ class Coordinator:
             for row in rows:
                 self._run.buffer.queue(task_of(PageHistory.from_row(row), rank=max(row.run - first, 1)))
 
-    def _is_over(self, offer: LeaseResponse) -> bool:
-        state = RunState.of(offer.run)
+    def _is_over(self, lease_response: LeaseResponse) -> bool:
+        state = RunState.of(lease_response.run)
         if self._worker.halted:
             status = self._frontier.status()
             feeding = self.feeder.busy or any(worker.feeding for worker in status.workers)
             return not status.leased and (bool(state.abort) or not feeding)
-        if not offer.drained or self.feeder.busy or state.paused:
+        if not lease_response.drained or self.feeder.busy or state.paused:
             self._quiet = False
             return False
-        # An import may have ended between that offer and now, so the next one decides.
+        # An import may have ended between that sync and now, so the next one decides.
         was_quiet, self._quiet = self._quiet, True
         self._worker.sync_now()
         return was_quiet

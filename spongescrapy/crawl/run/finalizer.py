@@ -43,9 +43,9 @@ class RunFinalizer:
         self._clustered = 0
         self._fed_queued = self._orphans_queued = False
 
-    async def queue_more(self, offer: LeaseResponse) -> bool:
+    async def queue_more(self, lease_response: LeaseResponse) -> bool:
         """Whether it may have found more to fetch."""
-        if await self._queue_pages(offer):
+        if await self._queue_pages(lease_response):
             return True
         if self._run.job.check_links is None:
             return False
@@ -53,9 +53,9 @@ class RunFinalizer:
 
         return await queue_other_spellings(self._run, self._link_filter)
 
-    async def _queue_pages(self, offer: LeaseResponse) -> bool:
-        state = RunState.of(offer.run)
-        rules: list[int | str] = [offer.counters.get("scope", 0), state.job]
+    async def _queue_pages(self, lease_response: LeaseResponse) -> bool:
+        state = RunState.of(lease_response.run)
+        rules: list[int | str] = [lease_response.counters.get("scope", 0), state.job]
         if state.relinked != rules:
             await self._offer_refused_links()
             self._run.buffer.commit()
@@ -72,7 +72,7 @@ class RunFinalizer:
             self._orphans_queued = True
             if await self._queue_orphans():
                 return True
-        if (quarantined := offer.counters.get(QUARANTINED, 0)) != self._clustered:
+        if (quarantined := lease_response.counters.get(QUARANTINED, 0)) != self._clustered:
             self._clustered = quarantined
             await self._walls.detect()
             if orphans != "visit" and await self._look_behind_walls():
@@ -160,10 +160,10 @@ class RunFinalizer:
                 queued = True
         return queued
 
-    async def settle(self, offer: LeaseResponse) -> tuple[str, str | None]:
+    async def settle(self, lease_response: LeaseResponse) -> tuple[str, str | None]:
         """Gives the run's outcome, and the reason for a failure."""
-        run, state = self._run, RunState.of(offer.run)
-        outcome, reason = self._outcome(offer)
+        run, state = self._run, RunState.of(lease_response.run)
+        outcome, reason = self._outcome(lease_response)
         await shortfalls.keep_fed_urls(run)
         if state.abort:
             return outcome, reason
@@ -171,7 +171,7 @@ class RunFinalizer:
         # A selective run must not scan the history. Only an import gives a first run any.
         if (run.is_selective and run.number > 1) or next(self._frontier.history(live_before=run.number), None):
             passed_over = next(self._frontier.visits((Verdict.MARKED_DONE, Verdict.DROPPED)), None)
-            whole = not passed_over and not offer.counters.get("seeds:moved")
+            whole = not passed_over and not lease_response.counters.get("seeds:moved")
             detector = DeletionDetector(run, self._link_filter, self._walls, outcome, whole=whole)
             await detector.find_outages()
             if guarded is None:
@@ -193,13 +193,13 @@ class RunFinalizer:
             await LinkAudit(run, self._link_filter.scope).report(finished=outcome == "finished")
         return outcome, reason
 
-    def _outcome(self, offer: LeaseResponse) -> tuple[str, str | None]:
-        if reason := RunState.of(offer.run).abort:
+    def _outcome(self, lease_response: LeaseResponse) -> tuple[str, str | None]:
+        if reason := RunState.of(lease_response.run).abort:
             return "failed", reason
         status = self._frontier.status()
-        if status.queued and (status.pages or not offer.counters.get("seeds:failed")):
+        if status.queued and (status.pages or not lease_response.counters.get("seeds:failed")):
             return "limit", None
-        if offer.counters.get("seeds:failed") and not offer.counters.get("seeds:fetched"):
+        if lease_response.counters.get("seeds:failed") and not lease_response.counters.get("seeds:fetched"):
             seed = self._frontier.notes(EXAMPLES, ["seed"])["seed"]
             return "failed", f"No seed could be fetched. {seed['url']}: {seed['detail']}."
         if not status.written and not status.queued and (why := self._why_no_url()):
@@ -218,26 +218,28 @@ class RunFinalizer:
             return f"all were refused, such as {first.task.url} ({first.detail})"
         return None
 
-    async def findings(self, offer: LeaseResponse) -> dict[str, Any]:
-        findings: dict[str, Any] = {"traps": await self._traps(offer)}
-        findings |= await shortfalls.left_urls(self._run, unknown=offer.counters.get("change:unknown", 0))
-        status, seeds = self._frontier.status(), offer.counters.get("seeds:fetched", 0)
-        findings |= await self._planner.findings(offer.counters) if self._planner else {}
+    async def findings(self, lease_response: LeaseResponse) -> dict[str, Any]:
+        findings: dict[str, Any] = {"traps": await self._traps(lease_response)}
+        findings |= await shortfalls.left_urls(self._run, unknown=lease_response.counters.get("change:unknown", 0))
+        status, seeds = self._frontier.status(), lease_response.counters.get("seeds:fetched", 0)
+        findings |= await self._planner.findings(lease_response.counters) if self._planner else {}
         has_more = status.queued or findings.get("not_due")
         if seeds and status.pages <= seeds and not has_more and self._run.job.max_depth != 0:
             findings["dead_end"] = await shortfalls.dead_end(self._run)
-        await SeedReport(self._run, self._link_filter.keys).write(offer.counters)
+        await SeedReport(self._run, self._link_filter.keys).write(lease_response.counters)
         if writers_needing(self._run.job, Need.MIRROR):
             from spongescrapy.crawl.run.mirroring import update_mirror
 
-            finished = self._outcome(offer)[0] == "finished" and not RunState.of(offer.run).guarded
+            finished = self._outcome(lease_response)[0] == "finished" and not RunState.of(lease_response.run).guarded
             findings["mirror"] = await update_mirror(self._run, finished=finished)
         return findings
 
-    async def _traps(self, offer: LeaseResponse) -> list[dict[str, Any]]:
+    async def _traps(self, lease_response: LeaseResponse) -> list[dict[str, Any]]:
         counts: Counter[str] = Counter()
         examples: dict[str, str] = {}
-        async for visits in in_steps(self._frontier.visits([Verdict.TRAP]) if offer.counters.get("traps") else ()):
+        async for visits in in_steps(
+            self._frontier.visits([Verdict.TRAP]) if lease_response.counters.get("traps") else ()
+        ):
             for visit in visits:
                 rule = visit.detail.partition(":")[0]
                 counts[rule] += 1

@@ -24,11 +24,11 @@ class Progress:
         self._due = time.monotonic() + self._interval
         self._samples: deque[tuple[float, int]] = deque(maxlen=20 if self._live else 2)
 
-    def show(self, offer: LeaseResponse, import_progress: str | None) -> None:
+    def show(self, lease_response: LeaseResponse, import_progress: str | None) -> None:
         now = time.monotonic()
         if not self._shown or (now < self._due and self._samples):
             return
-        status, counters = self._frontier.status(), offer.counters
+        status, counters = self._frontier.status(), lease_response.counters
         self._samples.append((now, status.pages))
         if now < self._due:
             return
@@ -36,18 +36,18 @@ class Progress:
         then, pages_then = self._samples[0]
         rate = max(status.pages - pages_then, 0) / max(now - then, 0.1)
         errors = sum(count for name, count in counters.items() if name.startswith("error:"))
-        state = RunState.of(offer.run)
+        state = RunState.of(lease_response.run)
         parts = [
             count_of(status.pages, "page") + ("" if state.paused else f" ({rate:.1f}/s)"),
             f"{status.queued:,} queued",
             size_in_words(counters.get("bytes", 0)),
             count_of(errors, "error") if errors else "",
-            count_of(offer.workers, "worker") if offer.workers > 1 else "",
+            count_of(lease_response.workers, "worker") if lease_response.workers > 1 else "",
             "paused" if state.paused else "",
             "waiting for a writer" if state.lagging else "",
             import_progress or "",
         ]
-        line = f"Run {offer.run.number}: {', '.join(filter(None, parts))}"
+        line = f"Run {lease_response.run.number}: {', '.join(filter(None, parts))}"
         if self._live:
             print(ERASE_LINE + line[: shutil.get_terminal_size().columns - 1], end="\r", file=sys.stderr, flush=True)
         else:

@@ -204,15 +204,15 @@ class Supervisor(Generic[WorkerT]):
                 if coordinator is not None and coordinator.task.done():
                     coordinator.task.result()
                     break
-                offer = worker.sync()
-                self._apply_stop_request(offer.run)
-                if offer.run.ended:
+                lease_response = worker.sync()
+                self._apply_stop_request(lease_response.run)
+                if lease_response.run.ended:
                     break
-                self._keep_forwarder(wanted=self._leads and not offer.coordinator)
-                if offer.coordinator:
+                self._keep_forwarder(wanted=self._leads and not lease_response.coordinator)
+                if lease_response.coordinator:
                     coordinator = coordinator or Coordinator(worker, self._invocation.directory)
-                    coordinator.apply(offer)
-                self._progress.show(offer, coordinator.feeder.progress if coordinator else None)
+                    coordinator.apply(lease_response)
+                self._progress.show(lease_response, coordinator.feeder.progress if coordinator else None)
                 await worker.wait_for_sync()
         except BaseException as error:
             with contextlib.suppress(SpongeError, OSError):
