@@ -145,7 +145,7 @@ def small(folder: Path, options: argparse.Namespace) -> None:
 
 
 def one(folder: Path, options: argparse.Namespace) -> None:
-    with nginx(folder, small_site(1)) as server:
+    with nginx(folder, small_site(2)) as server:
         command = sponge([server.url], max_depth=0)
         compare(server, {OURS: command, RELEASE: released(command)}, folder, options)
 
