@@ -26,7 +26,6 @@ class ExitCodeCommand(BaseRunSpiderCommand):
         """The process is this crawl's alone, and what it has imported lives to the end."""
         if hasattr(self._created, EXIT_CODE):
             gc.freeze()
-            gc.set_threshold(5000, 10, 10)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         super().run(args, opts)  # type: ignore[safe-super]

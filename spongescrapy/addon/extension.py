@@ -142,11 +142,11 @@ class SpiderExtension(RunExtension[SpiderWorker, SpiderLease]):
         return True
 
     def _queue_child(self, request: Request, lease: SpiderLease) -> bool:
-        seen = lease.worker.seen
-        if self._tasks.is_filtered(request) and seen.get(
-            self._tasks.shortcut(request) or self._tasks.fingerprint(request)
-        ):
-            return False
+        if self._tasks.is_filtered(request):
+            name = self._tasks.shortcut(request) or self._tasks.fingerprint(request)
+            if name in lease.seen or lease.worker.seen.get(name):
+                return False
+            lease.seen.add(name)
         lease.requests.append(self._tasks.child(request, lease.fetch.task, lease.repeats, lease.hop))
         sent = lease.request
         # As `get_retry_request` makes it.

@@ -45,6 +45,8 @@ class SpiderLease(LeasedRequest[SpiderWorker]):
     received: FetchedResponse | None = None
     """The response as it was downloaded, before any middleware."""
     requests: list[PendingTask] = field(default_factory=list)
+    seen: set[str] = field(default_factory=set)
+    """As `SpiderWorker.seen`, for `requests`."""
     repeats: Counter[str] = field(default_factory=Counter)
     items: dict[int, Record] = field(default_factory=dict)
     """Those that came through the pipelines, by their position among the callback's items."""

@@ -35,7 +35,7 @@ class PendingTask:
     origin: str | None = None
     """For a `dont_filter` request, what tells it from the others with its fingerprint, and is the same on a retry."""
     shortcut: str | None = None
-    """Its URL, if that alone decides its fingerprint."""
+    """Its URL with no fragment, if that alone decides its fingerprint."""
 
 
 class TaskFactory:
@@ -73,7 +73,7 @@ class TaskFactory:
     def shortcut(self, request: Request) -> str | None:
         """Most requests are links that were seen before, and a fingerprint for each would be most of their cost."""
         plain = self._url_decides and request.method == "GET" and not request.body and self.is_filtered(request)
-        return request.url if plain and "verbatim_url" not in request.meta else None
+        return request.url.partition("#")[0] if plain and "verbatim_url" not in request.meta else None
 
     def child(self, request: Request, parent: Task, repeats: Counter[str], hop: str) -> PendingTask:
         """Raises `PageError`. `repeats` counts within the parent's output."""

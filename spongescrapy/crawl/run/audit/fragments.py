@@ -16,7 +16,7 @@ _is_route = re.compile(r"[^/]*+/|@").match
 _PREFIX = "user-content-"
 """Code hosts put it before the ids in a user's text, and a script finds the element without it."""
 _SCRIPTED_HOSTS = frozenset(
-    {"github.com", "gist.github.com", "gitlab.com", "bitbucket.org", "npmjs.com", "pypi.org", "crates.io"}
+    {"github.com", "gist.github.com", "gitlab.com", "bitbucket.org"}
     | {"docs.google.com", "groups.google.com", "developer.apple.com", "medium.com", "matrix.to"}
 )
 
