@@ -30,7 +30,7 @@ from spongescrapy.crawl.fetch import REDIRECTS, Fetch, FetchResult
 from spongescrapy.crawl.invocation import Invocation
 from spongescrapy.crawl.run.processes import WorkerProcesses
 from spongescrapy.engine.extension import RunExtension
-from spongescrapy.engine.internals import Download
+from spongescrapy.engine.internals import Download, release_tree
 from spongescrapy.engine.logs import keep_logs_printable, log_without_traceback
 from spongescrapy.engine.requests import RequestCodec
 from spongescrapy.engine.stores import check_backend, prepare_directory
@@ -277,6 +277,7 @@ class SpiderExtension(RunExtension[SpiderWorker, SpiderLease]):
         finally:
             lease.is_open = False
             del self.leases[request]
+            release_tree(download)
 
     def extra_download(self) -> None:
         if (lease := _current.get()) is not None and current_batch.get() is None:

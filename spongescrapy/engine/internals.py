@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from scrapy import Request
 from scrapy.core.engine import ExecutionEngine
-from scrapy.http import Response
+from scrapy.http import Response, TextResponse
 from twisted.python.failure import Failure
 
 Download = Response | Failure
@@ -72,6 +72,12 @@ def install(engine: ExecutionEngine, hooks: EngineHooks) -> None:
     vars(scraper).update(
         _scrape=hooked_scrape, handle_spider_output_async=hooks.gather, handle_spider_error=hooked_error
     )
+
+
+def release_tree(download: Download) -> None:
+    """Frees a response's parsed page now. It is in a cycle, and Python's collector does not see how large it is."""
+    if isinstance(download, TextResponse):
+        download._cached_selector = None
 
 
 def wake(engine: ExecutionEngine) -> None:

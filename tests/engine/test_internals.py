@@ -6,6 +6,9 @@ import pytest
 from scrapy.commands import crawl, runspider
 from scrapy.core.engine import ExecutionEngine
 from scrapy.core.scraper import Scraper
+from scrapy.http import HtmlResponse
+
+from spongescrapy.engine.internals import release_tree
 
 
 @pytest.mark.parametrize(
@@ -24,6 +27,14 @@ from scrapy.core.scraper import Scraper
 def test_each_method_that_is_replaced_is_still_called_through_its_object(method, parameters, caller):
     assert list(inspect.signature(method).parameters)[1:] == parameters.split()
     assert f"self.{method.__name__}" in inspect.getsource(caller)
+
+
+def test_a_responses_tree_can_still_be_released():
+    response = HtmlResponse("http://127.0.0.1/", body=b"<p>")
+    first = response.selector
+    assert response.selector is first
+    release_tree(response)
+    assert response.selector is not first
 
 
 def test_the_engine_is_still_woken_through_its_slot():
