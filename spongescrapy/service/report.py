@@ -15,7 +15,7 @@ _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 def render(contents: dict[str, Any]) -> str:
     """The page. Its policy lets it run its own script and style, and load nothing."""
-    script, style = _bundle("report.js", set()), _static("base.css") + _static("run.css")
+    script, style = _bundle("report.js", set()), "".join(map(_static, ("base.css", "run.css", "audit.css")))
     policy = f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; img-src data:"
     icon = base64.b64encode(_static("icon.svg").encode()).decode()
     # With no "<" left, no page text can end the element or open a comment in it.

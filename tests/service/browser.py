@@ -53,3 +53,15 @@ def figure(page, name):
 
 def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+
+
+def open_job(page, service, job):
+    page.goto(f"{service.url}/#{job.removeprefix('/api')}")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def state(page):
+    return page.locator(".title").get_by_role("status")

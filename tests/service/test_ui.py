@@ -4,43 +4,10 @@ import re
 
 import pytest
 
-from tests.service.browser import HOSTILE, chromium, figure, open_tab, scrolls_sideways, watched_page
-from tests.service.serving import TOKEN, Served
+from tests.service.browser import HOSTILE, button, figure, open_job, open_tab, scrolls_sideways, state
 from tests.support.site import Answer, html, pyramid
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("ui") / "root", "--allow-private") as served:
-        yield served
-
-
-@pytest.fixture
-def page(browser, service):
-    with watched_page(browser) as opened:
-        opened.goto(f"{service.url}/?token={TOKEN}")
-        yield opened
-        assert all(url.startswith(service.url) for url in opened.asked)
-
-
-def open_job(page, service, job):
-    page.goto(f"{service.url}/#{job.removeprefix('/api')}")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def state(page):
-    return page.locator(".title").get_by_role("status")
 
 
 def test_a_job_from_its_url_to_its_changes(page, site):

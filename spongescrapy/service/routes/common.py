@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Path, Query, Request
 
 from spongescrapy.errors import JobError
 from spongescrapy.job.loading import parse_job_text
@@ -15,7 +15,7 @@ from spongescrapy.job.text import decode_text
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import ConcurrencyLimiter
 from spongescrapy.service.entries import JobEntry
-from spongescrapy.service.errors import SOURCE, ConflictError, TooLargeError
+from spongescrapy.service.errors import SOURCE, ConflictError, NotFoundError, TooLargeError
 from spongescrapy.service.jobs import JobManager
 from spongescrapy.service.scans import Scans
 
@@ -93,3 +93,17 @@ JOB_BODY = {
         },
     }
 }
+
+
+def _run_number(
+    service: TheService,
+    entry: TheJob,
+    n: Annotated[str, Path(pattern=r"^(latest|[0-9]{1,9})$", description="A run's number, or `latest`.")],
+) -> int:
+    latest = service.jobs.crawls.latest_run(entry)
+    if latest is None or (n != "latest" and not 1 <= int(n) <= latest.number):
+        raise NotFoundError("The job has no such run.")
+    return latest.number if n == "latest" else int(n)
+
+
+RunNumber = Annotated[int, Depends(_run_number)]

@@ -1,10 +1,9 @@
-"""Runs, and what they gave: records, changes, errors and files."""
+"""Runs, and what they gave: records and files."""
 
-from collections.abc import Generator
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
 from spongescrapy import layout
@@ -19,27 +18,13 @@ from spongescrapy.service import report
 from spongescrapy.service.errors import NotFoundError
 from spongescrapy.service.job_runner import SUMMARIES
 from spongescrapy.service.models import Items
-from spongescrapy.service.routes.common import After, Limit, TheJob, TheService
+from spongescrapy.service.routes.common import After, Limit, RunNumber, TheJob, TheService
 
 router = APIRouter(prefix="/api/jobs/{id}/runs", tags=["output"])
 
 # Whatever a page held, a browser saves it and never shows or runs it.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
-
-
-def _run_number(
-    service: TheService,
-    entry: TheJob,
-    n: Annotated[str, Path(pattern=r"^(latest|[0-9]{1,9})$", description="A run's number, or `latest`.")],
-) -> int:
-    latest = service.jobs.crawls.latest_run(entry)
-    if latest is None or (n != "latest" and not 1 <= int(n) <= latest.number):
-        raise NotFoundError("The job has no such run.")
-    return latest.number if n == "latest" else int(n)
-
-
-RunNumber = Annotated[int, Depends(_run_number)]
 
 
 @router.get("", response_model=Items)
@@ -74,34 +59,6 @@ def records(
 ) -> Any:
     with service.crawl(entry) as crawl:
         return runs.records(crawl, run, entry.stored["writers"], kind, after, limit)._asdict()
-
-
-@router.get("/{n}/changes", response_model=Items)
-def changes(
-    service: TheService,
-    entry: TheJob,
-    run: RunNumber,
-    change: Annotated[str, Query(pattern="^(new|changed|gone|)$")] = "",
-    after: After = None,
-    limit: Limit = 100,
-) -> Any:
-    """The new, changed and gone URLs. A changed one has a `diff`."""
-    with service.crawl(entry) as crawl:
-        return runs.changes(crawl, run, change, after, limit)._asdict()
-
-
-@router.get("/{n}/errors", response_model=Items)
-def errors(service: TheService, entry: TheJob, run: RunNumber, after: After = None, limit: Limit = 100) -> Any:
-    """The URLs that failed, each with `url`, `status`, `detail` and `via`."""
-
-    def source() -> Generator[dict[str, Any] | None, None, None]:
-        with service.crawl(entry) as crawl:
-            yield from runs.failures(crawl.frontier)
-
-    with service.crawl(entry) as crawl:
-        if run != crawl.latest_run().number:
-            return runs.logged_failures(crawl, run, after, limit)._asdict()
-    return service.scans.page((entry.id, "errors", run), source, after, limit)._asdict()
 
 
 @router.get("/{n}/pace")

@@ -1,25 +1,11 @@
 // The columns of each table.
 
-import { fill, h } from "./dom.js";
-import { count, shorten } from "./format.js";
+import { h } from "./dom.js";
+import { count } from "./format.js";
 import { badge, link, toneOfStatus } from "./parts.js";
+import { RECORDS } from "./records.js";
 
-const COMMON_FIELDS = new Set(["id", "type", "url", "change", "run", "fetched_at"]);
-const MOST_SHOWN = 50_000;
 const MOST_SOURCES = 5;
-
-function gist(record) {
-  const own = Object.entries(record).filter(([name, value]) => !COMMON_FIELDS.has(name) && value != null);
-  const text = (value) => shorten(typeof value === "string" ? value : JSON.stringify(value), 120);
-  if (record.title) return text(record.title);
-  return shorten(own.map(([name, value]) => `${name}: ${text(value)}`).join(" · "), 160) || "No fields of its own";
-}
-
-function recordDetails(record) {
-  const whole = h("pre", { tabindex: 0 });
-  const ontoggle = () => fill(whole, shorten(JSON.stringify(record, null, 2), MOST_SHOWN));
-  return h("details", { ontoggle }, h("summary", h("bdi", gist(record))), whole);
-}
 
 function diffLines(diff) {
   const line = (text) => h({ "+": "ins", "-": "del" }[text[0]] ?? "span", text);
@@ -38,7 +24,6 @@ function reasonFor(item) {
   return item.detail ? h("p.note", String(item.detail)) : null;
 }
 
-const urlColumn = ["URL", (item) => link(item.url)];
 const viaColumn = ["Found on", (item) => item.via && link(item.via)];
 const verdictColumn = ["Verdict", (item) => badge(item.verdict), "narrow"];
 const explainedColumn = ["URL", (item) => [link(item.url), reasonFor(item)]];
@@ -46,15 +31,7 @@ const explainedColumn = ["URL", (item) => [link(item.url), reasonFor(item)]];
 const FINDINGS = { broken_link: "broken", unverified_link: "unverified", link_warning: "warning" };
 
 export const LAYOUTS = {
-  records: {
-    title: "Records",
-    nothing: ["No records", "Records appear here as pages are read."],
-    columns: [
-      ["Record", (record) => [recordDetails(record), link(record.url)]],
-      ["Type", (record) => String(record.type ?? ""), "narrow"],
-      ["Change", (record) => record.change && badge(record.change), "narrow"],
-    ],
-  },
+  records: RECORDS,
   changes: {
     title: "Changes",
     nothing: ["No changes", "Pages that are new, changed or gone since the run before appear here."],
@@ -92,11 +69,6 @@ export const LAYOUTS = {
     title: "Skipped URLs",
     nothing: ["No skipped URLs", "The run took every URL that it met."],
     columns: [verdictColumn, explainedColumn, viaColumn],
-  },
-  queue: {
-    title: "Queue",
-    nothing: ["No queued URLs", "URLs that wait to be fetched appear here."],
-    columns: [urlColumn, ["Depth", (item) => count(item.depth), "number"], viaColumn],
   },
   trial: {
     title: "Links",
