@@ -1,8 +1,9 @@
 """What one `crawl` command was asked to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from spongescrapy.crawl.warnings import WarningCollector
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.backends import open_backend
@@ -29,6 +30,7 @@ class Invocation:
     """0 holds the directory. The others are its children."""
     spider: str | None = None
     """The name of the user's own spider, under the add-on."""
+    warnings: WarningCollector = field(default_factory=WarningCollector, compare=False)
 
     def __post_init__(self) -> None:
         if not 1 <= self.workers <= MAX_WORKERS:

@@ -7,6 +7,7 @@ from typing import Any
 from spongescrapy import layout
 from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.run.state import RunState
+from spongescrapy.crawl.warnings import warnings_of
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import ExitCode
 from spongescrapy.files import write_atomically
@@ -56,6 +57,8 @@ def figures(frontier: Frontier, status: Status) -> Summary:
         "doubted": counters.get("doubted", 0),
         "believed": counters.get("believed", 0),
         "wall": examples.get("wall"),
+        "held_back": sum((RunState.of(status.run).guarded or {}).values()) if status.run else 0,
+        "warnings": warnings_of(frontier),
     }
 
 

@@ -48,6 +48,7 @@ def launch(invocation: Invocation, settings: Settings) -> int:
         raise UsageError(
             "-o and -O get one process's records, so they do not go with workers. Use a writer in the job."
         )
+    invocation.warnings.start()
     require_files()
     invocation.directory.create()
     with invocation.directory.lock():

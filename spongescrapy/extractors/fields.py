@@ -125,8 +125,17 @@ class FieldsExtractor(ItemExtractor):
         whole = self._whole(document)
         for selector in self.options.follow:
             page.follow += filter(None, map(document.resolve, self._hrefs(selector, whole, document)))
-        for scope in self._scopes(whole, document):
-            yield {name: self._field(field, scope, document) for name, field in fields.items()}
+        scopes = self._scopes(whole, document)
+        unmatched = list(fields) if scopes else []
+        for scope in scopes:
+            record = {name: self._field(field, scope, document) for name, field in fields.items()}
+            unmatched = [name for name in unmatched if record[name] in (None, [])]
+            yield record
+        each = self.options.each
+        if each and not scopes:
+            page.notes.append(f"`each` matched nothing: {each.sources()[0]}")
+        where = " inside `each`" if each else ""
+        page.notes += [f"The field `{name}` matched nothing{where}: {fields[name].sources()[0]}" for name in unmatched]
 
     def key(self, fields: Mapping[str, Any]) -> object:
         return canonical(super().key(fields))

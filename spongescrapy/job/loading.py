@@ -97,6 +97,7 @@ def _build(source: JobSource, overrides: list[Override], environment: Mapping[st
         logger.warning("%s", one_line(f"{source.label}: {key}: {warning}"))
     if job is None or mistakes:
         raise _job_error(source.label, mistakes)
+    job._warnings = tuple(warnings)
     return job
 
 

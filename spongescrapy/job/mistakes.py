@@ -57,7 +57,10 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | Non
     import difflib
 
     by_letters = {_letters(choice): choice for choice in choices}
-    close = difflib.get_close_matches(_letters(word[:100]), by_letters, 1, cutoff)
+    letters = _letters(word[:100])
+    close = difflib.get_close_matches(letters, by_letters, 1, cutoff)
+    # In a short word, one slip leaves too little alike.
+    close = close or [each for each in by_letters if _is_one_slip(letters, each)]
     return by_letters[close[0]] if close else None
 
 
@@ -85,6 +88,14 @@ def explain(error: ValidationError, model: type[BaseModel], given: Any) -> list[
             either = " or ".join(dict.fromkeys(kinds))
             found[path, f"must be {either.replace(' or ', ', ', either.count(' or ') - 1)}."] = None
     return [(dotted(path), message) for path, message in found]
+
+
+def _is_one_slip(typed: str, meant: str) -> bool:
+    """Two letters are swapped, or one is wrong."""
+    if len(typed) != len(meant) or len(meant) < 3:
+        return False
+    wrong = [pair for pair in zip(typed, meant, strict=True) if pair[0] != pair[1]]
+    return len(wrong) == 1 or (len(wrong) == 2 and wrong[0] == wrong[1][::-1])
 
 
 def _letters(word: str) -> str:

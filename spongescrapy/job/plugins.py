@@ -68,7 +68,7 @@ def plugin_class(kind: PluginKind, name: str, folder: Path) -> type[Any]:
         package = "frontier" if kind == "frontier" else f"{kind}s"
         reference = f"spongescrapy.{package}.{name}:{name.capitalize()}{kind.capitalize()}"
     else:
-        reference = name if "." in name or ":" in name else _entry_point(kind, name)
+        reference = reference_of(kind, name)
     plugin = import_object(reference, folder)
     if not isinstance(plugin, type):
         raise LoadError(f'{quoted(name)} is no class. Name a class, as in "my_plugins.py:My{kind.capitalize()}".')
@@ -133,7 +133,10 @@ def _import_module(name: str, folder: Path) -> ModuleType:
         raise LoadError(f"cannot import {name}: {_describe(error)}{hint}") from error
 
 
-def _entry_point(kind: PluginKind, name: str) -> str:
+def reference_of(kind: PluginKind, name: str) -> str:
+    """Where the class of a plugin that is not built in would be. It imports nothing."""
+    if "." in name or ":" in name:
+        return name
     from importlib.metadata import entry_points
 
     installed = entry_points(group=f"spongescrapy.{kind}s")

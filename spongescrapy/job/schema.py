@@ -427,6 +427,7 @@ class Job(Options):
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _is_stored: bool = PrivateAttr(default=False)
+    _warnings: tuple[tuple[str, str], ...] = PrivateAttr(default=())
 
     @field_validator("start_urls")
     @classmethod
@@ -452,6 +453,11 @@ class Job(Options):
     def folder(self) -> Path:
         """What the job's input paths are relative to."""
         return self._folder
+
+    @property
+    def warnings(self) -> tuple[tuple[str, str], ...]:
+        """What loading found that it asks for in vain, each with its key."""
+        return self._warnings
 
     @property
     def is_stored(self) -> bool:

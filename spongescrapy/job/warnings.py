@@ -31,8 +31,12 @@ def job_warnings(job: Job, *, for_spider: bool = False, overridden: Collection[s
     for index, spec in enumerate(job.writers):
         if spec.type in BUILT_IN["writer"] and _COMPRESSED.search(str(spec.options.get("path"))):
             yield f"writers.{index}.path", "the output is not compressed, whatever its name."
-        if spec.type in BUILT_IN["writer"] and spec.options.get("types") and (given := _record_types(job, for_spider)):
-            for wanted in load_plugin("writer", spec, job.folder)[1].types:
+        if spec.type == "markdown" and not for_spider and "text" not in (_record_types(job, False) or ["text"]):
+            yield f"writers.{index}", 'it writes `text` records, and this job gives none. Add the extractor "text".'
+        if spec.options.get("types") == []:
+            yield f"writers.{index}.types", "is empty, so the writer gets no record. Leave it out for all types."
+        if spec.options.get("types") and (given := _record_types(job, for_spider)):
+            for wanted in getattr(load_plugin("writer", spec, job.folder)[1], "types", None) or ():
                 if wanted not in given:
                     hint = _HINTS.get(wanted) or did_you_mean(wanted, given)
                     hint = hint or f"Its types are {', '.join(given)}."

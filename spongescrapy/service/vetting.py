@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from spongescrapy import layout
 from spongescrapy.job import schema
-from spongescrapy.job.mistakes import Mistake, did_you_mean, quoted
-from spongescrapy.job.plugins import BUILT_IN, plugin_class
+from spongescrapy.job.mistakes import Mistake, quoted
+from spongescrapy.job.plugins import BUILT_IN, LoadError, plugin_class, reference_of
 from spongescrapy.job.schedule import Schedule
 from spongescrapy.job.values import with_scheme
 from spongescrapy.net.addresses import is_public
@@ -210,14 +210,33 @@ _WHOLE_PLUGIN = {"script": _script, "csv": _csv, "markdown": _in_crawl_folder}
 _WHOLE_PLUGIN |= dict.fromkeys(("sql", "redis", "stomp", *_OVER_HTTP), _server)
 
 
+def _is_unknown(vetter: _Vetter, kind: schema.PluginKind, key: str, name: str) -> bool:
+    """A name that stands for no code is a mistake, which no flag would mend."""
+    try:
+        if name not in BUILT_IN[kind]:
+            reference_of(kind, name)
+    except LoadError as error:
+        vetter.refusals.append((f"{key}.type", str(error)))
+        return True
+    return False
+
+
+def _frontier(vetter: _Vetter, key: str, value: Any) -> Any:
+    name = value.get("type") if isinstance(value, dict) else value
+    if isinstance(name, str) and _is_unknown(vetter, "frontier", key, name):
+        return None
+    return _needs("code", "a back end can load code and reach any address")(vetter, key, value)
+
+
 def _plugin(kind: schema.PluginKind) -> Rule:
     def rule(vetter: _Vetter, key: str, value: Any) -> Any:
         spec = {"type": value} if isinstance(value, str) else value
         if not isinstance(spec, dict) or not isinstance(name := spec.get("type"), str):
             return value
         if (kind, name) not in PLUGIN_RULES:
-            guess = did_you_mean(name, BUILT_IN[kind]).rstrip("?.")
-            why = f"{quoted(name)} is no built-in {kind}, and others run code" + (f" ({guess}?)" if guess else "")
+            if _is_unknown(vetter, kind, key, name):
+                return _STAND_IN_PLUGINS[kind]
+            why = f"{quoted(name)} is no built-in {kind}, and others run code"
             return value if vetter.allows("code", f"{key}.type", why) else _STAND_IN_PLUGINS[kind]
         if name in _WHOLE_PLUGIN and not _WHOLE_PLUGIN[name](vetter, key, spec):
             return _STAND_IN_PLUGINS[kind]
@@ -264,5 +283,5 @@ JOB_RULES: dict[str, Rule] = {
     ),
     **{key: _each(_plugin(kind)) for key, kind in schema.PLUGIN_LISTS.items()},
     "handlers": _needs("code", "a handler runs code"),
-    "frontier": _needs("code", "a back end can load code and reach any address"),
+    "frontier": _frontier,
 }

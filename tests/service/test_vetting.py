@@ -30,7 +30,6 @@ def writer(kind, **options):
         ({"enhancers": {"type": "script", "path": "x.py"}}, "enhancers", "code"),
         ({"extractors": "some.module.Class"}, "extractors.type", "code"),
         ({"writers": ["jsonl", "x.py:Writer"]}, "writers.1.type", "code"),
-        ({"writers": ["an-entry-point"]}, "writers.0.type", "code"),
         ({"handlers": {"ftp": "some.Handler"}}, "handlers", "code"),
         ({"frontier": "redis"}, "frontier", "code"),
         ({"http": {"browser": "program"}}, "http.browser", "code"),
@@ -74,6 +73,33 @@ def test_each_guard_refuses_until_its_flag_lifts_it(part, key, right, tmp_path):
     others = {name: name != right for name in ("code", "files", "private")}
     assert [key for key, _ in vetting.vet(SEED | part, TrustPolicy(**others)).refusals] == [key]
     assert vetting.vet(SEED | part, TrustPolicy(**{right: True})).refusals == []
+
+
+def test_an_installed_plugin_needs_the_flag_and_is_not_imported(tmp_path, monkeypatch):
+    (info := tmp_path / "extra-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[spongescrapy.writers]\nparquet = extra:Writer\n")
+    (tmp_path / "extra.py").write_text("open(__file__ + '.ran', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "--allow-code." in mistakes(SEED | writer("parquet"), tmp_path)["writers.0.type"]
+    assert 'Did you mean "parquet"?' in mistakes(SEED | writer("parqet"), tmp_path)["writers.0.type"]
+    assert not (tmp_path / "extra.py.ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "meant"),
+    [
+        ("writers", "cvs", "csv"),
+        ("writers", "sgl", "sql"),
+        ("extractors", "pfd", "pdf"),
+        ("enhancers", "dedupe", "dedup"),
+        ("frontier", "redsi", "redis"),
+    ],
+)
+def test_a_mistyped_plugin_gets_the_nearest_name(key, typed, meant, tmp_path):
+    [message] = mistakes(SEED | {key: {"type": typed}}, tmp_path).values()
+    assert message.endswith(f'Did you mean "{meant}"?')
+    assert "--allow" not in message
 
 
 def test_a_job_that_stays_inside_passes(tmp_path):

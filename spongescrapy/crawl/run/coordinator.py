@@ -7,11 +7,13 @@ from typing import Any
 from spongescrapy import layout
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.run.delivery import Delivery
+from spongescrapy.crawl.run.idle_writers import warn_of_idle_writers
 from spongescrapy.crawl.run.opening import EPOCH, prune
 from spongescrapy.crawl.run.shortfalls import unfilled_stores
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.scanning import in_steps
 from spongescrapy.crawl.summary import summarize, write_summary
+from spongescrapy.crawl.warnings import WarningCollector, save_job_warnings
 from spongescrapy.crawl.worker import Worker
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import EvictedError
@@ -26,15 +28,17 @@ MAX_LAG = 5000
 class Coordinator:
     """Leads a run: queues its seeds, delivers its log to the writers, and ends it."""
 
-    def __init__(self, worker: Worker, directory: CrawlDirectory) -> None:
+    def __init__(self, worker: Worker, directory: CrawlDirectory, warnings: WarningCollector) -> None:
         self._worker = worker
         self._directory = directory
+        self._warnings = warnings
         self._run = run = worker.run
         self._frontier = run.frontier
         run.output.run_folder.mkdir(parents=True, exist_ok=True)
         self._summary_file = run.output.run_folder / layout.SUMMARY
         self._summary_file.unlink(missing_ok=True)
         job = run.job
+        save_job_warnings(self._frontier, job.warnings)
         if run.state.emit_all:
             job = job.model_copy(update={"recrawl": job.recrawl.model_copy(update={"emit": "all"})})
         self._delivery = Delivery(job, run.output, self._frontier, run.token, directory.id)
@@ -91,6 +95,8 @@ class Coordinator:
             while not self._delivery.idle and not self._delivery.error:
                 await asyncio.sleep(0.005)
             if self._is_over(last := await self._next_sync(sync_now=True)) and last.written == lease_response.written:
+                if outcome != "failed":
+                    await warn_of_idle_writers(self._run)
                 return self._end(last.written, outcome, reason, await finalizer.findings(last))
 
     async def _begin(self) -> None:
@@ -135,8 +141,9 @@ class Coordinator:
         unfilled = unfilled_stores(self._run, outcome)
         self._run.buffer.commit()
         job, run = self._run.job, self._run.number
-        summary = summarize(self._frontier, job, outcome, reason) | findings | unfilled
         self._worker.seal_archive()
+        self._warnings.save(self._frontier)
+        summary = summarize(self._frontier, job, outcome, reason) | findings | unfilled
         # The summary goes first: after a kill between the two, the same command ends this run and not the next.
         write_summary(self._directory, summary)
         try:

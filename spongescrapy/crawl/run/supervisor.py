@@ -68,12 +68,14 @@ class Supervisor(Generic[WorkerT]):
 
     async def run(self) -> int:
         """Gives the exit code."""
+        self._invocation.warnings.start()
         try:
             return await self._run()
         except SpongeError as error:
             logger.error("%s", error)
             return error.exit_code
         finally:
+            self._invocation.warnings.stop()
             self._processes.wait_for_children()
 
     async def _run(self) -> int:
@@ -204,13 +206,16 @@ class Supervisor(Generic[WorkerT]):
                 if coordinator is not None and coordinator.task.done():
                     coordinator.task.result()
                     break
+                self._invocation.warnings.save(self._frontier)  # First, as the sync may let the run end.
                 lease_response = worker.sync()
                 self._apply_stop_request(lease_response.run)
                 if lease_response.run.ended:
                     break
                 self._keep_forwarder(wanted=self._leads and not lease_response.coordinator)
                 if lease_response.coordinator:
-                    coordinator = coordinator or Coordinator(worker, self._invocation.directory)
+                    coordinator = coordinator or Coordinator(
+                        worker, self._invocation.directory, self._invocation.warnings
+                    )
                     coordinator.apply(lease_response)
                 self._progress.show(lease_response, coordinator.feeder.progress if coordinator else None)
                 await worker.wait_for_sync()
@@ -258,6 +263,7 @@ class Supervisor(Generic[WorkerT]):
 
     def _report_unfinished(self, error: BaseException | None) -> None:
         job = self._invocation.job
+        self._invocation.warnings.save(self._frontier)
         if error is None or isinstance(error, asyncio.CancelledError):
             summary = summarize(self._frontier, job, "interrupted", None, self._stop_code or ExitCode.SIGINT)
         else:
