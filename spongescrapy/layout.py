@@ -15,7 +15,8 @@ CRAWL_LOG = "crawl.log"
 CHANGES = "changes.jsonl"
 SUMMARY = "summary.json"
 REPORT = "report.html"
-IN_RUN_FOLDER = frozenset({CRAWL_LOG, CHANGES, SUMMARY, REPORT})
+DETAILS = ".details.jsonl"
+IN_RUN_FOLDER = frozenset({CRAWL_LOG, CHANGES, SUMMARY, REPORT, DETAILS})
 SEEDS = "seeds.jsonl"
 """A writer may have this name, and then the report on the seeds is left out."""
 

@@ -12,7 +12,7 @@ from spongescrapy.crawl.processing.batch import EXAMPLES
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.processing.redirects import MAX_HOPS
 from spongescrapy.crawl.run.context import RunContext
-from spongescrapy.crawl.run.deletions import MIN_GUARDED
+from spongescrapy.crawl.run.deletions import MIN_GUARDED, cause_in
 from spongescrapy.crawl.run.shortfalls import left_urls
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.scanning import in_steps
@@ -64,6 +64,8 @@ class SpiderFinalizer:
                 await run.emitter.emit_gone(result, page, reason=cause, status=status, moved_to=target)
             else:
                 result = await self._keep(page)
+                held_back = "it seems gone, which is not believed, as more pages are so than recrawl.max_gone allows"
+                result.cause = {"detail": held_back if change == _GONE else cause_in(visit)}
             run.buffer.add(result)
         run.buffer.commit()
         if self._other_arguments:

@@ -1,10 +1,10 @@
 """Gathers results, and commits them together: links, history, records and WARC bytes."""
 
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from spongescrapy.crawl.fetch import FetchResult, is_guess, is_prerequisite
+from spongescrapy.crawl.fetch import FetchResult, failure_of, is_guess, is_prerequisite
 from spongescrapy.crawl.processing.batch import BatchBuilder
 from spongescrapy.formats.crawllog import PREREQUISITE, format_line
 from spongescrapy.frontier.contract import Frontier
@@ -19,6 +19,7 @@ URLS_AT_ONCE = 1000
 """The most links in one commit. Nobody else can use the store while it lasts."""
 
 _ANSWERED = frozenset({Verdict.FETCHED, Verdict.NOT_ACCEPTED})
+_LOSSES = ("gone", "unknown")
 
 
 class CommitBuffer(BatchBuilder):
@@ -129,7 +130,9 @@ class CommitBuffer(BatchBuilder):
             self.count("records", len(entry.records))
             if deleted := sum(len(each.get("ids", ())) for each in entry.records if each.get("type") in TOMBSTONES):
                 self.count("deleted", deleted)
-        if entry.line or entry.records or entry.change:
+        if result.error is not None or result.finding or result.change in _LOSSES:
+            entry.details = list(_details(result))
+        if entry.line or entry.records or entry.change or entry.details:
             batch.log.append(entry.encode())
 
     def _count_outcome(self, result: FetchResult, visit: Visit) -> None:
@@ -164,3 +167,16 @@ class CommitBuffer(BatchBuilder):
             digest=(result.fetch.digest or None) if result.fetch else None,
             annotations=[*annotations, f"{task.tries + 1}t"] if task.tries else annotations,
         )
+
+
+def _details(result: FetchResult) -> Iterator[dict[str, Any]]:
+    task = result.task
+    if result.error is not None and result.outcome is not None and not is_prerequisite(task):
+        visit = result.outcome.visit
+        if visit.verdict != Verdict.QUEUED:
+            yield {"failure": failure_of(visit) | {"verdict": visit.verdict, "is_guess": is_guess(task)}}
+    if result.change in _LOSSES:
+        url = result.page.url if result.page else task.url
+        yield {"change": {"url": url, "change": result.change, **(result.cause or {})}}
+    if result.finding:
+        yield {"finding": result.finding}

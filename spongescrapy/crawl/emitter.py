@@ -127,7 +127,7 @@ class Emitter:
         page.ids, page.shared_ids = list(kept), [each for each in kept if each in shared]
 
     async def emit_gone(self, result: FetchResult, page: PageHistory, **fields: object) -> None:
-        ids = self._lose(result, page, page.ids)
+        ids, result.cause = self._lose(result, page, page.ids), fields
         result.records = await self._tombstone(page.key, page.url, GONE, "gone", **fields, ids=ids)
 
     def _lose(self, result: FetchResult, page: PageHistory, ids: list[str]) -> list[str]:

@@ -39,6 +39,12 @@ def is_prerequisite(task: Task) -> bool:
     return task.kind == Kind.ROBOTS or is_sitemap(task)
 
 
+def failure_of(visit: Visit) -> dict[str, Any]:
+    """As the list of failed URLs has it."""
+    status = visit.status if visit.status >= 100 else None
+    return {"url": visit.task.url, "status": status, "detail": visit.detail, "via": visit.task.via}
+
+
 @dataclass(slots=True, eq=False)
 class Fetch:
     """A leased task, its history, and what the downloader middlewares find out."""
@@ -121,6 +127,10 @@ class FetchResult:
     forget: bool = False
     change: str | None = None
     diff: str | None = None
+    cause: dict[str, Any] | None = None
+    """Why the page is gone or unknown."""
+    finding: Record | None = None
+    """Of a link audit, if the pipelines did not let it through as it is."""
     records: list[Record] | None = None
     """For the enhancers and writers. None if the job's `emit` leaves the page out."""
     withheld: set[str] = field(default_factory=set)

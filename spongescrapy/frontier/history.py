@@ -207,9 +207,11 @@ class LogEntry:
     records: list[Record] = field(default_factory=list)
     change: dict[str, Any] | None = None
     """For a new, changed or gone page: `url`, `change` and, for a changed one, `diff`."""
+    details: list[dict[str, Any]] | None = None
+    """See `spongescrapy.crawl.run.details`. Few entries have any, and the others are stored without the key."""
 
     def encode(self) -> bytes:
-        return _pack(self)
+        return _pack(self if self.details else {"line": self.line, "records": self.records, "change": self.change})
 
     @classmethod
     def decode(cls, data: bytes) -> "LogEntry":

@@ -44,7 +44,8 @@ class AuditReport:
         latest = {record["id"]: record for record in records if record.get("type") in LINK_FINDINGS}
         self.counts = Counter(record["type"] for record in latest.values())
         self._unfollowed = sum(record.get("warning") == "nofollow" for record in latest.values())
-        self._barred_beyond_seed = summary["pages"] == 1 and any(map(_is_barred_on_site, latest.values()))
+        self._barred_beyond_seed = _is_barred_beyond_seed(summary, latest.values())
+        self.gap = gap_in(summary, latest.values(), self._unfollowed)
         pages: defaultdict[str, list[Entry]] = defaultdict(list)
         for record in latest.values():
             for page, entry in _entries(record):
@@ -53,23 +54,6 @@ class AuditReport:
             _name(page): sorted(entries, key=lambda entry: (entry.line or 0, entry.link))
             for page, entries in sorted(pages.items())
         }
-
-    @property
-    def gap(self) -> str | None:
-        """Why the audit does not cover the whole site."""
-        summary = self._summary
-        if summary["outcome"] not in ("finished", "limit"):
-            return one_line(f"The audit did not finish. {summary['reason'] or ''}").strip()
-        if unread := summary["unread_pages"]:
-            return f"The audit is incomplete: {count_of(unread, 'page')} of the site could not be read."
-        if summary["outcome"] == "limit":
-            left = count_of(summary["queued"], "URL") if summary["queued"] else "URLs"  # A seed's limit drops them.
-            return f"A limit ended the audit with {left} untested."
-        if self._unfollowed:
-            return f"The audit is incomplete: it did not read {count_of(self._unfollowed, 'page')} behind nofollow."
-        if self._barred_beyond_seed:
-            return "The audit is incomplete: robots.txt ended it at the seed. Set politeness.robots to false."
-        return None if summary["pages"] else "No HTML page was found, so nothing was audited."
 
     @property
     def exit_code(self) -> ExitCode:
@@ -138,6 +122,34 @@ class AuditReport:
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n'.replace("\ufffe", "").replace("\uffff", "")
 
 
+def gap_in(summary: Summary, findings: Iterable[Record], unfollowed: int) -> str | None:
+    """Why an audit does not cover the whole site. `unfollowed` counts the pages behind nofollow."""
+    if summary["outcome"] not in ("finished", "limit"):
+        return one_line(f"The audit did not finish. {summary['reason'] or ''}").strip()
+    if unread := summary.get("unread_pages"):
+        return f"The audit is incomplete: {count_of(unread, 'page')} of the site could not be read."
+    if summary["outcome"] == "limit":
+        left = count_of(summary["queued"], "URL") if summary["queued"] else "URLs"  # A seed's limit drops them.
+        return f"A limit ended the audit with {left} untested."
+    if unfollowed:
+        return f"The audit is incomplete: it did not read {count_of(unfollowed, 'page')} behind nofollow."
+    if _is_barred_beyond_seed(summary, findings):
+        return "The audit is incomplete: robots.txt ended it at the seed. Set politeness.robots to false."
+    return None if summary["pages"] else "No HTML page was found, so nothing was audited."
+
+
+def places_of(record: Record) -> list[dict[str, Any]]:
+    """Where a finding's links are. A page that its `sources` have no room for has a place with no line or words."""
+    sources: list[dict[str, Any]] = record.get("sources", [])
+    located = {source["page"] for source in sources}
+    others = ({"page": page} for page in record.get("found_on", ()) if page not in located)
+    return [{name: source.get(name) for name in ("page", "line", "text", "href")} for source in (*sources, *others)]
+
+
+def _is_barred_beyond_seed(summary: Summary, findings: Iterable[Record]) -> bool:
+    return summary["pages"] == 1 and any(map(_is_barred_on_site, findings))
+
+
 def _is_barred_on_site(record: Record) -> bool:
     is_barred = record["type"] == UNVERIFIED_LINK and record["error"].startswith("robots.txt has")
     return is_barred and origin_of(record["url"]) in map(origin_of, record["found_on"])
@@ -146,9 +158,7 @@ def _is_barred_on_site(record: Record) -> bool:
 def _entries(record: Record) -> Iterator[tuple[str, Entry]]:
     hops = "".join(f" -> {hop['status']} {hop['url']}" for hop in record.get("redirects", ()))
     problem = one_line(record["error"] + (f" ({hops.removeprefix(' -> ')})" if hops else ""))
-    sources: list[dict[str, Any]] = record["sources"]
-    located = {source["page"] for source in sources}
-    for source in (*sources, *({"page": page} for page in record["found_on"] if page not in located)):
+    for source in places_of(record):
         is_of_the_page = record.get("warning") in ("repeated_title", "unread", "nofollow", "foreign_sitemap")
         link = "" if is_of_the_page else one_line(source.get("href") or "") or _name(record["url"])
         yield (

@@ -37,7 +37,9 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
         return every_item(partial(runs.records, crawl, run, stored["writers"], kind))
 
     findings = chain.from_iterable(records(kind) for kind in LINK_FINDINGS if summary.get(f"{kind}s"))
-    failures = runs.failures(crawl.frontier) if run == latest else every_item(partial(runs.logged_failures, crawl, run))
+    failures = (
+        runs.failures(crawl.frontier) if run == latest else every_item(partial(runs.earlier_failures, crawl, run))
+    )
     tables = {
         "records": _table(records(), "The job's writers have them all."),
         "changes": _table(changes, "`sponge changes` lists them all."),

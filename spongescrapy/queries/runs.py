@@ -5,7 +5,7 @@ whatever the writers are. It holds the latest run alone.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ from typing import Any
 import orjson
 
 from spongescrapy import layout
-from spongescrapy.crawl.fetch import is_prerequisite
+from spongescrapy.crawl.fetch import failure_of, is_guess, is_prerequisite
+from spongescrapy.crawl.run.details import details_of
+from spongescrapy.crawl.summary import Summary
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import PREREQUISITE, parse_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Verdict
 from spongescrapy.queries.paging import Item, ResultPage, every_item, page_of_lines, page_of_log
+from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 
 _FAILED_LINE = rb"Z +(?:[45]\d\d|-\d{1,3}) "
@@ -32,10 +35,16 @@ class MissingOutputError(UsageError):
 
 def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: str | None, limit: int) -> ResultPage:
     """`writers` are those of the job's stored form. An empty `kind` takes all types."""
+    path = records_file(crawl, run, writers)
+    return _page(crawl, run, path, lambda entry: entry.records, ("type", kind), after, limit)
+
+
+def records_file(crawl: CrawlView, run: int, writers: list[Item]) -> Path | None:
+    """The file of a jsonl writer that has all the run's records."""
     whole = (each for each in writers if each["type"] == "jsonl" and each.get("types") is None)
     name = next((str(each.get("path") or "records.jsonl") for each in whole), None)
     path = None if name is None else crawl.directory.run_folder(run) / name
-    return _page(crawl, run, path, lambda entry: entry.records, ("type", kind), after, limit)
+    return path if path is not None and is_whole(crawl, run, path) else None
 
 
 def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: int) -> ResultPage:
@@ -47,40 +56,106 @@ def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: i
 
 def all_changes(crawl: CrawlView, run: int | None = None) -> Iterator[Item]:
     """Each has `url` and `change`, and a changed page has a `diff`."""
-    latest = crawl.latest_run().number
-    if run is None or run == latest:
+    if (run := run_or_latest(crawl, run)) == crawl.latest_run().number:
         return (entry.change for entry in log_entries(crawl.frontier) if entry.change)
-    if not 1 <= run < latest or (crawl.directory.backend is None and run not in crawl.directory.run_numbers()):
-        kept = ", ".join(map(str, crawl.directory.run_numbers()[-20:])) or "none"
-        raise UsageError(f"{crawl.directory.path} has no run {run}. Its runs: {kept}.")
     return every_item(partial(changes, crawl, run, ""))
 
 
-def failures(frontier: Frontier) -> Iterator[Item]:
-    """Of the latest run."""
-    for visit in frontier.visits([Verdict.FAILED]):
-        if not is_prerequisite(visit.task):
-            yield _failure(visit.task.url, visit.status, visit.detail, visit.task.via)
+def run_or_latest(crawl: CrawlView, run: int | None) -> int:
+    """Refuses a run that there is not, and names those that there are."""
+    latest = crawl.latest_run().number
+    if run is None or run == latest:
+        return latest
+    if not 1 <= run < latest or (crawl.directory.backend is None and run not in crawl.directory.run_numbers()):
+        kept = ", ".join(map(str, crawl.directory.run_numbers()[-20:])) or "none"
+        raise UsageError(f"{crawl.directory.path} has no run {run}. Its runs: {kept}.")
+    return run
 
 
-def logged_failures(crawl: CrawlView, run: int, after: str | None, limit: int) -> ResultPage:
-    """Of an earlier run, whose crawl.log has only statuses."""
+def figures_of(crawl: CrawlView, run: int) -> Summary:
+    """Its summary, or the latest run's figures so far."""
+    if run == crawl.latest_run().number:
+        return status_of(crawl)
+    if not is_here(crawl, run):
+        raise missing_output(run)
+    return summary_of(crawl, run)
+
+
+def failures(frontier: Frontier, *, counted: bool = False) -> Iterator[Item]:
+    """Of the latest run. `counted` takes the URLs that its summary counts as errors."""
+    for visit in frontier.visits([Verdict.FAILED, Verdict.TOO_LARGE, Verdict.ROBOTS] if counted else [Verdict.FAILED]):
+        is_barred = visit.verdict == Verdict.ROBOTS and "cannot be read" not in visit.detail
+        if not (is_prerequisite(visit.task) or is_barred or (counted and is_guess(visit.task))):
+            yield failure_of(visit)
+
+
+def earlier_failures(crawl: CrawlView, run: int, after: str | None, limit: int, *, counted: bool = False) -> ResultPage:
+    """As `failures`, from the run's files."""
+
+    def pick(failure: Item) -> Item | None:
+        verdict, guessed = failure.pop("verdict"), failure.pop("is_guess")
+        return failure if (not guessed if counted else verdict == Verdict.FAILED) else None
 
     def read(text: bytes) -> Item | None:
         line = parse_line(text.decode(errors="replace"))
         if line is None or 0 <= line.status < 400 or PREREQUISITE in line.annotations:
             return None
         detail = f"HTTP {line.status}" if line.status > 0 else f"no answer (crawl.log status {line.status})"
-        return _failure(line.url, line.status, detail, line.via)
+        return {"url": line.url, "status": line.status if line.status > 0 else None, "detail": detail, "via": line.via}
 
+    if path := details_file(crawl, run):
+        return page_of_details(path, "failure", pick, after, limit)
     path = crawl.directory.run_folder(run) / layout.CRAWL_LOG
-    if not _is_whole(crawl, run, path):
-        raise _missing(run)
+    if not is_whole(crawl, run, path):
+        raise missing_output(run)
     return page_of_lines(path, _FAILED_LINE, read, after, limit)
 
 
-def _failure(url: str, status: int, detail: str, via: str | None) -> Item:
-    return {"url": url, "status": status if status >= 100 else None, "detail": detail, "via": via}
+def causes_not_kept(crawl: CrawlView, run: int) -> str | None:
+    """Of an earlier run."""
+    if details_file(crawl, run):
+        return None
+    return f"Run {run} was made by an earlier release, which kept only the status of a failure, and not its cause."
+
+
+def details_file(crawl: CrawlView, run: int) -> Path | None:
+    path = crawl.directory.run_folder(run) / layout.DETAILS
+    return path if is_whole(crawl, run, path) else None
+
+
+def page_of_details(
+    path: Path, kind: str, pick: Callable[[Item], Item | None], after: str | None, limit: int
+) -> ResultPage:
+    def read(line: bytes) -> Item | None:
+        detail = (_object_in(line) or {}).get(kind)
+        return pick(detail) if detail else None
+
+    return page_of_lines(path, re.escape(f'{{"{kind}":'.encode()), read, after, limit)
+
+
+def details_in(path: Path, kind: str) -> Iterator[Item]:
+    return every_item(partial(page_of_details, path, kind, lambda detail: detail))
+
+
+def logged_details(crawl: CrawlView, kind: str) -> Iterator[Item]:
+    """Of the latest run."""
+    return (each[kind] for entry in log_entries(crawl.frontier) for each in details_of(entry) if kind in each)
+
+
+def records_in(path: Path, types: Collection[str]) -> Iterator[Item]:
+    def read(line: bytes) -> Item | None:
+        record = _object_in(line)
+        return record if record and record.get("type") in types else None
+
+    return every_item(partial(page_of_lines, path, f'"type":"(?:{"|".join(types)})"'.encode(), read))
+
+
+def _object_in(line: bytes) -> Item | None:
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def _page(
@@ -98,28 +173,28 @@ def _page(
         return isinstance(item, dict) and (not value or item.get(field) == value)
 
     def read(line: bytes) -> Item | None:
-        try:
-            item: Item = orjson.loads(line)
-        except orjson.JSONDecodeError:
-            return None
-        return item if fits(item) else None
+        return item if fits(item := _object_in(line)) else None
 
-    if path is not None and "." not in (after or "") and _is_whole(crawl, run, path):
+    if path is not None and "." not in (after or "") and is_whole(crawl, run, path):
         marker = orjson.dumps({field: value})[1:-1] if value else b"{"
         return page_of_lines(path, re.escape(marker), read, after, limit)
     if run != crawl.latest_run().number:
-        raise _missing(run)
+        raise missing_output(run)
     return page_of_log(crawl.frontier, lambda entry: list(filter(fits, items_of(entry))), after, limit)
 
 
-def _is_whole(crawl: CrawlView, run: int, path: Path) -> bool:
-    """Among several hosts, one that was the coordinator for a while has only a part."""
+def is_here(crawl: CrawlView, run: int) -> bool:
+    """Whether this host has the run's files. Among several, one that was the coordinator for a while has a part."""
     folder = crawl.directory.run_folder(run)
-    is_ours = crawl.directory.backend is None or (folder / layout.SUMMARY).exists()
-    return is_ours and path.is_file() and path.resolve().is_relative_to(folder.resolve())
+    return folder.is_dir() if crawl.directory.backend is None else (folder / layout.SUMMARY).exists()
 
 
-def _missing(run: int) -> MissingOutputError:
+def is_whole(crawl: CrawlView, run: int, path: Path) -> bool:
+    folder = crawl.directory.run_folder(run)
+    return is_here(crawl, run) and path.is_file() and path.resolve().is_relative_to(folder.resolve())
+
+
+def missing_output(run: int) -> MissingOutputError:
     return MissingOutputError(
         f"That part of run {run} is not kept here. An earlier run has only its files, on the host that ended it, "
         "and its records need a jsonl writer."

@@ -7,6 +7,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from spongescrapy.frontier.history import Comparison, Version
+from spongescrapy.web.media import is_html
 
 STRETCHES = 10
 STRETCH_BYTES = 48
@@ -16,9 +17,9 @@ MAX_WALL_BYTES = 500_000
 MAX_TITLE = 200
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_LETTER = rf"[^\W{_UNSPACED}]"
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}++(?:[-/:.%=?&#@+]++{_LETTER}++)*+")
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_LETTER = rf"[^\W{UNSPACED}]"
+_WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}++(?:[-/:.%=?&#@+]++{_LETTER}++)*+")
 _VARYING = re.compile(r"[\d/]|.{25}")
 _NOT_TEXT = frozenset({"id", "type", "url", "extractor", "digest", "via", "content_type", "links", "assets", "title"})
 
@@ -39,6 +40,11 @@ def sample_of(text: bytes) -> str:
     last = len(text) - STRETCH_BYTES
     starts = (last * number // (STRETCHES - 1) for number in range(STRETCHES))
     return b"\n".join([text[at : at + STRETCH_BYTES].replace(b"\n", b" ") for at in starts]).decode(errors="ignore")
+
+
+def whole_text_of(version: Version) -> str | None:
+    """The text of an HTML page that is so short that its sample holds all of it."""
+    return version.sample if is_html(version.media_type) and "\n" not in (version.sample or "") else None
 
 
 def text_in_records(version: Version) -> bytes:

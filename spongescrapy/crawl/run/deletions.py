@@ -26,12 +26,14 @@ DOUBTED = "doubted"
 """The counter of the pages that were kept as `unknown` for being a wall or blank."""
 BELIEVED = "believed"
 """The counter of the walls and blank pages that have replaced their pages."""
+_WALLED = "it came as a wall or blank"
 
 
 class PageOutcome(NamedTuple):
     change: str
     """`gone`, `unknown`, `wall` for a wall or a blank page, or `held` for another version that was held back."""
     reason: str = ""
+    """For `unknown` it is in words, and empty if the visit tells."""
     status: int | None = None
     moved_to: str | None = None
 
@@ -126,13 +128,20 @@ class DeletionDetector:
                 self._run.buffer.keep_example("wall", page.url, shown[:100])
             is_in_doubt = outcome.change != "held" or page.suspicion is not None
             if is_in_doubt and (self._failed or host_of(page.url) in guarded):
-                outcome = PageOutcome("unknown")
+                outcome = self._held_back(outcome)
             elif outcome.change == "wall":
                 outcome = self._doubt(page)
             result = await (
                 self._emit_tombstone(page, outcome) if outcome.change == "gone" else self._keep(page, visit, outcome)
             )
             self._run.buffer.add(result)
+
+    def _held_back(self, outcome: PageOutcome) -> PageOutcome:
+        if outcome.change == "unknown":
+            return outcome
+        seems = {"gone": "it seems gone", "wall": _WALLED}.get(outcome.change, "it has lost much of its content")
+        why = "the run failed" if self._failed else "more pages are so than recrawl.max_gone allows"
+        return PageOutcome("unknown", f"{seems}, which is not believed, as {why}")
 
     def _doubt(self, page: PageHistory) -> PageOutcome:
         """Too few pages for the guard. What they show for some runs is believed, but no challenge with a new ID."""
@@ -144,7 +153,7 @@ class DeletionDetector:
             return PageOutcome("held")
         page.doubted += 1
         self._run.buffer.count(DOUBTED)
-        return PageOutcome("unknown")
+        return PageOutcome("unknown", _WALLED)
 
     def _is_going(self, page: PageHistory, visit: Visit | None) -> bool:
         outcome = self._outcome(page, visit)
@@ -189,7 +198,9 @@ class DeletionDetector:
             return PageOutcome("gone", refusal.verdict)
         if not self._whole or self._recrawl.orphans != "gone":
             return None
-        return PageOutcome("unknown") if origin_of(page.url) in self._origins_down else PageOutcome("gone", "orphan")
+        if origin_of(page.url) in self._origins_down:
+            return PageOutcome("unknown", "no link led to it, and its site is down")
+        return PageOutcome("gone", "orphan")
 
     async def _emit_tombstone(self, page: PageHistory, outcome: PageOutcome) -> FetchResult:
         result = FetchResult(task_of(page), forget=True, change="gone")
@@ -211,6 +222,7 @@ class DeletionDetector:
         if is_new:  # It was held back for its canonical link, and no writer knows of it.
             settled.live = False
         result = FetchResult(task_of(page), page=replace(settled), replaces=page.delivered, change="unknown")
+        result.cause = {"detail": outcome.reason or cause_in(visit)}
         assert result.page is not None
         if outcome.change == "held" and page.held is not None:
             result.page = replace(settled, live=True, version=page.held, capture=page.held_capture)
@@ -227,8 +239,17 @@ class DeletionDetector:
             await self._run.emitter.emit(result)
         except PageError as error:
             self._run.buffer.count_error(page.url, error)
-            return FetchResult(task_of(page), page=settled, change=None if is_new else "unknown")
+            return FetchResult(
+                task_of(page), page=settled, change=None if is_new else "unknown", cause={"detail": error.detail}
+            )
         return result
+
+
+def cause_in(visit: Visit | None) -> str:
+    """Why a page that was live could not be read."""
+    if visit is not None and visit.target:
+        return f"it redirects ({visit.status}) to {visit.target}"
+    return (visit and visit.detail) or "this run could not read it"
 
 
 def _is_same(page: PageHistory, held: Version) -> bool:

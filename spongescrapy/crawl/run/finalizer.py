@@ -221,6 +221,7 @@ class RunFinalizer:
     async def findings(self, lease_response: LeaseResponse) -> dict[str, Any]:
         findings: dict[str, Any] = {"traps": await self._traps(lease_response)}
         findings |= await shortfalls.left_urls(self._run, unknown=lease_response.counters.get("change:unknown", 0))
+        findings["link_check"] = self._link_check(lease_response.counters)
         status, seeds = self._frontier.status(), lease_response.counters.get("seeds:fetched", 0)
         findings |= await self._planner.findings(lease_response.counters) if self._planner else {}
         has_more = status.queued or findings.get("not_due")
@@ -233,6 +234,18 @@ class RunFinalizer:
             finished = self._outcome(lease_response)[0] == "finished" and not RunState.of(lease_response.run).guarded
             findings["mirror"] = await update_mirror(self._run, finished=finished)
         return findings
+
+    def _link_check(self, counters: dict[str, int]) -> dict[str, Any] | None:
+        """What the audit covered. The job may be another by the time that someone asks."""
+        if (check := self._run.job.check_links) is None:
+            return None
+        from spongescrapy.crawl.run.audit.reporting import UNFOLLOWED_PAGES
+
+        return {
+            "external": check.external,
+            "fragments": check.fragments,
+            "unfollowed": counters.get(UNFOLLOWED_PAGES, 0),
+        }
 
     async def _traps(self, lease_response: LeaseResponse) -> list[dict[str, Any]]:
         counts: Counter[str] = Counter()

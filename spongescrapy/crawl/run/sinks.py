@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
+from spongescrapy.crawl.run.details import detail_lines
 from spongescrapy.errors import WriterError
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.job.needs import IN_WORKER, needs_of
 from spongescrapy.job.plugins import load_plugin
 from spongescrapy.job.schema import Job
-from spongescrapy.layout import CHANGES, CRAWL_LOG
+from spongescrapy.layout import CHANGES, CRAWL_LOG, DETAILS
 from spongescrapy.writers.base import Writer, WriterContext
 from spongescrapy.writers.filebase import FileWriter
 from spongescrapy.writers.jsonl import JsonlWriter
@@ -34,7 +35,10 @@ def make_sinks(
         file = OutputFile(writer, directory_id, cursors.get(name))
         sinks[name] = FileSink(f"The {who} cannot write {writer.path}", file, render)
 
-    for name, render in ((CRAWL_LOG, log_line), (CHANGES, change_line)):
+    own = {CRAWL_LOG: log_line, CHANGES: change_line}
+    if DETAILS in cursors or CRAWL_LOG not in cursors:  # A run that began without the file would have a part of it.
+        own[DETAILS] = detail_lines
+    for name, render in own.items():
         add_file(name, "crawl", JsonlWriter(SimpleNamespace(path=name), context), render)
     for index, spec in enumerate(job.writers):
         cls, options = load_plugin("writer", spec, job.folder)

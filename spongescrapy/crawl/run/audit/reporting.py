@@ -26,6 +26,8 @@ from spongescrapy.web.scope import Scope
 
 logger = logging.getLogger(__name__)
 
+UNFOLLOWED_PAGES = "unfollowed_pages"
+"""A counter: the site's pages that were not read, as only a page with nofollow leads to them."""
 _REPORTED = "link audit"
 """Lasting notes: each finding's key to its run, URL, type, record id and digest. A mended link is then `removed`."""
 
@@ -44,6 +46,7 @@ class LinkAudit:
         await self._targets.gather()
         is_whole = finished and not self._targets.unread
         findings = await self._find(is_whole=is_whole)
+        unfollowed = sum(finding.warning == "nofollow" for finding in findings.values())
         if not (run.job.check_links and run.job.check_links.warnings):
             _log_gaps(findings.values())
             findings = {key: finding for key, finding in findings.items() if finding.warning is None}
@@ -56,8 +59,9 @@ class LinkAudit:
                 await self._withdraw(key, previous)
         counts = Counter(finding.fault.type for finding in findings.values())
         counts[UNREAD_PAGES] = len(self._targets.unread)
+        counts[UNFOLLOWED_PAGES] = unfollowed
         counted = run.frontier.status().counters
-        for name in (*LINK_FINDINGS, UNREAD_PAGES):
+        for name in (*LINK_FINDINGS, UNREAD_PAGES, UNFOLLOWED_PAGES):
             if difference := counts[name] - counted.get(name, 0):
                 run.buffer.count(name, difference)
 
@@ -105,11 +109,14 @@ class LinkAudit:
 
     async def _enter(self, key: str, record: Record, note: dict[str, Any] | None) -> None:
         result = FetchResult(Task(key, record["url"], ""), notes={_REPORTED: {key: note}})
+        written = orjson.dumps(record)
         try:
             result.records = await self._run.emitter.pipelines([record])
         except PageError as error:
             self._run.buffer.count_error(record["url"], error)
             result.records = [record]  # An enhancer that was written for pages must not hide a dead link.
+        if result.records != [original := orjson.loads(written)]:
+            result.finding = original
         self._run.buffer.add(result)
 
 
