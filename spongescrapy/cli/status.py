@@ -2,6 +2,9 @@ import argparse
 import json
 
 from spongescrapy.crawl.summary import count_of, describe
+from spongescrapy.directory import CrawlDirectory
+from spongescrapy.errors import UsageError
+from spongescrapy.queries.backlog import kept_count
 from spongescrapy.queries.status import status_of
 from spongescrapy.queries.view import open_crawl
 from spongescrapy.terminal import one_line
@@ -19,8 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_crawl(args.dir) as crawl:
-        status = status_of(crawl)
+    directory = CrawlDirectory(args.dir)
+    kept = kept_count(directory)
+    kept_words = f"{count_of(kept, 'URL')} kept for the next run, which `sponge frontier DIR --next-run` lists."
+    try:
+        with open_crawl(args.dir) as crawl:
+            status = status_of(crawl)
+    except UsageError as error:
+        raise UsageError(f"{error} It has {kept_words}" if kept else str(error)) from None
     if args.json:
         print(json.dumps(status, indent=2))
         return 0
@@ -31,6 +40,8 @@ def run(args: argparse.Namespace) -> int:
     lines += [
         f"  {'Queue':9}{host['host'] or 'files'}: {host['queued']:,}" for host in status["hosts"] if host["queued"]
     ]
+    if kept:
+        lines.append(f"  {'Fed':9}{kept_words}")
     if hint := _HINTS.get(status["state"]):
         lines.append(hint)
     print("\n".join(map(one_line, lines)))

@@ -8,15 +8,17 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError
-from spongescrapy.feeding.importing import OnProgress
 from spongescrapy.feeding.rejected_lines import RejectedLines
 from spongescrapy.feeding.requests import ImportAction, ImportCounts, ImportRequest, sample_digest
 from spongescrapy.formats import journal, seeds
 from spongescrapy.formats.lines import Lines
+
+if TYPE_CHECKING:
+    from spongescrapy.feeding.importing import OnProgress
 
 FORMAT = 1
 
@@ -28,7 +30,7 @@ def folder_of(directory: CrawlDirectory) -> Path:
 
 
 def transcribe(
-    source: BinaryIO, request: ImportRequest, directory: CrawlDirectory, on_progress: OnProgress
+    source: BinaryIO, request: ImportRequest, directory: CrawlDirectory, on_progress: "OnProgress"
 ) -> tuple[ImportRequest, int, ImportCounts]:
     """Copies a list to a draft. Gives the order for the draft, its number of URLs, and the count of other lines."""
     draft = folder_of(directory) / f".{os.getpid()}.draft"
@@ -49,7 +51,7 @@ def transcribe(
         with (
             draft.open("wb") as file,
             gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
-            closing(RejectedLines(directory.path, request.name)) as rejected,
+            closing(RejectedLines(directory.path, request)) as rejected,
         ):
             block = [f"# {json.dumps(header)}\n"]
             for number, tag, url, hops, via in url_list:
@@ -76,16 +78,21 @@ def transcribe(
     return replace(request, path=draft, version=sample_digest(draft), is_transcript=True), counts.total(), result
 
 
-def keep(draft: Path) -> None:
-    """Leaves a draft for the next run."""
+def keep(draft: Path, urls: int) -> None:
+    """Leaves a draft for the next run. Its name has the number of its URLs, so that a status need not read it."""
     with draft.open("rb") as file:
         os.fsync(file.fileno())
-    draft.rename(draft.with_name(f"{time.time_ns()}-{os.getpid()}.gz"))
+    draft.rename(draft.with_name(f"{time.time_ns()}-{os.getpid()}-{urls}.gz"))
+
+
+def paths(directory: CrawlDirectory) -> list[Path]:
+    """The oldest first."""
+    return sorted(folder_of(directory).glob("*.gz"))
 
 
 def waiting(directory: CrawlDirectory) -> list[ImportRequest]:
     """The oldest first."""
-    return [_read_request(path) for path in sorted(folder_of(directory).glob("*.gz"))]
+    return [request for path in paths(directory) if (request := _read_request(path))]
 
 
 def _line(tag: str, url: str, hops: str, via: str) -> str:
@@ -94,7 +101,8 @@ def _line(tag: str, url: str, hops: str, via: str) -> str:
     return journal.format_line(tag if tag in journal.TAGS else journal.QUEUED, url, hops, via)
 
 
-def _read_request(path: Path) -> ImportRequest:
+def _read_request(path: Path) -> ImportRequest | None:
+    """None if it has just been taken or removed."""
     try:
         with path.open("rb") as file:
             header = json.loads(next(iter(Lines(file, str(path))), "")[2:])
@@ -104,5 +112,7 @@ def _read_request(path: Path) -> ImportRequest:
         return ImportRequest(
             path, header["name"], path.name, action, header["seeds"], header["scoped"], is_transcript=True
         )
+    except FileNotFoundError:
+        return None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StoreError(f"Cannot read {path} ({error}). Remove it, and feed its list again.") from error

@@ -99,7 +99,7 @@ class ListImport:
         self._tags = (_ANSWERED if self._marks else _LEFT_TO_DO) if recovers else _ALL
         self._is_last_pass = not (recovers and self._marks)
         self._committer = ListCommitter(self._job, self._frontier, self._token, self._request, self._report.counts)
-        self._rejected = RejectedLines(self._directory.path, self._request.name, *(place["bad"] if place else ()))
+        self._rejected = RejectedLines(self._directory.path, self._request, *(place["bad"] if place else ()))
         self._cleanup.callback(self._rejected.close)
 
         records = self._records(lines, url_list)

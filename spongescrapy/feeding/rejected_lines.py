@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spongescrapy import layout
+from spongescrapy.feeding.requests import ImportRequest
 from spongescrapy.formats.lines import MAX_LINE, Lines
 from spongescrapy.formats.seeds import UrlList, without_password
 from spongescrapy.terminal import one_line
@@ -19,12 +20,14 @@ _EXCERPT = 200
 class RejectedLines:
     """Reports the lines of a list that hold no URL."""
 
-    def __init__(self, crawl_folder: Path, name: str, count: int = 0, size: int = 0) -> None:
+    def __init__(self, crawl_folder: Path, request: ImportRequest, count: int = 0, size: int = 0) -> None:
         """`count` and `size` carry on a file that an interrupted import began."""
         self.count = count
         self._size = size
-        self._name = one_line(name)
-        self._path = crawl_folder / layout.BAD_LINES / (re.sub(r"[^\w.-]+", "_", Path(name).name)[:100] + ".txt")
+        self._name = one_line(request.name)
+        stem = re.sub(r"[^\w.-]+", "_", Path(request.name).name)[:100]
+        self._path = request.bad_lines or crawl_folder / layout.BAD_LINES / f"{stem}.txt"
+        self._names_file = request.bad_lines is None
         self._file: BinaryIO | None = None
 
     def add(self, number: int, text: str) -> None:
@@ -69,7 +72,7 @@ class RejectedLines:
             )
         if lines.flaw and not (url_list.is_journal and lines.flaw == "is cut short"):
             logger.warning("%s: the gzip stream %s. The lines before that point were read.", self._name, lines.flaw)
-        if self.count:
+        if self.count and self._names_file:
             logger.warning("%s: all unreadable lines (%s) are in %s", self._name, f"{self.count:,}", self._path)
 
     def close(self) -> None:

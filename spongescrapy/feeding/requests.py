@@ -43,6 +43,8 @@ class ImportRequest:
     """It is still being written, so a last line with no end is left for later."""
     repeatable: bool = False
     """Once it is through, the same order starts afresh."""
+    bad_lines: Path | None = None
+    """A file for the lines that hold no URL, which no message names. By default it is named after the list."""
 
 
 @dataclass

@@ -45,7 +45,7 @@ def submit_list(
             counts.prefixes = 0
             return receipt._replace(counts=receipt.counts + counts)
         if urls or counts.prefixes:
-            backlog.keep(draft.path)
+            backlog.keep(draft.path, urls)
         return SubmitResult(None, counts, urls)
     finally:
         draft.path.unlink(missing_ok=True)

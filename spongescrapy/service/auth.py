@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import hmac
+import re
 from collections.abc import Collection
 from contextlib import suppress
+from urllib.parse import unquote
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -25,13 +27,15 @@ _STYLE = (
     ":root{color-scheme:light dark;font:16px/1.5 system-ui,sans-serif}"
     "main{max-width:26rem;margin:18vh auto;padding:1rem}"
     "input,button{font:inherit;padding:.5rem .8rem;margin-top:.5rem;box-sizing:border-box;width:100%}"
+    "h1{font-size:min(2rem,9vw)}"
 )
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+# With no `action`, the form keeps the address's fragment, and so does the redirect: a bookmark leads to its page.
 _TOKEN_PAGE = f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>SpongeScrapy</title>
 <meta name="viewport" content="width=device-width,initial-scale=1"><style>{_STYLE}</style>
-<main><h1>SpongeScrapy</h1><p>NOTE Open the link that <code>sponge serve</code> printed, or paste its token.</p>
-<form action="/"><label>Token <input name="token" type="password" required autofocus></label>
-<button>Open</button></form></main></html>"""
+<main><h1>SpongeScrapy</h1><p>NOTE Paste the link that <code>sponge serve</code> printed, or its token.</p>
+<form><label>Link or token <input name="token" type="password" required autofocus></label>
+<button>Sign in</button></form></main></html>"""
 
 
 def fault(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
@@ -70,11 +74,15 @@ class AuthMiddleware:
             return fault(403, "Requests from another origin are refused.")
         cookie = f"sponge-{request.scope['server'][1]}"
         if is_front_door and (offered := request.query_params.get("token")) is not None:
-            if not _equal(offered.strip(), self._token):
+            if not any(_equal(each, self._token) for each in _readings(offered)):
                 return _token_page("That token is wrong.")
             answer = RedirectResponse("/", 303)
             is_tls = request.scope["scheme"] == "https"
             answer.set_cookie(cookie, self._session, httponly=True, samesite="strict", secure=is_tls)
+            return answer
+        if path == "/sign-out" and request.method == "POST":
+            answer = RedirectResponse("/", 303)
+            answer.delete_cookie(cookie, httponly=True, samesite="strict")
             return answer
         if path == "/health" or _equal(_token_of(request), self._token):
             return None
@@ -109,6 +117,11 @@ def _token_of(request: Request) -> str:
         with suppress(ValueError):
             return base64.b64decode(value).decode().partition(":")[2]
     return value.strip() if scheme.lower() == "bearer" else ""
+
+
+def _readings(offered: str) -> list[str]:
+    """What was pasted into the token box, and the token in it if it is a link."""
+    return [offered.strip(), *map(unquote, re.findall(r"[?&]token=([^&#\s]+)", offered))]
 
 
 def _equal(offered: str, secret: str) -> bool:

@@ -16,12 +16,10 @@ from spongescrapy.formats import seeds
 from spongescrapy.formats.lines import Lines
 from spongescrapy.terminal import log_to_console
 
-_NAME = "The list"
 
-
-def _refuse_files(path: Path) -> None:
+def _refuse_files(path: Path, name: str) -> None:
     with path.open("rb") as file:
-        for number, tag, url, _, _ in seeds.UrlList(Lines(file, _NAME)):
+        for number, tag, url, _, _ in seeds.UrlList(Lines(file, name)):
             if tag != seeds.BAD and (url.startswith("file:") or (tag == seeds.PREFIX and "file:" in url.lower())):
                 raise UsageError(
                     f"Line {number} is refused, so nothing was fed: a file: seed reads the service's disk. "
@@ -32,11 +30,20 @@ def _refuse_files(path: Path) -> None:
 def main() -> None:
     given = json.load(sys.stdin)
     path, action = Path(given["path"]), ImportAction(given["action"])
-    request = ImportRequest(path, _NAME, uuid.uuid4().hex, action, given["seeds"], given["scoped"], repeatable=True)
+    request = ImportRequest(
+        path,
+        given["name"],
+        uuid.uuid4().hex,
+        action,
+        given["seeds"],
+        given["scoped"],
+        repeatable=True,
+        bad_lines=Path(given["bad_lines"]),
+    )
     log_to_console()
     try:
         if request.seeds and not given["may_read_files"]:
-            _refuse_files(path)
+            _refuse_files(path, request.name)
         receipt = submit_list(CrawlDirectory(given["directory"]), request, lambda progress: None)
     except SpongeError as error:
         print(json.dumps({"refusal": str(error), "is_own_fault": isinstance(error, UsageError)}))

@@ -1,40 +1,40 @@
-"""A crawl's URLs: feeding, listing and dropping them, and why one was or was not crawled."""
+"""A crawl's URLs: listing, counting and dropping them, and why one was or was not crawled."""
 
 import logging
-import tempfile
 import threading
 from collections.abc import Generator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Query, Response
 
-from spongescrapy.errors import SpongeError, StoreError, UsageError
-from spongescrapy.feeding.requests import ImportAction
-from spongescrapy.queries.queue import Selection
+from spongescrapy.errors import SpongeError, UsageError
+from spongescrapy.job.secrets import stored_urls
+from spongescrapy.queries.queue import EXAMPLES, Selection
 from spongescrapy.queries.why import explain
-from spongescrapy.service.children import run_child
-from spongescrapy.service.entries import JobEntry
-from spongescrapy.service.errors import ConflictError, ForbiddenError, TooLargeError
 from spongescrapy.service.models import Dropped, Items
-from spongescrapy.service.routes.common import After, Limit, Service, TheJob, TheService, chunks_of
+from spongescrapy.service.routes import feed, job_list
+from spongescrapy.service.routes.common import After, Limit, TheJob, TheService
+from spongescrapy.web.urls import seed_url
 
 logger = logging.getLogger(__name__)
 
-FEED_SECONDS = 900
 _DROP_SECONDS = 2
+_COUNTING_STEPS = 1000
 
 router = APIRouter(prefix="/api/jobs/{id}", tags=["urls"])
 
 Host = Annotated[str, Query(max_length=300, description="Only this host's URLs.")]
+Section = Annotated[
+    str, Query(max_length=1000, description="A URL, a host, a path such as /blog/, a query such as ?q=1, or any text.")
+]
 Pattern = Annotated[str, Query(max_length=1000, description="A regular expression, with no look-around or \\1.")]
-_LIST_BODY = {
-    "requestBody": {
-        "required": True,
-        "description": "A list of URLs, a CSV, a crawl.log or a recovery journal, plain or gzip.",
-        "content": {"text/plain": {"schema": {"type": "string"}}},
-    }
-}
+
+
+def _selection(section: Section = "", host: Host = "", pattern: Pattern = "") -> Selection:
+    return Selection(host, pattern, section)
+
+
+TheSelection = Annotated[Selection, Depends(_selection)]
 
 
 @router.get("/why")
@@ -46,15 +46,43 @@ def why(service: TheService, entry: TheJob, url: Annotated[str, Query(max_length
 
 @router.get("/queue", response_model=Items)
 def list_queue(
-    service: TheService, entry: TheJob, host: Host = "", pattern: Pattern = "", after: After = None, limit: Limit = 100
+    service: TheService, entry: TheJob, selection: TheSelection, after: After = None, limit: Limit = 100
 ) -> Any:
-    selection = Selection(host, pattern)
 
     def source() -> Generator[dict[str, Any] | None, None, None]:
         with service.jobs.crawls.view(entry) as crawl:
             yield from selection.items(crawl.frontier) if crawl else ()
 
-    return service.scans.page((entry.id, "queue", host, pattern), source, after, limit)._asdict()
+    return service.scans.page((entry.id, "queue", selection.key), source, after, limit)._asdict()
+
+
+@router.get("/queue/count")
+def count_queue(
+    service: TheService,
+    entry: TheJob,
+    selection: TheSelection,
+    among: Annotated[Literal["queue", "history"], Query(description="`history`: the pages it knows.")] = "queue",
+    after: After = None,
+) -> dict[str, Any]:
+    """Counts the URLs that match, for half a second. Add up each `count` until `next` is null.
+
+    Also gives `examples`, the selection's `meaning` in words, its pattern for `exclude`, and the `start_urls` in it.
+    """
+
+    def source() -> Generator[dict[str, Any], None, None]:
+        with service.jobs.crawls.view(entry) as crawl:
+            if crawl:
+                yield from (selection.count_queued if among == "queue" else selection.count_known)(crawl.frontier)
+
+    steps, cursor = service.scans.page((entry.id, "count", among, selection.key), source, after, _COUNTING_STEPS)
+    return {
+        "meaning": selection.meaning,
+        "exclude": selection.pattern,
+        "start_urls": [url for url in stored_urls(entry.stored) if selection.matches(seed_url(url) or url)],
+        "count": sum(step["count"] for step in steps),
+        "examples": [url for step in steps for url in step["examples"]][:EXAMPLES],
+        "next": cursor,
+    }
 
 
 @router.delete("/queue", response_model=Dropped, responses={202: {"model": Dropped}})
@@ -62,14 +90,13 @@ def drop(
     service: TheService,
     entry: TheJob,
     response: Response,
-    host: Host = "",
-    pattern: Pattern = "",
-    everything: Annotated[bool, Query(alias="all", description="Needed with neither host nor pattern.")] = False,
+    selection: TheSelection,
+    everything: Annotated[bool, Query(alias="all", description="Needed with no other condition.")] = False,
 ) -> Any:
     """Drops queued URLs from this run. If that takes over two seconds, it answers 202 and goes on."""
-    if not (host or pattern or everything):
-        raise UsageError("Say what to drop: `host`, `pattern` or `all=true`.")
-    selection, counts, faults = Selection(host, pattern), [0], list[SpongeError]()
+    if not (selection.key or everything):
+        raise UsageError("Say what to drop: `section`, `host`, `pattern` or `all=true`.")
+    counts, faults = [0], list[SpongeError]()
 
     def work() -> None:
         try:
@@ -90,46 +117,4 @@ def drop(
     return {"dropped": sum(counts), "finished": is_finished}
 
 
-@router.post("/feed", openapi_extra=_LIST_BODY)
-async def feed(
-    service: TheService,
-    entry: TheJob,
-    request: Request,
-    force: Annotated[bool, Query(description="Fetch them even if the run has seen them.")] = False,
-    done: Annotated[bool, Query(description="Mark them as fetched, and fetch nothing.")] = False,
-    seeds: Annotated[bool, Query(description="Take them as seeds, which widen the scope for good.")] = False,
-    scoped: Annotated[bool, Query(description="Leave out those outside the job's scope.")] = False,
-) -> dict[str, Any]:
-    """Hands URLs to the open run, or else to the next, and answers with the counts of `sponge feed --json`."""
-    if (done and (force or seeds or scoped)) or (seeds and scoped):
-        raise UsageError("`done` goes with no other flag, and `seeds` does not go with `scoped`.")
-    action = ImportAction.DONE if done else ImportAction.FORCE if force else ImportAction.AUTO
-    with tempfile.NamedTemporaryFile(dir=service.jobs.crawls.root.uploads, suffix=".upload") as file:
-        async for chunk in chunks_of(request, service.most_upload_bytes, "A list"):
-            file.write(chunk)
-        file.flush()
-        arguments = {"path": file.name, "action": action, "seeds": seeds, "scoped": scoped}
-        return await run_in_threadpool(_submit, service, entry, arguments)
-
-
-def _submit(service: Service, entry: JobEntry, arguments: dict[str, Any]) -> dict[str, Any]:
-    crawls = service.jobs.crawls
-    if entry.from_command_line and not crawls.trust.private and arguments["action"] != ImportAction.DONE:
-        # Its process may reach private addresses, so the API must not lead it out of the scope it was given.
-        if arguments["seeds"]:
-            raise ForbiddenError("A job from the command line takes seeds only if the operator passes --allow-private.")
-        arguments["scoped"] = True
-    if crawls.ensemble and ((run := crawls.latest_run(entry)) is None or run.ended):
-        raise ConflictError("In an ensemble only an open run can be fed. Run the job first.")
-    may_read_files = crawls.trust.files and crawls.trust.private  # Without both, the crawl would pass them over.
-    arguments |= {"directory": str(crawls.directory(entry).path), "may_read_files": may_read_files}
-    with service.feeds.passage():
-        reply = run_child(["spongescrapy.service.feeding"], arguments, crawls.plan(entry).setting, FEED_SECONDS)
-    if reply.code is None:
-        raise TooLargeError(f"Feeding the list took over {FEED_SECONDS} s, and was given up part of the way. Split it.")
-    if reply.answer is None:
-        raise StoreError(f"Feeding the list ended with code {reply.code}.")
-    if "refusal" in reply.answer:
-        raise (UsageError if reply.answer["is_own_fault"] else StoreError)(reply.answer["refusal"])
-    counts: dict[str, Any] = reply.answer
-    return counts | {"notes": reply.said.splitlines()}
+router.routes.extend([*feed.router.routes, *job_list.router.routes])

@@ -1,10 +1,12 @@
 // Handing a list of URLs to a job: dropped, picked or pasted.
 
 import { action, dropdown, outputArea } from "./action.js";
-import { call } from "./api.js";
+import { address, call } from "./api.js";
+import { backlogCard } from "./backlog.js";
 import { fill, h } from "./dom.js";
-import { count } from "./format.js";
+import { count, countOf } from "./format.js";
 import { card, notice } from "./parts.js";
+import { pagedTable, readerOf } from "./table.js";
 
 const MODES = [
   ["", "Fetch those not seen yet"],
@@ -24,16 +26,34 @@ const TALLIES = {
   unreadable: "unreadable",
 };
 
-function receipt(name, answer) {
+const BAD_LINES = {
+  title: "Unreadable lines",
+  columns: [
+    ["Line", (each) => count(each.line), "number"],
+    ["Text", (each) => h("code.url", each.text)],
+    ["Cause", (each) => each.cause],
+  ],
+};
+
+function badLines(id, { bad_lines: lines, unreadable, upload }) {
+  const words = `${lines.length < unreadable ? `The first ${lines.length} of ` : ""}${countOf(unreadable, "unreadable line")}`;
+  const href = address(`jobs/${id}/feed/bad-lines/${upload}`);
+  const tools = [h("strong.grow", words), h("a.button", { href, download: "" }, "Download them")];
+  return pagedTable(BAD_LINES, readerOf(lines), tools).element;
+}
+
+function receipt(id, name, answer) {
   const parts = Object.keys(TALLIES)
     .filter((key) => answer[key])
     .map((key) => `${count(answer[key])} ${TALLIES[key]}`);
-  const lines = [`${name}: ${parts.join(", ") || "it holds no URL"}.`, ...answer.notes];
-  return notice(answer.unreadable || !parts.length ? "warn" : "good", lines.join("\n"));
+  const notes = answer.notes.filter((note) => !/, line \d+: (not a URL|longer than)/.test(note)); // The table has those.
+  const lines = [`${name}: ${parts.join(", ") || "it holds no URL"}.`, ...notes];
+  const tone = answer.unreadable || !parts.length ? "warn" : "good";
+  return [notice(tone, lines.join("\n")), answer.upload && badLines(id, answer)];
 }
 
 export function feedCard(id) {
-  const output = outputArea();
+  const [output, backlog] = [outputArea(), backlogCard(id)];
   const mode = dropdown("What to do with the URLs", MODES);
   const pasted = h("textarea.list", {
     "aria-label": "URLs, one a line",
@@ -44,7 +64,9 @@ export function feedCard(id) {
 
   async function send(name, body) {
     fill(output, notice("busy", `Sending ${name}…`));
-    return receipt(name, await call("POST", `jobs/${id}/feed`, mode.value ? { [mode.value]: true } : {}, body));
+    const answer = await call("POST", `jobs/${id}/feed`, { name, ...(mode.value && { [mode.value]: true }) }, body);
+    await backlog.refresh();
+    return receipt(id, name, answer);
   }
 
   const onFiles = action(output, async (event) => {
@@ -71,5 +93,5 @@ export function feedCard(id) {
     return answer;
   });
   const form = h("form.stack", { onsubmit }, pasted, h("div.row", h("button", "Add these URLs")));
-  return card("Add URLs", h("div.stack", h("div.row", mode), zone, form, output));
+  return h("div.stack", card("Add URLs", h("div.stack", h("div.row", mode), zone, form, output)), backlog.elements);
 }
