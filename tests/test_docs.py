@@ -11,6 +11,7 @@ import pytest
 from spongescrapy.cli.main import COMMANDS, build_parser
 from spongescrapy.errors import JobError
 from spongescrapy.job.loading import build_job, parse_job_text
+from tests.support.programs import need
 from tests.support.project import BIN, ROOT
 from tests.support.scrapy_project import ScrapyProject
 from tests.support.site import html
@@ -101,9 +102,54 @@ def test_a_page_runs_as_written(site, project, name):
     assert web.counts()["/about"]
 
 
+OPENINGS = {  # Each page, a file that its first example leaves in `crawls`, and some text of that file.
+    "access.md": ("job/latest/records.jsonl", "Members"),
+    "archiving.md": ("port/warc/*.cdxj", "/docs/tides"),
+    "from-data-sponge.md": ("Harbour/latest/records.jsonl", "/docs/tides"),
+    "from-heritrix.md": ("ports/warc/*.cdxj", "/docs/tides"),
+    "from-wget.md": ("port/mirror/*/docs/tides*.html", "Spring tides"),
+    "javascript.md": ("job/latest/records.jsonl", "Built by a script"),
+    "plugins.md": ("job/latest/records.jsonl", '"minutes"'),
+    "scraping.md": ("shop/latest/records.jsonl", '"name":"Axe"'),
+    "search.md": ("docs-search/markdown/*/docs/tides~*.md", "Spring tides"),
+    "text.md": ("manual/latest/records.jsonl", "# Springs"),
+}
+
+
+@pytest.mark.parametrize("name", OPENINGS)
+def test_a_pages_first_example_runs(site, project, name):
+    if name == "javascript.md":
+        need("chromium")
+    web = site(
+        {
+            "/": html("/docs/", "/catalogue/", "/members", "/app"),
+            "/docs/": html("/docs/tides"),
+            "/docs/tides": html(text="<h1>Springs</h1><p>Spring tides come twice a month."),
+            "/catalogue/": html(text="<div class=product data-sku=7><h2>Axe</h2></div>"),
+            "/members": lambda asked: html(title="Members" if asked.headers["Authorization"] else "Guests"),
+            "/app": html(text="<script>document.title = 'Built by a script'</script>"),
+        }
+    )
+    job = project()
+    job.env |= {"SITE_PASSWORD": "secret", "FILES_TOKEN": "token"}
+    opening = job.folder / "opening.md"
+    text = (ROOT / "docs" / name).read_text().partition("\n## ")[0]
+    opening.write_text(text.replace("https://example.org/", web.url()))
+    job.file.write_text(blocks(opening, "json")[0])
+    (job.folder / "seeds.txt").write_text(web.url())
+    for code in blocks(opening, "python"):
+        (job.folder / code.split()[1]).write_text(code)  # Its first line is a comment that names the file.
+    for _, command, *words in commands(opening):
+        job.sponge(command, *words, *(["--set", "politeness.delay=0"] if command == "crawl" else []))
+    pattern, wanted = OPENINGS[name]
+    [output] = (job.folder / "crawls").glob(pattern)
+    assert wanted in output.read_text()
+
+
 def test_the_page_on_your_own_spider_runs_as_written(site, tmp_path):
     web, page = site({"/": html("/about"), "/about": html(title="About")}), ROOT / "docs" / "own-spider.md"
     addon, spider, job = blocks(page, "python")
+    assert blocks(ROOT / "README.md", "python") == [addon]
     project = ScrapyProject(tmp_path, spider.replace("https://example.org/", web.url()), web.origin, addon + job)
     project.dir = tmp_path / "crawls" / "titles"
     for program, *words in commands(page):

@@ -27,7 +27,7 @@ def install(packages, pyproject, module):
 
 
 def test_every_kind_of_plugin_in_one_crawl(project, tmp_path):
-    crawl = project(**json.loads(examples("plugins.md", "json")[0]))
+    crawl = project(**json.loads(examples("plugins.md", "json")[-1]))
     for source in examples("plugins.md", "python"):
         (crawl.folder / source.split()[1]).write_text(source)
     install(tmp_path / "packages", examples("plugins.md", "toml")[0], crawl.folder / "sponge_titles.py")
