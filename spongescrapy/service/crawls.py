@@ -18,6 +18,7 @@ from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import STDIN, ChildEnvironment, run_child
 from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.errors import SOURCE
+from spongescrapy.service.kept_secrets import with_secrets
 from spongescrapy.service.root import ServiceRoot, write_privately
 from spongescrapy.service.trust import TOKEN_VARIABLE, TrustPolicy
 
@@ -33,6 +34,13 @@ class CrawlPlan(NamedTuple):
     job: dict[str, Any]
     setting: ChildEnvironment
     is_trusted: bool
+
+
+class CheckedJob(NamedTuple):
+    """A job's stored form, and its warnings with their keys."""
+
+    stored: dict[str, Any]
+    warnings: list[tuple[str, str]]
 
 
 class CrawlManager:
@@ -97,8 +105,17 @@ class CrawlManager:
     def untrusted_setting(self) -> ChildEnvironment:
         return ChildEnvironment(self.root.path, self.trust.environment(os.environ))
 
-    def check(self, raw: dict[str, Any]) -> dict[str, Any]:
-        """Vets and validates a job from the API, and gives its stored form."""
+    def unmask(self, job: dict[str, Any], earlier: JobEntry | None) -> dict[str, Any]:
+        """The job with each mask replaced by its secret in the job that it was edited or copied from."""
+        environment = self.trust.readable(os.environ)
+        if earlier is None:
+            return with_secrets(job, {}, environment, "a new job has no secrets to keep, unless it is a copy.")
+        if earlier.from_command_line:
+            return with_secrets(job, {}, environment, "a job from the command line lends no secrets.")
+        return with_secrets(job, earlier.raw, environment)
+
+    def check(self, raw: dict[str, Any]) -> CheckedJob:
+        """Vets and validates a job from the API."""
         request = {"job": raw, "trust": asdict(self.trust)}
         reply = run_child(["spongescrapy.service.inspector"], request, self.untrusted_setting(), CHECK_SECONDS)
         if reply.code is None:
@@ -107,12 +124,11 @@ class CrawlManager:
             raise JobError(SOURCE, [("", f"It could not be checked: the check ended with code {reply.code}.")])
         if "mistakes" in reply.answer:
             raise JobError(SOURCE, [(key, message) for key, message in reply.answer["mistakes"]])
-        stored: dict[str, Any] = reply.answer["stored"]
-        self.check_frontier(stored, SOURCE)
-        return stored
+        self.check_frontier(reply.answer["stored"], SOURCE)
+        return CheckedJob(reply.answer["stored"], [(key, message) for key, message in reply.answer["warnings"]])
 
     def admit(self, job_id: str, raw: dict[str, Any]) -> JobEntry:
-        entry = JobEntry(job_id, raw, self.check(raw))
+        entry = JobEntry(job_id, raw, self.check(raw).stored)
         self._vetted[job_id] = raw
         return entry
 
@@ -129,6 +145,7 @@ class CrawlManager:
         """Of `sponge crawl`, for one run. The service itself repeats a continuous job."""
         name = json.dumps(self._name(entry).replace("${", "$${"))
         own = [f"--dir={self.directory(entry).path}", f"--set=name={name}", "--set=mode=once"]
+        own += ["--set=recrawl.max_gone=1"] * entry.order.accepts_loss
         shared = [f"--redis={self.ensemble.masked_url}"] if self.ensemble else []
         return ["spongescrapy", "crawl", STDIN, *own, *shared, f"--run-key={entry.order.key}"]
 
@@ -143,7 +160,7 @@ class CrawlManager:
     def _name(self, entry: JobEntry) -> str:
         """A shared store tells crawls apart by name alone."""
         is_shared = self.ensemble is not None or entry.stored["frontier"]
-        return f"{entry.name[:40].replace('$', '')}-{entry.id}".lstrip(". ") if is_shared else entry.name
+        return f"{entry.crawl_name[:40].replace('$', '')}-{entry.id}".lstrip(". ") if is_shared else entry.crawl_name
 
     def _backend(self, entry: JobEntry, url: str) -> dict[str, Any]:
         return {"type": "redis", "name": self._name(entry), "folder": str(self.root.path), "options": {"url": url}}

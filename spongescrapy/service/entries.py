@@ -8,11 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN, edited_keys, job_hashes
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.frontier.model import Run
+from spongescrapy.job.schedule import Schedule
+from spongescrapy.job.secrets import from_stored
 
 State = Literal["queued", "running", "paused", "waiting", "stopped", "finished", "failed"]
 ACTIVE = ("queued", "running")
+_ADDED = ("accepts_loss", "revision", "first_name", "is_edit_pending")
+"""Stored only when they are set, since a service of the first release, in the same ensemble, cannot read them."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,19 @@ class RunRequest:
     full: bool = False
     carry_on: bool = False
     abandons: bool = False
-    """That run is open, and cannot go on."""
+    """That run is not to go on, if it is open."""
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     at: float = field(default_factory=time.time)
+    accepts_loss: bool = False
+    """For this run, `recrawl.max_gone` is 1."""
 
     @classmethod
     def after(cls, run: Run | None, *, full: bool = False, carry_on: bool = False) -> "RunRequest":
         return cls(run.number if run else 0, _end_of(run), full, carry_on)
+
+    def renewed(self) -> "RunRequest":
+        """The same request under another key, so that every service ends its try at it and begins anew."""
+        return replace(self, key=uuid.uuid4().hex)
 
     def is_fulfilled_by(self, run: Run | None) -> bool:
         return run is not None and run.ended and (run.number, _end_of(run)) != (self.after_run, self.after_end)
@@ -40,7 +51,7 @@ class RunRequest:
         """For the process that opens or resumes the run."""
         is_open = run is not None and not run.ended
         if (self.full or self.abandons) and (run.number if run else 0) == self.after_run:
-            return ["--full"] * self.full + ["--new-run"] * is_open
+            return ["--full"] * self.full + ["--new-run"] * (is_open or self.abandons)
         return ["--continue"] if self.carry_on and not is_open else []
 
 
@@ -67,21 +78,54 @@ class JobEntry:
     opener: str | None = None
     """The service that last set out to open or resume the run."""
     opener_since: float = 0
+    revision: int = 0
+    """How often it was edited."""
+    first_name: str | None = None
+    """The name that its crawl keeps, if an edit has renamed the job."""
+    is_edit_pending: bool = False
+    """No service has set out to run the latest edit, so any process at work has the job as it was before."""
 
     @property
     def name(self) -> str:
         return str(self.stored["name"])
 
+    @property
+    def crawl_name(self) -> str:
+        return self.first_name or self.name
+
+    def due_after(self, ended_at: float, least_wait: float = 0) -> float | None:
+        """When the run after one that ended then starts. None for a job that runs once."""
+        if self.stored["mode"] != "continuous":
+            return None
+        if schedule := self.stored.get("schedule"):
+            return Schedule(**schedule).next_after(ended_at)
+        return ended_at + max(float(self.stored["interval"]), least_wait)
+
+    def keys_at_odds_with(self, run: Run) -> list[str]:
+        """Those of the job that keep it from carrying that run on."""
+        recrawl = self.stored["recrawl"] | ({"max_gone": 1} if self.order.accepts_loss else {})
+        fixed = {key: self.stored[key] for key in FIXED_FOR_A_RUN if key in self.stored} | {"recrawl": recrawl}
+        return edited_keys(run, job_hashes(from_stored(fixed)))
+
+    def next_order(self, run: Run | None, *, carry_on: bool = False) -> RunRequest:
+        """A run that goes on still accepts a loss, if it began so."""
+        goes_on = run is not None and (carry_on or not run.ended)
+        return replace(RunRequest.after(run, carry_on=carry_on), accepts_loss=goes_on and self.order.accepts_loss)
+
     def ordered(self, order: RunRequest) -> "JobEntry":
         return replace(self, state="queued", message=None, order=order, due=None, opener=None)
 
     def encode(self) -> bytes:
-        return json.dumps(vars(self) | {"order": vars(self.order)}).encode()
+        return json.dumps(_in_use(vars(self)) | {"order": _in_use(vars(self.order))}).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "JobEntry":
         fields = json.loads(data)
         return cls(**fields | {"order": RunRequest(**fields["order"])})
+
+
+def _in_use(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value or name not in _ADDED}
 
 
 Change = Callable[[JobEntry], JobEntry]

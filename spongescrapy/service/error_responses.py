@@ -17,6 +17,8 @@ STATUSES: dict[type[Exception], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     MissingOutputError: 404,
+    errors.EditedMeanwhileError: 412,
+    errors.UnfinishedRunError: 428,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.BusyError: 429,
@@ -43,11 +45,17 @@ def _answer(request: Request, error: Exception) -> Response:
     else:
         status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
     if isinstance(error, JobError):
-        text = getattr(request.state, "job_text", "")
-        for key, message in error.mistakes:
-            line = line_of(text, key, message)
-            mistakes.append({"key": key, "message": message} | ({"line": line} if line else {}))
+        mistakes = with_lines(request, error.mistakes)
     return Response(json.dumps({"detail": detail, "mistakes": mistakes}), status, headers, "application/json")
+
+
+def with_lines(request: Request, mistakes: list[tuple[str, str]]) -> list[dict[str, Any]]:
+    """Each with its place in the job that the request holds, if that can be told."""
+    text = getattr(request.state, "job_text", "")
+    return [
+        {"key": key, "message": message} | ({"line": line} if (line := line_of(text, key, message)) else {})
+        for key, message in mistakes
+    ]
 
 
 def line_of(text: str, key: str, message: str) -> int | None:

@@ -1,12 +1,12 @@
 """Checks a job from the API, as a process of its own: a pattern can take minutes to compile, and a script anything.
 
-Reads `{"job", "trust"}` from standard input, and prints `{"stored"}` or `{"mistakes"}`.
+Reads `{"job", "trust"}` from standard input, and prints `{"stored", "warnings"}` or `{"mistakes"}`.
 """
 
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -45,8 +45,11 @@ def build_vetted(raw: dict[str, Any], trust: TrustPolicy, folder: Path, environm
         named.add("start_urls")
     found += [(key, message) for key, message in _mistakes_in(rest, folder) if key not in named]
     hidden = [(key, variables.hide(key, message)) for key, message in found[:MAX_MISTAKES]]
-    mistakes = translation.with_own_mistakes(hidden)
-    raise JobError(SOURCE, [(one_line(redact_key(key)), one_line(redact_urls_in(text))) for key, text in mistakes])
+    raise JobError(SOURCE, _shown(translation.with_own_mistakes(hidden)))
+
+
+def _shown(mistakes: Iterable[Mistake]) -> list[Mistake]:
+    return [(one_line(redact_key(key)), one_line(redact_urls_in(text))) for key, text in mistakes]
 
 
 def _refused_variables(job: dict[str, Any], trust: TrustPolicy) -> list[Mistake]:
@@ -75,7 +78,7 @@ def main() -> None:
     try:
         with redirect_stdout(sys.stderr):  # A script may print as it is loaded.
             job = build_vetted(request["job"], TrustPolicy(**request["trust"]), Path.cwd(), os.environ)
-        answer = {"stored": stored_form(job)}
+        answer = {"stored": stored_form(job), "warnings": _shown(job.warnings[:MAX_MISTAKES])}
     except JobError as error:
         answer = {"mistakes": error.mistakes}
     print(json.dumps(answer))

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import ExitCode, JobError, SpongeError
-from spongescrapy.frontier.model import Batch
-from spongescrapy.job.schedule import Schedule
+from spongescrapy.frontier.model import Batch, Run
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.service.children import ChildEnvironment, ChildProcess, tail_of
 from spongescrapy.service.crawls import CrawlManager
@@ -95,21 +94,32 @@ class JobRunner:
             self._record_failure(said if code == ExitCode.BUSY else f"The crawl ended with code {code}.", may_pass=True)
 
     def _enrol(self) -> list[str] | None:
-        """The crawl's flags. None while another service is about to open the run."""
+        """The crawl's flags. None while another service is about to open the run, or has yet to notice an edit."""
         order, me, now = self.entry.order, self._crawls.root.id, time.time()
         with self._crawls.view(self.entry) as crawl:
             run = crawl.latest_run() if crawl else None
             if self._cancelled.is_set() or order.is_fulfilled_by(run):
                 return None
-            if crawl and run and not run.ended and not order.flags(run) and self._has_others(crawl):
-                return ["--join"] if self._change(lambda entry: replace(entry, state="running")) else None
+            flags = order.flags(run)
+            if run and not run.ended and self._has_others(crawl):
+                if (latest := self._registry.entries().get(self.entry.id)) and latest.is_edit_pending:
+                    return None
+                if not flags and not self._is_outdated(run):
+                    return ["--join"] if self._change(lambda entry: replace(entry, state="running")) else None
+            if run and not run.ended and not flags and self._is_outdated(run):
+                flags = ["--new-run", *["--full"] * order.full]
 
         def claim(entry: JobEntry) -> JobEntry:
             is_free = entry.opener in (None, me) or now - entry.opener_since > _OPENING_SECONDS
-            return replace(entry, state="running", opener=me, opener_since=now) if is_free else entry
+            claimed = replace(entry, state="running", opener=me, opener_since=now, is_edit_pending=False)
+            return claimed if is_free else entry
 
         claimed = self._change(claim)
-        return order.flags(run) if claimed and claimed.opener == me else None
+        return flags if claimed and claimed.opener == me else None
+
+    def _is_outdated(self, run: Run) -> bool:
+        """An edit that the run cannot take is stored only with leave to drop the run."""
+        return self.entry.revision > 0 and bool(self.entry.keys_at_odds_with(run))
 
     def _has_others(self, crawl: CrawlView | None) -> bool:
         return self._crawls.ensemble is not None and crawl is not None and crawl.is_running(crawl.frontier.status())
@@ -140,17 +150,15 @@ class JobRunner:
             state = RunState.of(run)
             summary = state.summary
             if self._crawls.ensemble:
-                crawl.frontier.commit(None, Batch(notes={SUMMARIES: {str(run.number): summary}}))
+                dated = summary | {"ended_at": state.ended_at}
+                crawl.frontier.commit(None, Batch(notes={SUMMARIES: {str(run.number): dated}}))
         self._end(summary["outcome"] == "failed", summary["reason"], state.ended_at or time.time())
         return True
 
     def _end(self, has_failed: bool, message: str | None, at: float) -> None:
         def end(entry: JobEntry) -> JobEntry:
-            if entry.stored["mode"] == "continuous" and (schedule := entry.stored.get("schedule")):
-                return replace(entry, state="waiting", message=message, due=Schedule(**schedule).next_after(at))
-            if entry.stored["mode"] == "continuous":
-                wait = max(entry.stored["interval"], _MIN_WAIT_AFTER_FAILURE * has_failed)
-                return replace(entry, state="waiting", message=message, due=at + wait)
+            if (due := entry.due_after(at, _MIN_WAIT_AFTER_FAILURE * has_failed)) is not None:
+                return replace(entry, state="waiting", message=message, due=due)
             return replace(entry, state="failed" if has_failed else "finished", message=message)
 
         if entry := self._change(end):

@@ -8,23 +8,26 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN
+from spongescrapy.crawl.run.opening import FIXED_FOR_A_RUN, has_output
 from spongescrapy.crawl.run.state import RunState
 from spongescrapy.errors import SpongeError
+from spongescrapy.frontier.model import Run
 from spongescrapy.job.loading import load_job
 from spongescrapy.job.secrets import stored_form, stored_urls
 from spongescrapy.job.sources import JobSource, find_job
 from spongescrapy.queries.status import status_of
 from spongescrapy.service.crawls import CrawlManager
 from spongescrapy.service.entries import ACTIVE, Change, JobEntry, JobRegistry, RunRequest, State
-from spongescrapy.service.errors import ConflictError, NotFoundError
+from spongescrapy.service.errors import ConflictError, EditedMeanwhileError, NotFoundError, UnfinishedRunError
+from spongescrapy.service.kept_secrets import editable
 from spongescrapy.service.reconciler import Reconciler
 
 MAX_JOBS = 1000
+_TIMING = ("mode", "interval", "schedule")
 
 
 class JobManager:
-    """Submits, steers and deletes the jobs of the service."""
+    """Submits, edits, steers and deletes the jobs of the service."""
 
     def __init__(self, crawls: CrawlManager, registry: JobRegistry, reconciler: Reconciler) -> None:
         self.crawls = crawls
@@ -38,13 +41,48 @@ class JobManager:
     def get(self, job_id: str) -> JobEntry:
         return _known(self._registry.entries().get(job_id))
 
-    def submit(self, raw: dict[str, Any]) -> JobEntry:
+    def submit(self, raw: dict[str, Any], original: JobEntry | None = None) -> JobEntry:
+        """A copy keeps those secrets of its `original` that it has masked."""
         if len(self._registry.entries()) >= MAX_JOBS:
             raise ConflictError(f"The service has {MAX_JOBS:,} jobs, which is its limit. Delete some.")
-        entry = self.crawls.admit(str(uuid.uuid4()), raw)
+        entry = self.crawls.admit(str(uuid.uuid4()), self.crawls.unmask(raw, original))
         self._registry.add(entry)
         self.reconciler.wake()
         return entry
+
+    def source(self, entry: JobEntry) -> dict[str, Any]:
+        """The job as it was written, to be edited or copied. Its secrets are masked."""
+        return editable(entry.raw, entry.stored)
+
+    def edit(
+        self, job_id: str, job: dict[str, Any], *, revision: int | None = None, new_run: bool = False, run: bool = False
+    ) -> JobEntry:
+        """Replaces the job, and keeps its history. `revision` is the one that the edit began from.
+
+        An unfinished run takes the edit. If it cannot, `new_run` gives leave to drop it. `run` starts an idle job.
+        """
+        seen = self.get(job_id)
+        if seen.from_command_line:
+            raise ConflictError(
+                "This job is from the service's command line. Edit its file and restart the service, or copy the job."
+            )
+        _check_revision(seen, seen.revision if revision is None else revision)
+        edit = self.crawls.admit(job_id, self.crawls.unmask(job, seen))
+        with self.crawls.view(seen) as crawl:
+            latest = crawl.latest_run() if crawl else None
+            is_at_stake = crawl is not None and not crawl.latest_run().ended and has_output(crawl.frontier)
+
+        def apply(entry: JobEntry) -> JobEntry:
+            _check_revision(entry, seen.revision)
+            edited = _edited(entry, edit, latest) if edit.raw != entry.raw else entry
+            if latest and is_at_stake and not new_run and (keys := _newly_at_odds(entry, edited, latest)):
+                raise UnfinishedRunError(latest.number, keys)
+            if run and edited.state not in ACTIVE:
+                is_held = edited.state in ("paused", "stopped") and edited.due is None
+                return edited.ordered(edited.order if is_held else edited.next_order(latest))
+            return edited
+
+        return self._update(job_id, apply)
 
     def adopt(self, sources: list[str]) -> None:
         """Jobs from the command line. Each is the same job at every start, and takes the edits to its file."""
@@ -91,16 +129,25 @@ class JobManager:
 
         return self._update(job_id, resume)
 
-    def run(self, job_id: str, *, full: bool, carry_on: bool) -> JobEntry:
-        if full and carry_on:
-            raise ConflictError("`continue` carries a run on, and `full` starts another. Give one of them.")
+    def run(
+        self, job_id: str, *, full: bool, carry_on: bool, new_run: bool = False, accept_loss: bool = False
+    ) -> JobEntry:
+        if carry_on and (full or new_run or accept_loss):
+            other = "full" if full else "new_run" if new_run else "accept_loss"
+            raise ConflictError(f"`continue` carries a run on, and `{other}` starts another. Give one of them.")
         seen = self.get(job_id)
         if seen.state in ACTIVE:
             raise ConflictError(f"The job is {seen.state} already.")
         run = self.crawls.latest_run(seen)
         if carry_on and not (run and run.ended and RunState.of(run).outcome == "limit"):
             raise ConflictError("No limit ended the latest run, so there is nothing to continue.")
-        order = RunRequest.after(run, full=full, carry_on=carry_on)
+        if run and carry_on and seen.revision and (keys := seen.keys_at_odds_with(run)):
+            raise ConflictError(f"The job's {', '.join(keys)} changed since run {run.number} began. Run it again.")
+        if run and accept_loss and not (run.ended or full or new_run):
+            raise ConflictError(f"Run {run.number} is unfinished. Finish it first, or drop it with `new_run`.")
+        order = seen.next_order(run, carry_on=carry_on)
+        if full or new_run or accept_loss:
+            order = replace(order, full=full, abandons=new_run, accepts_loss=accept_loss)
 
         def start(entry: JobEntry) -> JobEntry:
             if entry.state in ACTIVE or entry.order != seen.order:
@@ -133,12 +180,14 @@ class JobManager:
             "id": entry.id,
             "name": entry.name,
             "state": state,
-            "submitted_at": _iso(entry.submitted_at),
-            "next_run_at": _iso(entry.due) if state == "waiting" and entry.due else None,
+            "submitted_at": iso_time(entry.submitted_at),
+            "next_run_at": iso_time(entry.due) if state == "waiting" and entry.due else None,
             "start_urls": stored_urls(entry.stored),
             "job": entry.stored,
             "status": status,
             "message": message,
+            "revision": entry.revision,
+            "from_command_line": entry.from_command_line,
         }
 
     def _halt(self, job_id: str, state: State) -> JobEntry:
@@ -157,12 +206,47 @@ class JobManager:
         return entry
 
 
+def _check_revision(entry: JobEntry, revision: int) -> None:
+    if entry.revision != revision:
+        raise EditedMeanwhileError
+
+
+def _newly_at_odds(before: JobEntry, after: JobEntry, run: Run) -> list[str]:
+    """Nothing if the run is to be dropped anyway."""
+    is_doomed = "--new-run" in before.order.flags(run) or before.keys_at_odds_with(run)
+    return [] if is_doomed else after.keys_at_odds_with(run)
+
+
+def _edited(entry: JobEntry, edit: JobEntry, run: Run | None) -> JobEntry:
+    edited = replace(
+        entry,
+        raw=edit.raw,
+        stored=edit.stored,
+        revision=entry.revision + 1,
+        first_name=entry.crawl_name if edit.name != entry.crawl_name else None,
+        order=entry.order.renewed(),
+        opener=None,
+        is_edit_pending=True,
+    )
+    if run and run.ended and edited.order.carry_on and edited.keys_at_odds_with(run):
+        edited = replace(edited, order=replace(edited.order, carry_on=False))
+    is_between_runs = entry.due is not None or entry.state in ("finished", "failed")
+    if not is_between_runs or all(entry.stored.get(key) == edit.stored[key] for key in _TIMING):
+        return edited
+    state = RunState.of(run) if run and run.ended else RunState()
+    # A schedule's times that have passed are not made up for.
+    due = edited.due_after(time.time() if edit.stored["schedule"] else state.ended_at or time.time())
+    if due is None:
+        return replace(edited, due=None, state="finished" if state.outcome in ("finished", "limit") else "failed")
+    return replace(edited, due=due, state=entry.state if entry.state in ("paused", "stopped") else "waiting")
+
+
 def _known(entry: JobEntry | None) -> JobEntry:
     if entry is None:
         raise NotFoundError("There is no such job.")
     return entry
 
 
-def _iso(at: float) -> str:
+def iso_time(at: float) -> str:
     latest = time.time() + 100 * 365 * 86_400  # An interval may be any number.
     return datetime.fromtimestamp(min(at, latest), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

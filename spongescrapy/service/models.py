@@ -25,6 +25,13 @@ class Health(BaseModel):
 class Validation(BaseModel):
     valid: Literal[True]
     job: dict[str, Any] = Field(description="With every default filled in, and its secrets masked.")
+    warnings: list[Mistake] = Field(description="What the job asks for in vain.")
+    next_runs: list[str] = Field(description="The next three times of its `schedule`, in ISO 8601.")
+
+
+class JobSource(BaseModel):
+    job: dict[str, Any] = Field(description="As it was written, but for its comments, and with its secrets masked.")
+    revision: int
 
 
 class JobInfo(BaseModel):
@@ -37,6 +44,8 @@ class JobInfo(BaseModel):
     job: dict[str, Any] = Field(description="With every default filled in, and its secrets masked.")
     status: dict[str, Any] | None = Field(description="What `sponge status --json` prints. Null before the first run.")
     message: str | None = Field(description="Why it failed, waits or objects.")
+    revision: int = Field(description="How often it was edited.")
+    from_command_line: bool = Field(description="If so, it can be copied, but not edited.")
 
 
 class Items(BaseModel):

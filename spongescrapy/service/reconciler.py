@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from spongescrapy.errors import SpongeError
 from spongescrapy.service.crawls import CrawlManager
-from spongescrapy.service.entries import ACTIVE, JobEntry, JobRegistry, RunRequest
+from spongescrapy.service.entries import ACTIVE, JobEntry, JobRegistry
 from spongescrapy.service.job_runner import GRACE, Backoff, JobRunner
 
 logger = logging.getLogger(__name__)
@@ -113,6 +113,6 @@ class Reconciler:
         # If the store cannot be read, the same order is tried again, and that attempt says what is wrong.
         order = replace(due.order, at=time.time())
         with suppress(SpongeError):
-            order = RunRequest.after(self._crawls.latest_run(due))
+            order = due.next_order(self._crawls.latest_run(due))
         self._registry.update(due.id, lambda entry: entry.ordered(order) if entry == due else entry)
         self.wake()

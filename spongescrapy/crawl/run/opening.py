@@ -54,6 +54,12 @@ def job_hashes(job: Job) -> RunState:
     return RunState(job=_hash(given), fixed={key: _hash(given.get(key)) for key in FIXED_FOR_A_RUN})
 
 
+def edited_keys(run: Run, hashes: RunState) -> list[str]:
+    """Of those that are fixed for a run, the keys in which the job with these hashes differs from the run's."""
+    before = RunState.of(run).fixed
+    return [key for key, value in hashes.fixed.items() if before.get(key, _hash(None)) != value]
+
+
 def has_limits(job: Job) -> bool:
     limits = (job.max_pages, job.max_pages_per_host, job.max_seconds, *(own.max_pages for own in job.hosts.values()))
     return any(limit is not None for limit in (*limits, job.max_total_bytes))
@@ -226,8 +232,7 @@ class RunOpener:
         logger.info("Continuing run %d with a fresh allowance: %d URLs are queued.", run.number, status.queued)
 
     def _take_edits(self, run: Run) -> None:
-        before = RunState.of(run).fixed
-        edited = [key for key, value in self._hashes.fixed.items() if before.get(key, _hash(None)) != value]
+        edited = edited_keys(run, self._hashes)
         if edited == ["writers"] and not has_output(self._frontier):
             # A cursor goes by its writer's position, which may now be another's.
             namespace = f"{contract.RUN_SPACE}cursors"
