@@ -13,7 +13,7 @@ from spongescrapy.service.auth import AuthMiddleware
 from spongescrapy.service.error_responses import explain_errors
 from spongescrapy.service.errors import NotFoundError
 from spongescrapy.service.models import Fault
-from spongescrapy.service.routes import audit, datasponge, jobs, operations, output, queue
+from spongescrapy.service.routes import audit, datasponge, feed, job_list, jobs, operations, output, queue
 from spongescrapy.service.routes.common import Service
 
 _STATIC = Path(__file__).with_name("static")
@@ -47,7 +47,7 @@ def make_app(service: Service, token: str, host_names: Collection[str]) -> ASGIA
     )
     app.state.service = service
     explain_errors(app)
-    for module in (jobs, queue, output, audit, operations, datasponge):
+    for module in (jobs, job_list, queue, feed, output, audit, operations, datasponge):
         app.include_router(module.router)
     for path in ("/", "/{name}"):
         app.add_api_route(path, _ui_file, include_in_schema=False)
