@@ -59,9 +59,10 @@ def read_host(text: str, name: str, other: str) -> Section:
 
 
 def _below(url: str, *, has_port: bool, is_open: bool) -> Section:
-    scheme, authority, target = split(url)
+    _, authority, target = split(url)
     path, _, query = target.partition("?")
-    start = f"^{'https?' if scheme in ('http', 'https') else _escaped(scheme)}://{_escaped(authority)}"
+    authority = authority.removesuffix(":443")  # Text with no scheme was read as http.
+    start = rf"^\w+://{_escaped(authority)}"
     if path in ("", "/") and not query:
         any_port = "" if has_port else "(?::[0-9]+)?"
         return Section(f"anywhere on {authority or 'the disk'}", f"{start}{any_port}/", host_of(url))

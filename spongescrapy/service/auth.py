@@ -24,7 +24,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STYLE = (
-    ":root{color-scheme:light dark;font:16px/1.5 system-ui,sans-serif}"
+    ":root{color-scheme:light dark;font:1rem/1.5 system-ui,sans-serif}"
     "main{max-width:26rem;margin:18vh auto;padding:1rem}"
     "input,button{font:inherit;padding:.5rem .8rem;margin-top:.5rem;box-sizing:border-box;width:100%}"
     "h1{font-size:min(2rem,9vw)}"

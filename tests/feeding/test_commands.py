@@ -95,6 +95,8 @@ def test_a_backlog_of_a_newer_release_is_refused(bench):
         (["feed", "DIR", "-"], "No line of standard input holds a URL"),
         (["feed", "DIR", "-", "--done", "--force"], "contradict"),
         (["frontier", "drop", "DIR"], "Say what to drop"),
+        (["frontier", "drop", "DIR", "--host", "https://port.example/docs/"], "only a part of it. Use --section"),
+        (["frontier", "drop", "DIR", "--next-run", "--match", "a"], "takes the kept lists whole"),
         (["frontier", "DIR", "--match", "("], "no regular expression"),
         (["frontier", "export"], "Expected"),
     ],
@@ -102,6 +104,27 @@ def test_a_backlog_of_a_newer_release_is_refused(bench):
 def test_mistakes(bench, sponge, args, words):
     bench.open_run()
     assert words in sponge(*args, code=2, stdin="oops")
+
+
+def test_a_section_is_dropped_and_the_rest_of_its_host_stays(bench, sponge):
+    bench.open_run()
+    sponge("feed", "DIR", bench.write("list", HOME, HOME + "café/a", HOME + "cafés"))
+    assert sponge("frontier", "drop", "DIR", "--section", HOME + "café").startswith("1 dropped.")
+    assert sponge("frontier", "DIR").split() == [HOME, HOME + "caf%C3%A9s"]
+
+
+def test_urls_kept_for_the_next_run_are_counted_listed_and_dropped(bench, sponge):
+    sponge("feed", "DIR", bench.write("list", HOME, "no URL", DOCK))
+    assert "2 URLs kept for the next run" in sponge("status", "DIR", code=2)
+    (kept,) = bench.directory.state.glob("backlog/*")
+    kept.rename(kept.with_name("1-2.gz"))  # As the first release named it.
+    sponge("feed", "DIR", bench.write("more", HOME + "a"))
+    bench.open_run()
+    assert "3 URLs kept for the next run" in sponge("status", "DIR")
+    assert sponge("frontier", "DIR", "--next-run").split() == [HOME, DOCK, HOME + "a"]
+    assert sponge("frontier", "drop", "DIR", "--next-run") == "3 dropped.\n"
+    bench.feed()
+    assert bench.urls() == []
 
 
 def test_listing_dropping_and_exporting(bench, sponge):

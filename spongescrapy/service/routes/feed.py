@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from spongescrapy.directory import CrawlDirectory
 from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.feeding import backlog
 from spongescrapy.feeding.requests import ImportAction
@@ -90,7 +91,7 @@ def _submit(service: Service, entry: JobEntry, arguments: dict[str, Any]) -> dic
 @router.get("/feed/bad-lines/{upload}", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def download_bad_lines(service: TheService, entry: TheJob, upload: str) -> Response:
     """All the lines of an upload that hold no URL, each with its number and cause."""
-    lines = bad_lines.read_lines(bad_lines.find_file(service.jobs.crawls.directory(entry), upload))
+    lines = bad_lines.read_lines(bad_lines.find_file(_directory(service, entry), upload))
 
     def blocks() -> Iterator[str]:
         while block := list(islice(lines, 1000)):
@@ -103,7 +104,7 @@ def download_bad_lines(service: TheService, entry: TheJob, upload: str) -> Respo
 @router.get("/backlog", response_model=Items)
 def list_backlog(service: TheService, entry: TheJob) -> Any:
     """The lists that are kept for the next run: `id`, `name`, `action`, `seeds`, `scoped`, `kept_at` and `urls`."""
-    return {"items": kept_lists(service.jobs.crawls.directory(entry)), "next": None}
+    return {"items": kept_lists(_directory(service, entry)), "next": None}
 
 
 @router.get("/backlog/{kept}", response_model=Items)
@@ -128,7 +129,12 @@ def remove_kept_list(service: TheService, entry: TheJob, kept: str) -> Any:
 
 
 def _kept_list(service: Service, entry: JobEntry, kept: str) -> Path:
-    for path in backlog.paths(service.jobs.crawls.directory(entry)):
+    for path in backlog.paths(_directory(service, entry)):
         if path.stem == kept:
             return path
     raise NotFoundError("There is no such list. A run may have taken it.")
+
+
+def _directory(service: Service, entry: JobEntry) -> CrawlDirectory:
+    """Not made if it is missing: a look at a job that has just been deleted must not bring its folder back."""
+    return CrawlDirectory(service.jobs.crawls.folder(entry.id) / "crawl")

@@ -11,9 +11,9 @@ from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.job.secrets import stored_urls
 from spongescrapy.queries.queue import EXAMPLES, Selection
 from spongescrapy.queries.why import explain
+from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.models import Dropped, Items
-from spongescrapy.service.routes import feed, job_list
-from spongescrapy.service.routes.common import After, Limit, TheJob, TheService
+from spongescrapy.service.routes.common import After, Limit, Service, TheJob, TheService
 from spongescrapy.web.urls import seed_url
 
 logger = logging.getLogger(__name__)
@@ -96,6 +96,26 @@ def drop(
     """Drops queued URLs from this run. If that takes over two seconds, it answers 202 and goes on."""
     if not (selection.key or everything):
         raise UsageError("Say what to drop: `section`, `host`, `pattern` or `all=true`.")
+    return _drop(service, entry, selection, response)
+
+
+@router.post("/queue/exclude", response_model=Dropped, responses={202: {"model": Dropped}})
+def keep_out(service: TheService, entry: TheJob, response: Response, selection: TheSelection) -> Any:
+    """Adds the selection to the job's `exclude`, which an unfinished run takes at once, and drops it from the queue."""
+    if selection.pattern is None:
+        raise UsageError("Say what to keep out, with just one of `section`, `host` and `pattern`.")
+    if selection.pattern not in entry.stored["exclude"]:
+        job = service.jobs.source(entry)
+        before = job.get("exclude") or []
+        exclude = [*(before if isinstance(before, list) else [before]), selection.pattern.replace("${", "$${")]
+        with service.checks.passage():
+            service.jobs.edit(entry.id, job | {"exclude": exclude}, revision=entry.revision)
+    if service.jobs.crawls.latest_run(entry) is None:
+        return {"dropped": 0, "finished": True}
+    return _drop(service, entry, selection, response)
+
+
+def _drop(service: Service, entry: JobEntry, selection: Selection, response: Response) -> dict[str, Any]:
     counts, faults = [0], list[SpongeError]()
 
     def work() -> None:
@@ -115,6 +135,3 @@ def drop(
         raise faults[0]
     response.status_code = 200 if is_finished else 202
     return {"dropped": sum(counts), "finished": is_finished}
-
-
-router.routes.extend([*feed.router.routes, *job_list.router.routes])

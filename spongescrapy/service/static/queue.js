@@ -37,7 +37,7 @@ function amountOf(total, noun) {
 function consequences(queued, known) {
   const [seed] = queued.start_urls;
   const gone =
-    `${amountOf(known, "page")} of it ${known.count === 1 ? "is" : "are"} in the job's history, and will be ` +
+    `${amountOf(known, "page")} of this section ${known.count === 1 ? "is" : "are"} in the job's history, and will be ` +
     "reported as gone (excluded) by the next run that does not fetch them. Writers that keep a store, such as a " +
     "database, then delete their records. A loss above recrawl.max_gone waits for you to accept it.";
   return [
