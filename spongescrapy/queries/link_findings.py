@@ -79,12 +79,17 @@ def _line(place: Item) -> int:
     return place["line"] or 0
 
 
-def page_of_rows(rows: list[Item], after: str | None, limit: int) -> ResultPage:
+def page_of_rows(rows: list[Item], after: str | None, limit: int, places: int = MAX_PLACES) -> ResultPage:
     start = end = number_in(after or "0")
     size = 0
-    while end < min(len(rows), start + limit) and size < MAX_PLACES:
+    while end < min(len(rows), start + limit) and size < places:
         size, end = size + len(rows[end]["places"]), end + 1
     return ResultPage(rows[start:end], str(end) if end < len(rows) else None)
+
+
+def csv_name(run: int, check: dict[str, str]) -> str:
+    """`check` is the run's `coverage`. The file has no other place to say that it is not whole."""
+    return f"links-{run}{'' if check['state'] == 'complete' else '-incomplete'}.csv"
 
 
 def csv_chunks(found: list[Item]) -> Iterator[bytes]:

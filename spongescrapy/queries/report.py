@@ -1,7 +1,9 @@
 """What a report shows of a run."""
 
+import base64
+import gzip
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -9,17 +11,20 @@ from typing import Any
 import orjson
 
 from spongescrapy import __version__, layout
+from spongescrapy.crawl.summary import Summary
 from spongescrapy.job.secrets import stored_urls
-from spongescrapy.queries import runs
+from spongescrapy.queries import link_findings, runs
+from spongescrapy.queries.changes import explained_changes, not_kept
 from spongescrapy.queries.pace import pace_of
 from spongescrapy.queries.paging import Item, every_item
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
-from spongescrapy.records import LINK_FINDINGS
 
 MAX_ROWS = 2000
 TABLE_BYTES = 2_000_000
+MAX_PLACES = 100_000
+"""Of all link findings together, which the other limits do not cut."""
 MAX_TEXT_LENGTH = 2000
 MAX_LIST = 20
 MAX_VALUE_DEPTH = 12
@@ -28,26 +33,18 @@ MAX_VALUE_DEPTH = 12
 def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     """What the report shows of a run, by default the latest."""
     latest = crawl.latest_run().number
-    run = latest if run is None else run
-    changes = runs.all_changes(crawl, run)  # First, as its error names the runs that there are.
+    run = runs.run_or_latest(crawl, run)
     summary = status_of(crawl) if run == latest else summary_of(crawl, run)
     stored = crawl.frontier.notes("job")["job"]
-
-    def records(kind: str = "") -> Iterator[Item]:
-        return every_item(partial(runs.records, crawl, run, stored["writers"], kind))
-
-    findings = chain.from_iterable(records(kind) for kind in LINK_FINDINGS if summary.get(f"{kind}s"))
-    failures = (
-        runs.failures(crawl.frontier) if run == latest else every_item(partial(runs.earlier_failures, crawl, run))
-    )
+    records = every_item(partial(runs.records, crawl, run, stored["writers"], ""))
     tables = {
-        "records": _table(records(), "The job's writers have them all."),
-        "changes": _table(changes, "`sponge changes` lists them all."),
-        "links": _table(map(_with_source_count, findings), "The job's writers have them all."),
-        "errors": _table(failures, "The run's crawl.log has them all."),
+        "records": _table(map(_abridged_fields, records), "The job's writers have them all."),
+        "changes": _changes(crawl, summary),
+        "links": _links(crawl, summary),
+        "errors": _failures(crawl, run),
     }
     if run == latest:
-        tables["skipped"] = _table(skipped(crawl), "`sponge why` lists them all.")
+        tables["skipped"] = _table(map(_abridged_fields, skipped(crawl)), "`sponge why` lists them all.")
     return {
         "name": stored["name"],
         "start_urls": stored_urls(stored)[:3],
@@ -59,9 +56,42 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     }
 
 
-def _with_source_count(finding: Item) -> Item:
-    """The list itself is abridged."""
-    return finding | {"found_on_count": len(finding.get("found_on") or ())}
+def _changes(crawl: CrawlView, summary: Summary) -> dict[str, Any]:
+    """New pages come last, as they are the least loss if the table is cut."""
+    kinds = (kind for kind in ("gone", "unknown", "changed", "new") if summary["changes"][kind])
+    rows = chain.from_iterable(every_item(partial(explained_changes, crawl, summary["run"], kind)) for kind in kinds)
+    table = _table((row | {"diff": None} for row in rows), "`sponge changes` lists them all.")
+    return table | {"note": not_kept(crawl, summary)}
+
+
+def _links(crawl: CrawlView, summary: Summary) -> dict[str, Any]:
+    try:
+        found = link_findings.findings(crawl, summary)
+    except runs.MissingOutputError as error:
+        return {"items": [], "missing": str(error)}
+    check = link_findings.coverage(crawl, summary, found)
+    page = link_findings.page_of_rows(found, None, len(found), MAX_PLACES)
+    return {
+        "items": page.items,
+        "total": len(found),
+        "rest": page.next and "The CSV has them all.",
+        "check": check,
+        "csv": base64.b64encode(gzip.compress(b"".join(link_findings.csv_chunks(found)), 6)).decode(),
+        "csv_name": link_findings.csv_name(summary["run"], check),
+    }
+
+
+def _failures(crawl: CrawlView, run: int) -> dict[str, Any]:
+    if run == crawl.latest_run().number:
+        rows, note = runs.failures(crawl.frontier, counted=True), None
+    else:
+        rows = every_item(partial(runs.earlier_failures, crawl, run, counted=True))
+        note = runs.causes_not_kept(crawl, run)
+    return _table(map(_abridged_fields, rows), "The run's crawl.log has them all.") | {"note": note}
+
+
+def _abridged_fields(row: Item) -> Item:
+    return {name: _abridged(value) for name, value in row.items()}
 
 
 def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
@@ -72,9 +102,8 @@ def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
         for row in rows:
             if len(items) == MAX_ROWS or size > TABLE_BYTES:
                 return {"items": items, "rest": rest}
-            item = {name: _abridged(value) for name, value in row.items()}
-            items.append(item)
-            size += len(orjson.dumps(item))
+            items.append(row)
+            size += len(orjson.dumps(row))
     except runs.MissingOutputError as error:
         return {"items": [], "missing": str(error)}
     return {"items": items}

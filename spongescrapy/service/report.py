@@ -9,13 +9,14 @@ from typing import Any
 
 import orjson
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-_EXPORT = re.compile(r"^export ", re.MULTILINE)
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./([\w.]+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?\w+\*? (\w+))", re.MULTILINE)
 
 
 def render(contents: dict[str, Any]) -> str:
     """The page. Its policy lets it run its own script and style, and load nothing."""
-    script, style = _bundle("report.js", set()), "".join(map(_static, ("base.css", "run.css", "audit.css")))
+    script = "const modules = {};\n" + _bundle("report.js", set())
+    style = "".join(map(_static, ("base.css", "run.css", "audit.css")))
     policy = f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; img-src data:"
     icon = base64.b64encode(_static("icon.svg").encode()).decode()
     # With no "<" left, no page text can end the element or open a comment in it.
@@ -41,13 +42,15 @@ def _static(name: str) -> str:
 
 
 def _bundle(name: str, included: set[str]) -> str:
-    """A module after those that it imports, as one. So their top-level names must all differ."""
+    """A module after those that it imports, each as a function whose result is its exports."""
     if name in included:
         return ""
     included.add(name)
     source = _static(name)
-    imported = "".join(_bundle(each, included) for each in _IMPORT.findall(source))
-    return imported + _EXPORT.sub("", _IMPORT.sub("", source))
+    imported = "".join(_bundle(each, included) for _, each in _IMPORT.findall(source))
+    exports = ", ".join(each for _, each in _EXPORT.findall(source))
+    body = _EXPORT.sub(r"\1", _IMPORT.sub(r'const \1 = modules["\2"];', source))
+    return f'{imported}modules["{name}"] = (() => {{\n{body}return {{ {exports} }};\n}})();\n'
 
 
 def _hash(text: str) -> str:

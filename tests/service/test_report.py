@@ -60,6 +60,7 @@ def test_it_opens_from_a_file_and_asks_for_nothing(crawled, browser):
         expect(changes.locator("del").first).to_have_text("- title: Before")
         expect(changes.get_by_role("row").filter(has_text="gone")).to_contain_text(site.url("/57"))
         expect(open_tab(page, "Broken links").get_by_role("row").filter(has_text="/dead")).to_contain_text("/59")
+        page.get_by_label("Kind of finding").select_option("link_warning")
         expect(page.get_by_role("row").filter(has_text='title "Twins"')).to_contain_text("warning")
         assert not scrolls_sideways(page)
         expect(open_tab(page, "Skipped")).to_contain_text("http://127.0.0.9:1/")

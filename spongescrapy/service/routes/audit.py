@@ -105,8 +105,7 @@ def links_csv(service: TheService, entry: TheJob, run: RunNumber, types: Types =
         check = link_findings.coverage(crawl, summary, found)
     if not found and check["state"] in ("off", "running", "stopped", "failed"):
         raise ConflictError(check["message"])
-    name = f"links-{run}{'' if check['state'] == 'complete' else '-incomplete'}.csv"
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{link_findings.csv_name(run, check)}"'}
     chunks = link_findings.csv_chunks(_of_types(found, types))
     return StreamingResponse(chunks, headers=headers, media_type="text/csv")
 

@@ -1,35 +1,28 @@
 // The job page's tables of what a run found wrong or changed.
 
-import { dropdown } from "./action.js";
-import { filteredTable } from "./filters.js";
-import { LAYOUTS } from "./layouts.js";
+import { address, call } from "./api.js";
+import { changesView } from "./diffs.js";
+import { h } from "./dom.js";
+import { findingsView } from "./findings.js";
+import { LAYOUTS, notedTable } from "./layouts.js";
+import { PAGE_SIZE } from "./table.js";
 
-/** The kind of which there are some comes first. */
-function findingsOf(summary) {
-  const kinds = [
-    ["broken_link", "Broken"],
-    ["unverified_link", "Could not be tested"],
-    ["link_warning", "Warnings"],
-  ];
-  const hasNone = ([type]) => !summary[`${type}s`];
-  return kinds.sort((a, b) => hasNone(a) - hasNone(b));
+function reader(path, always) {
+  return (query, after) => call("GET", path, { ...always, ...query, after, limit: PAGE_SIZE });
 }
 
 export function linksPanel(runPath, summary) {
-  const fields = { type: dropdown("Kind of finding", findingsOf(summary)) };
-  return filteredTable(LAYOUTS.links, `${runPath}/records`, fields).element;
+  const csv = h("a.button", { href: address(`${runPath}/links.csv`), download: "" }, "Download CSV");
+  return findingsView(summary, reader(`${runPath}/links`), csv);
 }
 
-export function changesPanel(runPath) {
-  const changes = [
-    ["", "All changes"],
-    ["new", "New"],
-    ["changed", "Changed"],
-    ["gone", "Gone"],
-  ];
-  return filteredTable(LAYOUTS.changes, `${runPath}/changes`, { change: dropdown("Kind of change", changes) }).element;
+export function changesPanel(runPath, summary) {
+  return changesView(summary, reader(`${runPath}/changes`, { details: true }));
 }
 
 export function errorsPanel(runPath) {
-  return filteredTable(LAYOUTS.errors, `${runPath}/errors`).element;
+  const read = reader(`${runPath}/errors`, { details: true });
+  const refresh = h("button", { type: "button", onclick: () => table.restart() }, "Refresh");
+  const table = notedTable(LAYOUTS.errors, (after) => read({}, after), [refresh]);
+  return table.element;
 }

@@ -1,24 +1,9 @@
 // The columns of each table.
 
-import { h } from "./dom.js";
-import { count } from "./format.js";
-import { badge, link, toneOfStatus } from "./parts.js";
+import { h, patch } from "./dom.js";
+import { badge, link, notice, toneOfStatus } from "./parts.js";
 import { RECORDS } from "./records.js";
-
-const MOST_SOURCES = 5;
-
-function diffLines(diff) {
-  const line = (text) => h({ "+": "ins", "-": "del" }[text[0]] ?? "span", text);
-  return diff ? h("div.diff", diff.split("\n").map(line)) : null;
-}
-
-function sourceList(urls = [], total = urls.length) {
-  const rest = total - Math.min(urls.length, MOST_SOURCES);
-  return [
-    urls.slice(0, MOST_SOURCES).map((url) => h("div", link(url))),
-    rest > 0 && h("p.note", `and ${count(rest)} more`),
-  ];
-}
+import { pagedTable } from "./table.js";
 
 function reasonFor(item) {
   return item.detail ? h("p.note", String(item.detail)) : null;
@@ -28,30 +13,8 @@ const viaColumn = ["Found on", (item) => item.via && link(item.via)];
 const verdictColumn = ["Verdict", (item) => badge(item.verdict), "narrow"];
 const explainedColumn = ["URL", (item) => [link(item.url), reasonFor(item)]];
 
-const FINDINGS = { broken_link: "broken", unverified_link: "unverified", link_warning: "warning" };
-
 export const LAYOUTS = {
   records: RECORDS,
-  changes: {
-    title: "Changes",
-    nothing: ["No changes", "Pages that are new, changed or gone since the run before appear here."],
-    columns: [
-      ["Change", (item) => badge(item.change), "narrow"],
-      ["Page", (item) => [link(item.url), diffLines(item.diff)]],
-    ],
-  },
-  links: {
-    title: "Broken links",
-    nothing: [
-      "No broken links reported",
-      'A job with "check_links": true tests every link, and reports when its run ends.',
-    ],
-    columns: [
-      ["Finding", (item) => badge(FINDINGS[item.type]), "narrow"],
-      ["Target", (item) => [link(item.url), reasonFor({ detail: item.error })]],
-      ["Found on", (item) => sourceList(item.found_on, item.found_on_count)],
-    ],
-  },
   errors: {
     title: "Failed URLs",
     nothing: ["No failed URLs", "A URL appears here once its retries are used up."],
@@ -77,13 +40,26 @@ export const LAYOUTS = {
   },
 };
 
-/** What each tab's label counts. */
+/** A `pagedTable` whose pages may have a `note` on what the run did not keep. */
+export function notedTable(layout, read, tools) {
+  const note = h("div", { hidden: true });
+  async function readPage(cursor) {
+    const page = await read(cursor);
+    patch(note, page.note && notice("warn", page.note));
+    note.hidden = !page.note;
+    return page;
+  }
+  const table = pagedTable(layout, readPage, tools);
+  return { ...table, element: h("div.stack", note, table.element) };
+}
+
+/** What each tab's label counts: the rows that it opens with. */
 export function tabCounts(summary, errors) {
   const { changes } = summary;
   return {
     records: summary.records,
-    changes: changes.new + changes.changed + changes.gone,
-    links: summary.broken_links + summary.unverified_links + (summary.link_warnings ?? 0),
+    changes: changes.new + changes.changed + changes.gone + changes.unknown,
+    links: summary.broken_links + summary.unverified_links,
     errors,
     queue: summary.queued,
   };
