@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from spongescrapy.frontier.history import Record
 from spongescrapy.job.schema import Options
-from spongescrapy.records import TOMBSTONES
+from spongescrapy.records import GONE, LINK_FINDINGS, RESERVED_TYPES, TOMBSTONES
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +29,10 @@ class Column(Options):
     def _from_name(cls, value: object) -> object:
         return {"name": value} if isinstance(value, str) else value
 
+    def finds(self, record: Record) -> bool:
+        """Whether the record has the field, if only as null."""
+        return (self.field or self.name) in record or self.pick(record) is not None
+
     def pick(self, record: Record) -> Any:
         """None where the record has no such field."""
         path = self.field or self.name
@@ -45,6 +49,19 @@ class Column(Options):
         return value
 
 
+def fills_a_row(columns: Sequence[Column], record: Record) -> bool:
+    """False for one of the crawler's own records whose row would be blank, or would pass for a live page's."""
+    kind = record.get("type")
+    if kind not in RESERVED_TYPES:
+        return True
+    shown = {column.field or column.name for column in columns if column.finds(record)}
+    if kind in TOMBSTONES:
+        return bool(shown & {"type", "ids", "moved_to"}) or (kind == GONE and "change" in shown)
+    if kind in LINK_FINDINGS:
+        return "type" in shown or bool(shown.difference(COMMON_FIELDS))
+    return bool(shown)
+
+
 class UnmetColumns:
     """The columns whose field no record has had, which is what a mistyped name looks like."""
 
@@ -56,11 +73,7 @@ class UnmetColumns:
         for record in records if self._unmet else ():
             if record.get("type") not in TOMBSTONES:
                 self._has_records = True
-                self._unmet = [
-                    column
-                    for column in self._unmet
-                    if (column.field or column.name) not in record and column.pick(record) is None
-                ]
+                self._unmet = [column for column in self._unmet if not column.finds(record)]
 
     def warn(self, where: object) -> None:
         if self._has_records and self._unmet:

@@ -14,7 +14,7 @@ from spongescrapy.errors import WriterError
 from spongescrapy.files import replacing
 from spongescrapy.frontier.history import Record
 from spongescrapy.writers.base import WriterContext, WriterOptions
-from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns, as_text
+from spongescrapy.writers.columns import COMMON_FIELDS, Column, UnmetColumns, as_text, fills_a_row
 from spongescrapy.writers.filebase import STREAMS, FilePath, FileWriter, LayoutChanged
 
 logger = logging.getLogger(__name__)
@@ -96,6 +96,8 @@ class CsvWriter(FileWriter):
     def render(self, records: list[Record]) -> bytes:
         if self.options.fields is not None:
             self._unmet.see(records)
+            if self.options.types is None:
+                records = [record for record in records if fills_a_row(self.options.fields, record)]
             return self._encode([column.pick(record) for column in self.options.fields] for record in records)
         if len(self._positions) != len(self.layout):  # A layout only grows.
             self._positions = {name: position for position, name in enumerate(self.layout)}

@@ -1,12 +1,14 @@
 import codecs
+import io
 import json
 import random
 
 import pytest
 
+from spongescrapy.engine.exporters import SafeCsvItemExporter
 from spongescrapy.writers.columns import COMMON_FIELDS
 from spongescrapy.writers.csv import CsvWriter
-from tests.writers.bench import record, rows, settle
+from tests.writers.bench import gone, record, rows, settle
 
 
 def csv_job(bench, **options):
@@ -36,6 +38,31 @@ def test_columns_by_path(bench):
     run = csv_job(bench, fields=fields)
     run.deliver(record(0, anchors=[{"url": "u"}], **{"a.b": 1}))
     assert rows(run.output("out.csv")) == [["a.b", "'=first", "anchors.1.url", "id.x"], ["1", "u", "", ""]]
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({"fields": ["name"]}, ["Ann"]),
+        ({"fields": ["id", "name", "status"]}, ["a", "page", "dead"]),
+        ({"fields": ["id", "change"]}, ["a", "page", "gone b"]),
+        ({"fields": ["type", "name"]}, ["item", "page", "gone", "removed", "broken_link"]),
+        ({"fields": ["id"], "types": ["gone", "removed"]}, ["gone b", "removed c"]),
+    ],
+)
+def test_the_crawlers_own_records_get_a_row_only_where_it_tells_something(bench, options, kept):
+    run = csv_job(bench, header=False, **options)
+    losses = [gone("b", "1") | {"status": 404}, gone("c", "2", type="removed") | {"change": "changed"}]
+    link = record("dead", type="broken_link", status=404)
+    run.deliver(record("a") | {"name": "Ann"}, record("page", type="page"), *losses, link)
+    assert [row[0] for row in rows(run.output("out.csv"))] == kept
+
+
+def test_scrapys_csv_export_has_no_row_for_a_deletion():
+    exporter = SafeCsvItemExporter(out := io.BytesIO(), fields_to_export=["url", "title"])
+    for each in (record("a", title="A"), gone("b", "1"), {"type": "gone", "title": "A spider's own"}):
+        exporter.export_item(each)
+    assert out.getvalue().splitlines() == [b"url,title", b"http://site.test/a,A", b",A spider's own"]
 
 
 def test_a_long_cell_is_kept_with_a_warning_or_cut_if_asked(bench, caplog):
