@@ -48,7 +48,7 @@ def pack(sealed: Sequence[Path], out: Path, title: str) -> PackResult:
             )
         for path in files:
             wacz.add_warc(path)
-        wacz.add_index(catalogue.index_lines())
+        wacz.add_index(catalogue.index_lines)
         wacz.add_pages(catalogue.pages())
         wacz.finish()
         return PackResult(len(files), wacz.pages, catalogue.outside_targets())

@@ -4,7 +4,8 @@ import hashlib
 import re
 import time
 import zipfile
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -29,8 +30,10 @@ class WaczWriter:
         with open(path, "rb") as file:
             self._add_resource(f"archive/{path.name}", iter(lambda: file.read(1 << 20), b""), zipfile.ZIP_STORED)
 
-    def add_index(self, sorted_lines: Iterable[bytes]) -> None:
-        self._add_resource("indexes/index.cdxj", (line + b"\n" for line in sorted_lines), zipfile.ZIP_DEFLATED)
+    def add_index(self, sorted_lines: Callable[[], Iterable[bytes]]) -> None:
+        """Twice: pywb imports only a `.cdx` or a `.cdx.gz`, and ReplayWeb.page passes over the latter."""
+        self._add_resource("indexes/index.cdxj", (line + b"\n" for line in sorted_lines()), zipfile.ZIP_DEFLATED)
+        self._add_resource("indexes/pywb.cdx.gz", _gzipped(sorted_lines()), zipfile.ZIP_STORED)
 
     def add_pages(self, pages: Iterable[tuple[str, str, str]]) -> None:
         """Each is a URL, a `WARC-Date` and a title. The first is the main page."""
@@ -75,3 +78,9 @@ class WaczWriter:
                 digest.update(piece)
                 out.write(piece)
         return f"sha256:{digest.hexdigest()}", entry.file_size
+
+
+def _gzipped(lines: Iterable[bytes]) -> Iterator[bytes]:
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    yield from (packer.compress(line + b"\n") for line in lines)
+    yield packer.flush()

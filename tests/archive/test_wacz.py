@@ -20,13 +20,14 @@ def test_a_package_has_its_files_a_merged_index_and_titled_pages(archive, sponge
     sponge("wacz", archive.path, other.parent, tmp_path / "out.wacz", "--title", "Tides")
     with zipfile.ZipFile(tmp_path / "out.wacz") as wacz:
         package = json.loads(wacz.read("datapackage.json"))
-        assert (package["title"], package["mainPageUrl"], len(package["resources"])) == ("Tides", f"{ORIGIN}/z", 4)
+        assert (package["title"], package["mainPageUrl"], len(package["resources"])) == ("Tides", f"{ORIGIN}/z", 5)
         for resource in package["resources"]:
             data = wacz.read(resource["path"])
             assert (resource["bytes"], resource["hash"]) == (len(data), f"sha256:{hashlib.sha256(data).hexdigest()}")
         assert wacz.getinfo(f"archive/{archive.files()[0].name}").compress_type == zipfile.ZIP_STORED
         own_lines = [line for index in tmp_path.glob("*/warc/*.cdxj") for line in index.read_bytes().splitlines()]
         assert wacz.read("indexes/index.cdxj").splitlines() == sorted(own_lines)
+        assert gzip.decompress(wacz.read("indexes/pywb.cdx.gz")) == wacz.read("indexes/index.cdxj")
         _, *pages = map(json.loads, wacz.read("pages/pages.jsonl").splitlines())
     titles = [(page["url"].removeprefix(ORIGIN), page.get("title")) for page in pages]
     assert titles == [("/z", "Mar\xe9e & vent"), ("/untitled", None), ("/copy", "Mar\xe9e & vent")]
