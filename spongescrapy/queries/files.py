@@ -51,9 +51,14 @@ def _walk(folder: Path, prefix: str, start: tuple[tuple[int, str], ...], limit: 
     if start[: len(above)] > above:
         return
     within = start[len(above)] if start[: len(above)] == above and len(start) > len(above) else (0, "")
-    for name in heapq.nsmallest(limit + 1, (name for name in names if (0, name) > within and name.isprintable())):
+    for name in heapq.nsmallest(limit + 1, (name for name in names if (0, name) > within and _is_listed(prefix, name))):
         with suppress(FileNotFoundError):
             yield {"path": prefix + name, "size": (folder / name).stat().st_size}
     for rank, name in sorted(_rank(f"{prefix}{name}/")[-2] for name in subfolders if name.isprintable()):
         if (rank, name) >= within:
             yield from _walk(folder / name, f"{prefix}{name}/", start, limit)
+
+
+def _is_listed(prefix: str, name: str) -> bool:
+    """The run's own hidden files are working data."""
+    return name.isprintable() and (bool(prefix) or not name.startswith("."))

@@ -45,17 +45,34 @@ def number_in(cursor: str) -> int:
 def page_of_lines(
     path: Path, marker: bytes, read: Callable[[bytes], Item | None], after: str | None, limit: int
 ) -> ResultPage:
-    """Reads only the whole lines in which the pattern `marker` is found. The cursor is an offset in the file."""
-    offset, give_up, pattern = number_in(after or "0"), time.monotonic() + SECONDS, re.compile(marker)
+    """Reads only the whole lines in which the pattern `marker` is found."""
+    pattern = re.compile(marker)
+
+    def marked(block: bytes) -> Iterator[tuple[int, int]]:
+        end = 0
+        while (found := pattern.search(block, end)) and (stop := block.find(b"\n", found.start())) >= 0:
+            end = stop + 1
+            yield block.rfind(b"\n", 0, found.start()) + 1, end
+
+    return page_of_chosen_lines(path, marked, read, after, limit)
+
+
+def page_of_chosen_lines(
+    path: Path,
+    choose: Callable[[bytes], Iterator[tuple[int, int]]],
+    read: Callable[[bytes], Item | None],
+    after: str | None,
+    limit: int,
+) -> ResultPage:
+    """`choose` gives the start and end of the lines to read in a block of them. The cursor is an offset in the file."""
+    offset, give_up = number_in(after or "0"), time.monotonic() + SECONDS
     items: list[Item] = []
     size = 0
     with path.open("rb") as file:
         length = path.stat().st_size
         file.seek(min(offset, length))
         while block := file.read(_BLOCK_BYTES) + file.readline():
-            end = 0
-            while (found := pattern.search(block, end)) and (stop := block.find(b"\n", found.start())) >= 0:
-                start, end = block.rfind(b"\n", 0, found.start()) + 1, stop + 1
+            for start, end in choose(block):
                 if (item := read(block[start:end])) is None:
                     continue
                 if len(items) == limit or size > MAX_BYTES:

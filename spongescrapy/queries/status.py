@@ -8,13 +8,14 @@ from spongescrapy.crawl.run.state import RunState
 from spongescrapy.crawl.summary import Summary, figures
 from spongescrapy.errors import StoreError, UsageError
 from spongescrapy.frontier.model import Status
+from spongescrapy.queries.backlog import kept_count
 from spongescrapy.queries.view import CrawlView
 
 _TOP_HOSTS = 10
 
 
 def status_of(crawl: CrawlView) -> dict[str, Any]:
-    """The latest run's summary, or its figures so far, with `state`, `workers` and `hosts`.
+    """The latest run's summary or figures, with `state`, `workers`, `hosts`, `ended_at` and `waiting_urls`.
 
     `state` is `running`, `paused`, `waiting` (for the next run of a continuous job), `stopped` or `ended`.
     """
@@ -31,7 +32,10 @@ def status_of(crawl: CrawlView) -> dict[str, Any]:
             written = summary_of(crawl, run.number)
             summary |= {"outcome": written["outcome"], "reason": written.get("reason")}
     hosts = [{"host": host, "queued": queued} for host, queued in status.hosts]
-    return {"state": state, **summary, "workers": _workers(status, running and not run.ended), "hosts": hosts}
+    workers = _workers(status, running and not run.ended)
+    ended_at = RunState.of(run).ended_at if run.ended else None
+    own = {"workers": workers, "hosts": hosts, "ended_at": ended_at, "waiting_urls": kept_count(crawl.directory)}
+    return {"state": state, **summary, **own}
 
 
 def _workers(status: Status, running: bool) -> list[dict[str, Any]]:

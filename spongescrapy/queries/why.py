@@ -11,6 +11,8 @@ from spongescrapy.crawl.run.unsettled import ORPHANS, is_orphan
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.history import PageHistory
 from spongescrapy.frontier.model import REFUSALS, SITEMAP_KEY, DueGroup, Flag, Kind, Task, Verdict, Visit
+from spongescrapy.queries.earlier_why import explain_earlier
+from spongescrapy.queries.queue import first_match
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.web.identity import UrlKeys
 from spongescrapy.web.urls import seed_url
@@ -25,12 +27,20 @@ _DETAILS = {
 _ROLES = {Kind.CHECK: " when its link was tested", Kind.ASSET: " as an asset", Kind.SITEMAP: " as a sitemap"}
 
 
-def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
-    """`url`, `verdict`, `detail`, and `path`: the URLs from the seed down to it."""
+def explain(crawl: CrawlView, text: str, run: int | None = None) -> dict[str, Any]:
+    """`url`, `verdict`, `detail`, and `path`: the URLs from the seed down to it. By default, for the latest run.
+
+    A page that may have records also has `record_url`, which is how they spell its URL.
+    """
     url = seed_url(text)
     if url is None:
         raise UsageError(f"{text!r} is not a URL.")
-    if (run := crawl.frontier.status().run) and RunState.of(run).spider:
+    latest = crawl.latest_run()
+    if run is not None and run != latest.number:
+        if not 1 <= run < latest.number:
+            raise UsageError(f"There is no run {run}. The latest is run {latest.number}.")
+        return explain_earlier(crawl, run, url)
+    if RunState.of(latest).spider:
         return _explain_request(crawl, url)
     keys = UrlKeys(crawl.job().identity)
     visit = _visit(crawl, keys, url)
@@ -39,16 +49,20 @@ def explain(crawl: CrawlView, text: str) -> dict[str, Any]:
     if visit is None:
         return {"url": url, "verdict": str(Verdict.NEVER_SEEN), "detail": _unseen(crawl, keys.key(url)), "path": []}
     path = _path(crawl, keys, visit.task)
-    detail = _detail(visit, url) + _why_no_records(crawl, visit)
-    return {"url": url, "verdict": str(visit.verdict), "detail": detail, "path": path}
-
-
-def _why_no_records(crawl: CrawlView, visit: Visit) -> str:
-    """For a page that was read and is in no index."""
+    answer = {"url": url, "verdict": str(visit.verdict), "detail": _detail(visit, url), "path": path}
+    if visit.verdict == Verdict.DROPPED and not visit.detail and (pattern := first_match(crawl.job().exclude, url)):
+        answer["detail"] = f"{answer['detail']}, and it matches {pattern} in exclude"
     row = crawl.frontier.recall([visit.task.key]).get(visit.task.key)
-    if visit.verdict != Verdict.FETCHED or row is None or not row.live:
-        return ""
+    if row is None or not row.live:
+        return answer
     page = PageHistory.from_row(row)
+    if visit.verdict == Verdict.FETCHED:
+        answer["detail"] = f"{answer['detail']}{_why_no_records(page)}"
+    return answer | ({"record_url": page.url} if page.ids else {})
+
+
+def _why_no_records(page: PageHistory) -> str:
+    """For a page that was read and is in no index."""
     if page.version.noindex:
         return ". It gives no records: it says noindex, and the job has `skip_noindex`"
     if page.is_duplicate:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import secrets
+import shutil
 import threading
 import uuid
 from pathlib import Path
@@ -52,6 +53,8 @@ class ServiceRoot:
             folder.mkdir(mode=0o700, exist_ok=True)
         for leftover in self.uploads.glob("*.upload"):
             leftover.unlink()
+        for leftover in self.uploads.glob("*.download"):
+            shutil.rmtree(leftover, ignore_errors=True)
 
     def close(self) -> None:
         self._lock.close()

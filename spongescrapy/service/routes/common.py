@@ -31,6 +31,7 @@ class Service:
     checks: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(4, 14))
     trials: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(2, 4))
     feeds: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(2, 4))
+    downloads: ConcurrencyLimiter = field(default_factory=lambda: ConcurrencyLimiter(2, 4))
     closing: threading.Event = field(default_factory=threading.Event)
 
     @contextmanager

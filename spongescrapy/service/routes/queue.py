@@ -1,4 +1,4 @@
-"""A crawl's URLs: listing, counting and dropping them, and why one was or was not crawled."""
+"""A crawl's URLs: listing, counting and dropping them."""
 
 import logging
 import threading
@@ -10,7 +10,6 @@ from fastapi import APIRouter, Depends, Query, Response
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.job.secrets import stored_urls
 from spongescrapy.queries.queue import EXAMPLES, Selection
-from spongescrapy.queries.why import explain
 from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.models import Dropped, Items
 from spongescrapy.service.routes.common import After, Limit, Service, TheJob, TheService
@@ -35,13 +34,6 @@ def _selection(section: Section = "", host: Host = "", pattern: Pattern = "") ->
 
 
 TheSelection = Annotated[Selection, Depends(_selection)]
-
-
-@router.get("/why")
-def why(service: TheService, entry: TheJob, url: Annotated[str, Query(max_length=16_384)]) -> dict[str, Any]:
-    """`url`, `verdict`, `detail`, and `path`: the URLs from the seed down to it."""
-    with service.crawl(entry) as crawl:
-        return explain(crawl, url)
 
 
 @router.get("/queue", response_model=Items)
