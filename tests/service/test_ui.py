@@ -17,6 +17,8 @@ def test_a_job_from_its_url_to_its_changes(page, site):
     page.keyboard.press("Enter")
     expect(state(page)).to_have_text("finished")
     expect(figure(page, "Pages")).to_have_text("4")
+    expect(page.get_by_role("tab", name="Records", selected=True)).to_be_visible()
+    open_tab(page, "Overview")
     expect(page.get_by_role("img", name="Pages a second")).to_be_visible()
     expect(page.get_by_role("region", name="Errors by kind")).to_contain_text(web.url("/dead"))
 
@@ -26,8 +28,9 @@ def test_a_job_from_its_url_to_its_changes(page, site):
 
     web.pages["/a"] = html("/deep", title="New &lt;i>price&lt;/i>")
     del web.pages["/b"]
-    changes = open_tab(page, "Changes")
     button(page, "Run again").click()
+    expect(page.get_by_label("Run", exact=True)).to_contain_text(re.compile(r"Run 2 \(latest\).*finished"))
+    changes = open_tab(page, "Changes")
     expect(changes.locator("del")).to_have_text("- title: Old price")
     expect(changes.locator("ins")).to_have_text("+ title: New <i>price</i>")
     expect(changes.get_by_role("row").filter(has_text="gone")).to_contain_text(web.url("/b"))
@@ -87,7 +90,7 @@ def test_a_running_job_is_steered_by_keyboard(page, service, site):
     expect(state(page)).to_have_text("paused")
     expect(button(page, "Resume")).to_be_focused()
     page.get_by_role("tab", name="Overview").focus()
-    for key, name in (("ArrowRight", "Records"), ("End", "Job"), ("ArrowLeft", "Add URLs")):
+    for key, name in (("ArrowLeft", "Records"), ("End", "Job"), ("ArrowLeft", "Add URLs")):
         page.keyboard.press(key)
         expect(page.get_by_role("tab", name=name, selected=True)).to_be_focused()
 
@@ -127,10 +130,11 @@ def test_a_list_is_fed_paged_and_dropped_on_a_phone(page, service, site):
     button(page, "Next").click()
     expect(queue).to_contain_text("Rows 51 to 100")
     assert not scrolls_sideways(page)
-    queue.get_by_label("Pattern").fill("(")
+    queue.get_by_label("Regular expression").check()
+    queue.get_by_label("Section").fill("(")
     button(page, "Apply").click()
     expect(queue.get_by_role("alert")).to_contain_text("cannot be used")
-    queue.get_by_label("Pattern").fill(r"/fed/11\d/")
+    queue.get_by_label("Section").fill(r"/fed/11\d/")
     button(page, "Apply").click()
     expect(queue.locator("tbody tr")).to_have_count(10)
     button(page, "Drop…").click()

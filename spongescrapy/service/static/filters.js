@@ -20,11 +20,12 @@ export function filteredTable(layout, path, fields = {}, ...buttons) {
   };
   const onchange = (event) => event.target.matches("select") && apply(event);
   const controls = Object.values(fields);
+  const takesText = controls.some((control) => control.matches("input:not([type=hidden])"));
   const form = h(
     "form.row.grow",
     { onsubmit: apply, onchange },
     controls,
-    h("button", controls.some((control) => control.matches("input")) ? "Apply" : "Refresh"),
+    h("button", layout.verb ?? (takesText ? "Apply" : "Refresh")),
     buttons,
   );
   const table = pagedTable(layout, read, [form]);

@@ -12,6 +12,11 @@ export function rate(number) {
   return count(Number(number.toFixed(number < 1 ? 2 : number < 100 ? 1 : 0)));
 }
 
+/** Rounded down, so that only the whole is 100%. */
+export function percent(share) {
+  return `${Math.floor(share * 100)}%`;
+}
+
 export function size(bytes) {
   const units = ["B", "kB", "MB", "GB", "TB"];
   const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), units.length - 1);

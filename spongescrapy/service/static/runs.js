@@ -3,9 +3,21 @@
 import { dropdown } from "./action.js";
 import { call } from "./api.js";
 import { h, patch } from "./dom.js";
-import { countOf } from "./format.js";
+import { countOf, moment } from "./format.js";
 
 const MOST_RUNS = 200;
+const OUTCOMES = { limit: "reached a limit", interrupted: "stopped" };
+
+function runWords({ run, started_at, ended_at, outcome, incomplete, pages }, isLatest) {
+  const date = started_at ?? ended_at;
+  const facts = [
+    `Run ${run}${isLatest ? " (latest)" : ""}`,
+    date && moment(date),
+    incomplete ? "incomplete" : (OUTCOMES[outcome] ?? outcome),
+    outcome && countOf(pages, "page"),
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
 
 /** `first` is the number of an earlier run, or nothing to follow the latest. */
 export function runPicker(id, first, onChange) {
@@ -18,19 +30,19 @@ export function runPicker(id, first, onChange) {
   });
   element.hidden = true;
 
-  async function load(run) {
-    latest = run;
+  async function load(status, ticket) {
+    let items;
     try {
-      const { items } = await call("GET", `jobs/${id}/runs`, { limit: MOST_RUNS });
-      earlier = items.filter((summary) => summary.run < run);
+      ({ items } = await call("GET", `jobs/${id}/runs`, { limit: MOST_RUNS }));
     } catch {
       latest = null; // The next status tries again.
       return;
     }
-    const options = earlier.map(({ run, pages }) =>
-      h("option", { value: run }, `Run ${run}: ${countOf(pages, "page")}`),
-    );
-    patch(element, h("option", { value: "" }, `Run ${run} (latest)`), options);
+    if (ticket !== latest) return;
+    earlier = items.filter((summary) => summary.run < status.run);
+    const newest = items.find((summary) => summary.run === status.run) ?? status;
+    const options = earlier.map((each) => h("option", { value: each.run }, runWords(each)));
+    patch(element, h("option", { value: "" }, runWords(newest, true)), options);
     if (!summary()) chosen = null;
     element.value = chosen ?? "";
     element.hidden = !earlier.length;
@@ -41,5 +53,10 @@ export function runPicker(id, first, onChange) {
     return earlier.find((each) => each.run === chosen);
   }
 
-  return { element, summary, chosen: () => chosen, noteLatest: (run) => run === latest || load(run) };
+  function noteLatest(status) {
+    const ticket = JSON.stringify([status.run, status.outcome, status.pages > 0]);
+    if (ticket !== latest) load(status, (latest = ticket));
+  }
+
+  return { element, summary, chosen: () => chosen, noteLatest };
 }

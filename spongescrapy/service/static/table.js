@@ -1,18 +1,19 @@
 // A table that shows one page of a list at a time, so that its cost does not grow with the list.
 
 import { fill, h, patch } from "./dom.js";
-import { count } from "./format.js";
+import { count, percent } from "./format.js";
 import { empty, failure, loading } from "./parts.js";
 
 export const PAGE_SIZE = 50;
 
-/** `layout` has `title`, `nothing` (a title and a hint) and `columns`, each a [heading, cell, class]. */
+/** `layout` has `title`, `nothing` (a title and a hint) and `columns`, each a [heading, cell, class], or `columnsFor(items)`. */
 export function grid(layout, items) {
   if (!items.length) return empty(...layout.nothing);
+  const columns = layout.columnsFor?.(items) ?? layout.columns;
   // The roles keep it a table for screen readers at phone width, where its rows are laid out as blocks.
   const cell = (item, [heading, render, kind]) =>
     h("td", { role: "cell", class: kind, "data-label": heading }, render(item));
-  const headings = layout.columns.map(([heading, , kind]) => h("th", { scope: "col", class: kind }, heading));
+  const headings = columns.map(([heading, , kind]) => h("th", { scope: "col", class: kind }, heading));
   return h(
     "table",
     { role: "table", "aria-label": layout.title },
@@ -23,14 +24,14 @@ export function grid(layout, items) {
         h(
           "tr",
           { role: "row" },
-          layout.columns.map((column) => cell(item, column)),
+          columns.map((column) => cell(item, column)),
         ),
       ),
     ),
   );
 }
 
-/** `read(cursor)` gives `{items, next, isFiltered}`. `tools` stand above the table, and call `restart` when they filter. */
+/** `read(cursor)` gives `{items, next, isFiltered, searched}`. `tools` stand above it, and call `restart` to filter. */
 export function pagedTable(layout, read, tools = []) {
   const body = h("div.rows", loading());
   const range = h("span.note", { role: "status" });
@@ -53,7 +54,7 @@ export function pagedTable(layout, read, tools = []) {
       let page = await read(cursor);
       // The service searches for a bounded time, so a page may be empty and have a next one.
       while (!page.items.length && page.next != null && ticket === latest && element.isConnected) {
-        patch(body, loading("Searching…"));
+        patch(body, loading(page.searched ? `Searching… ${percent(page.searched)} done` : "Searching…"));
         page = await read(page.next);
       }
       if (ticket !== latest) return;
@@ -62,7 +63,10 @@ export function pagedTable(layout, read, tools = []) {
       following = page.next == null ? null : { cursor: page.next, before: last };
       const nothing = trail.length > 1 ? ["No more rows"] : page.isFiltered ? ["Nothing matches"] : layout.nothing;
       fill(body, grid({ ...layout, nothing }, page.items));
-      range.textContent = page.items.length ? `Rows ${count(before + 1)} to ${count(last)}` : "";
+      const isCutShort = Boolean(following && page.isFiltered && page.searched && page.items.length < PAGE_SIZE);
+      const progress = isCutShort ? `, with ${percent(page.searched)} of the run searched` : "";
+      range.textContent = page.items.length ? `Rows ${count(before + 1)} to ${count(last)}${progress}` : "";
+      next.textContent = isCutShort ? "Search on" : "Next";
       // A disabled button would lose the focus.
       previous.ariaDisabled = String(trail.length === 1);
       next.ariaDisabled = String(!following);

@@ -15,7 +15,7 @@ export function tabs(panels, first, onChoice = () => {}) {
       h("span.tally"),
     ),
   );
-  let chosen;
+  let [chosen, needless] = [null, []];
 
   function choose(name) {
     chosen = name;
@@ -23,18 +23,30 @@ export function tabs(panels, first, onChoice = () => {}) {
       button.ariaSelected = String(names[index] === name);
       button.tabIndex = names[index] === name ? 0 : -1;
     });
+    hide(needless);
     panel.setAttribute("aria-labelledby", `tab-${name}`);
     fill(panel, panels[name].build());
     onChoice(name);
   }
 
   function onkeydown(event) {
-    const at = names.indexOf(chosen);
-    const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % names.length, Home: 0, End: -1 }[event.key];
+    const shown = names.filter((_, index) => !buttons[index].hidden);
+    const at = shown.indexOf(chosen);
+    const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % shown.length, Home: 0, End: -1 }[event.key];
     if (to === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    choose(names.at(to));
-    buttons.at(to).focus();
+    open(shown.at(to));
+  }
+
+  function open(name) {
+    choose(name);
+    buttons[names.indexOf(name)].focus();
+  }
+
+  /** The chosen tab stays, until another is. */
+  function hide(those) {
+    needless = those;
+    names.forEach((name, index) => (buttons[index].hidden = name !== chosen && those.includes(name)));
   }
 
   function setCounts(counts) {
@@ -43,5 +55,5 @@ export function tabs(panels, first, onChoice = () => {}) {
 
   const list = h("div.tabs", { role: "tablist", "aria-label": "Views of the run", onkeydown }, buttons);
   choose(names.includes(first) ? first : names[0]);
-  return { element: h("div", list, panel), setCounts, rebuild: () => choose(chosen) };
+  return { element: h("div", list, panel), setCounts, hide, choose, open, rebuild: () => choose(chosen) };
 }

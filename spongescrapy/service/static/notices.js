@@ -1,0 +1,54 @@
+// What a run's summary has to tell, beyond its figures. The report uses it too, so it calls no route.
+
+import { h } from "./dom.js";
+import { count, countOf } from "./format.js";
+import { link, notice } from "./parts.js";
+
+function noticeOfLeft({ urls, hosts, top }, remedy) {
+  const words = `This run is incomplete: ${countOf(urls, "URL")} of ${countOf(hosts, "host")} could not be fetched.`;
+  const causes = top.map((each) => h("li.note", `${each.host}: ${countOf(each.urls, "URL")} (${each.reason})`));
+  return notice("warn", h("div", `${words} Run the job again to fetch what is left.`, h("ul", causes)), remedy);
+}
+
+function noticeOfWall({ doubted, believed, wall }) {
+  const sentences = [
+    doubted > 0 &&
+      `${countOf(doubted, "page")} came blank or as a wall, such as a bot challenge. The earlier records stand. ` +
+        "If that is how the site is now, accept the loss. ",
+    believed > 0 && `${countOf(believed, "page")} came blank or as a wall, and replaced the earlier records. `,
+  ];
+  if (!wall && !sentences.some(Boolean)) return null;
+  const example = wall && [link(wall.url), wall.detail ? ` shows “${wall.detail}”.` : " is blank."];
+  return notice("warn", h("div", sentences, example));
+}
+
+function noticeOfRendering({ errors }) {
+  const error = errors.find(({ kind }) => kind === "render incomplete");
+  if (!error) return null;
+  const words = `${countOf(error.count, "page")} did not finish loading in the browser, and gave no new records.`;
+  const remedy = "Raise http.timeout, set wait_for, or exclude the script that fails.";
+  return notice("warn", h("div", `${words} ${remedy}`, h("p.note", link(error.example), `: ${error.detail}`)));
+}
+
+function noticeOfNotDue({ not_due, over_budget }) {
+  if (!not_due) return null;
+  const late = over_budget ? ` The budget left ${count(over_budget)} that were due for a later run.` : "";
+  return notice("plain", `Not due, and so not asked for: ${countOf(not_due, "known page")}.${late}`);
+}
+
+/** `remedies` may have a button to `rerun` the job, and one for a `full` run. */
+export function runNotices(summary, remedies = {}) {
+  if (!summary) return [];
+  const { left, unfilled = [], warnings = [], dead_end, reason } = summary;
+  const lacking = `${unfilled.join(", ")} was found empty, and lacks the unchanged pages. A full run fills it.`;
+  return [
+    reason && notice(summary.outcome === "failed" ? "bad" : "warn", reason),
+    left && noticeOfLeft(left, remedies.rerun),
+    unfilled.length > 0 && notice("warn", h("div", `This run is incomplete: ${lacking}`), remedies.full),
+    dead_end && notice("warn", dead_end),
+    noticeOfWall(summary),
+    noticeOfRendering(summary),
+    warnings.map((warning) => notice("warn", warning)),
+    noticeOfNotDue(summary),
+  ];
+}
