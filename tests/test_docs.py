@@ -113,6 +113,7 @@ OPENINGS = {  # Each page, a file that its first example leaves in `crawls`, and
     "scraping.md": ("shop/latest/records.jsonl", '"name":"Axe"'),
     "search.md": ("docs-search/markdown/*/docs/tides~*.md", "Spring tides"),
     "text.md": ("manual/latest/records.jsonl", "# Springs"),
+    "writers.md": ("site/latest/pages.csv", "/docs/tides"),
 }
 
 
