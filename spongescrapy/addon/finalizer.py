@@ -64,7 +64,7 @@ class SpiderFinalizer:
                 await run.emitter.emit_gone(result, page, reason=cause, status=status, moved_to=target)
             else:
                 result = await self._keep(page)
-                held_back = "it seems gone, which is not believed, as more pages are so than recrawl.max_gone allows"
+                held_back = "it seems gone, which is not believed, as the loss is larger than recrawl.max_gone allows"
                 result.cause = {"detail": held_back if change == _GONE else cause_in(visit)}
             run.buffer.add(result)
         run.buffer.commit()

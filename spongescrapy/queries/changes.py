@@ -22,7 +22,7 @@ _LINE = re.compile(r"([-+]) (.*?): (.*)", re.DOTALL)
 _NOTES = {
     CUT: "The page has more edits than a run keeps of one page.",
     "Text differs that no record keeps, such as a footer's. recrawl.ignore can leave that part out.": (
-        "What differs is in none of the page's records, so it cannot be shown. A `text` extractor keeps a page's text."
+        "What differs is in none of the page's records, so it cannot be shown. A text extractor keeps a page's text."
     ),
 }
 """The second is what the first format says of any such page."""
@@ -44,10 +44,10 @@ def not_kept(crawl: CrawlView, summary: Summary) -> str | None:
     run, counts = summary["run"], summary["changes"]
     if runs.details_file(crawl, run) or not runs.is_here(crawl, run):
         return None
-    unknown = count_of(counts["unknown"], "unknown page")
     if run == crawl.latest_run().number:
-        lost = [f"why it has {unknown}, nor those that gave no record"] if counts["unknown"] else []
+        lost = ["why a page is unknown, or an unknown page that gave no record"] if counts["unknown"] else []
     else:
+        unknown = count_of(counts["unknown"], "unknown page")
         lost = [text for name, text in (("unknown", f"its {unknown}"), ("gone", "why pages went")) if counts[name]]
     return f"Run {run} was made by an earlier release, which did not keep {' or '.join(lost)}." if lost else None
 

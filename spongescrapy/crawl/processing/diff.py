@@ -17,7 +17,7 @@ MAX_CHARACTERS = 20_000
 MAX_LINE_LENGTH = 2000
 CUT = "..."
 """Stands for what is left out of a line. As a line, it says that there are more edits."""
-MAX_COMPARED = 200_000
+MAX_COMPARED = 100_000
 """Characters of a page's long changed lines, on each side, that are compared word by word."""
 _LONG_LINE = 300
 """Of a longer one, only the edits are given, with `_CONTEXT` characters around them."""
@@ -27,7 +27,7 @@ _UNTOLD = frozenset({"id", "type", "url", "digest", "depth", "via"})
 _NO_TEXT = 'The job keeps no text of this page, so edits to it cannot be shown. Add the extractor {"type": "text"}.'
 _OUTSIDE_THE_TEXT = (
     "What differs is outside the text that the job keeps, as in a menu or a footer. "
-    "recrawl.ignore can leave that part out."
+    'A text extractor with "main": false keeps it all, and recrawl.ignore can leave that part out.'
 )
 _SAME_TEXT = "The file differs, but not the text that the job keeps of it."
 _REARRANGED = "Its records differ only in their order or spacing."
@@ -48,9 +48,9 @@ def describe_change(old: Version, new: Version) -> str:
     is_rearranged = comparison.differs and not comparison.hunks
     if not comparison.hunks:
         comparison.add("links", old.links, new.links)
+        if old.sample is not None:
+            comparison.add("title", old.title, new.title)
     texts = whole_text_of(old), whole_text_of(new)
-    if not comparison.hunks and old.sample is not None:
-        comparison.add("title", old.title, new.title)
     # The history has the whole text of a short page, whatever the extractors are.
     if None not in texts and not (comparison.hunks and (has_text or _has_fields(new))):
         comparison.add("text", *texts)
@@ -103,7 +103,10 @@ class _Comparison:
             return
         self.differs = True
         before, after = _as_lines(old), _as_lines(new)
-        for edit in list_edits(before, after):
+        for number, edit in enumerate(list_edits(before, after)):
+            if number == MAX_LINES:
+                self._is_cut = True
+                break
             for lost, gained in self._excerpts(before[edit.start : edit.end], after[edit.new_start : edit.new_end]):
                 longest = max(map(len, chain(lost, gained)), default=1)
                 step = min(_HUNK_LINES, MAX_LINE_LENGTH // longest or 1)

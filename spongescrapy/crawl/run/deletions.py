@@ -140,7 +140,7 @@ class DeletionDetector:
         if outcome.change == "unknown":
             return outcome
         seems = {"gone": "it seems gone", "wall": _WALLED}.get(outcome.change, "it has lost much of its content")
-        why = "the run failed" if self._failed else "more pages are so than recrawl.max_gone allows"
+        why = "the run failed" if self._failed else "the loss is larger than recrawl.max_gone allows"
         return PageOutcome("unknown", f"{seems}, which is not believed, as {why}")
 
     def _doubt(self, page: PageHistory) -> PageOutcome:

@@ -7,7 +7,7 @@ import { notedTable } from "./layouts.js";
 import { badge, link } from "./parts.js";
 
 const TAGS = { "-": "del", "+": "ins" };
-const KINDS = { new: "New", changed: "Changed", gone: "Gone", unknown: "Unknown: could not be read" };
+const KINDS = { new: "New", changed: "Changed", gone: "Gone", unknown: "Unknown" };
 
 function editLines({ field, parts }) {
   if (parts.some(([sign]) => sign === "=")) {

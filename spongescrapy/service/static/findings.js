@@ -89,7 +89,7 @@ export function findingsView(summary, read, csv) {
   const kinds = [
     [FAULTS, `Broken or unverified (${count(broken + unverified)})`],
     ["broken_link", `Broken (${count(broken)})`],
-    ["unverified_link", `Unverified: could not be tested (${count(unverified)})`],
+    ["unverified_link", `Could not be tested (${count(unverified)})`],
     ["link_warning", `Warnings (${count(warnings)})`],
   ];
   const views = [
@@ -110,7 +110,7 @@ export function findingsView(summary, read, csv) {
     const isBlank = query.type === FAULTS && !page.total;
     layout.columns = COLUMNS[query.by];
     layout.nothing = isBlank ? [HEADLINES[state], message + aside] : ["None of this kind"];
-    const amount = `${countOf(page.total, query.by)}. `;
+    const amount = `${countOf(page.total, query.by)}${query.by === "page" ? " to fix" : ""}. `;
     const said = state === "complete" ? h("p.note", amount, message, aside) : notice("warn", message, aside);
     patch(verdict, !isBlank && said);
     verdict.hidden = isBlank;
@@ -119,6 +119,6 @@ export function findingsView(summary, read, csv) {
   }
 
   csv.hidden = verdict.hidden = true;
-  const table = pagedTable(layout, readPage, [h("div.row.grow", type, by), csv]);
+  const table = pagedTable(layout, readPage, [type, by, csv]);
   return h("div.stack", verdict, table.element);
 }
