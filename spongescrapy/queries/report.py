@@ -3,7 +3,7 @@
 import base64
 import gzip
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -21,13 +21,18 @@ from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
 
-MAX_ROWS = 2000
-TABLE_BYTES = 2_000_000
+MAX_ROWS = 10_000
+TABLE_BYTES = 20_000_000
 MAX_PLACES = 100_000
 """Of all link findings together, which the other limits do not cut."""
 MAX_TEXT_LENGTH = 2000
 MAX_LIST = 20
 MAX_VALUE_DEPTH = 12
+MAX_PAGE_TEXT = 50_000
+"""In place of `MAX_TEXT_LENGTH` for the `text` of records, until those have taken `PAGE_TEXTS` characters."""
+PAGE_TEXTS = 10_000_000
+_FORMATS = {"chunks": "markdown"}
+"""A stored job may leave out an extractor's default."""
 
 
 def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
@@ -37,8 +42,9 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     summary = status_of(crawl) if run == latest else summary_of(crawl, run)
     stored = crawl.frontier.notes("job")["job"]
     records = every_item(partial(runs.records, crawl, run, stored["writers"], ""))
+    is_markdown = any(each.get("format", _FORMATS.get(each["type"])) == "markdown" for each in stored["extractors"])
     tables = {
-        "records": _table(map(_abridged_fields, records), "The job's writers have them all."),
+        "records": _table(_with_texts(records), "The job's writers have them all.") | {"is_plain": not is_markdown},
         "changes": _changes(crawl, summary),
         "links": _links(crawl, summary),
         "errors": _failures(crawl, run),
@@ -90,6 +96,20 @@ def _failures(crawl: CrawlView, run: int) -> dict[str, Any]:
     return _table(map(_abridged_fields, rows), "The run's crawl.log has them all.") | {"note": note}
 
 
+def _with_texts(records: Iterable[Item]) -> Iterator[Item]:
+    left = PAGE_TEXTS
+    for record in records:
+        item = _abridged_fields(record)
+        if isinstance(text := record.get("text"), str) and left > 0:
+            item["text"] = _shortened(text, MAX_PAGE_TEXT)
+            left -= len(item["text"])
+        yield item
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
 def _abridged_fields(row: Item) -> Item:
     return {name: _abridged(value) for name, value in row.items()}
 
@@ -110,8 +130,8 @@ def _table(rows: Iterable[Item], rest: str) -> dict[str, Any]:
 
 
 def _abridged(value: Any, depth: int = 0) -> Any:
-    if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
-        return f"{value[:MAX_TEXT_LENGTH]}… ({len(value) - MAX_TEXT_LENGTH:,} more characters)"
+    if isinstance(value, str):
+        return _shortened(value, MAX_TEXT_LENGTH)
     if isinstance(value, list | dict) and depth == MAX_VALUE_DEPTH:
         return "…"
     if isinstance(value, list):

@@ -27,13 +27,14 @@ def crawled(tmp_path_factory):
     site = Site(pyramid(60))
     site.pages["/59"] = html("/dead", "/long" + "g" * 300, "http://127.0.0.9:1/")
     site.pages |= {f"/{number}": html(title="Twins", text=str(number)) for number in (55, 56)}
+    site.pages["/54"] = html(text="<h2>Tides</h2><p>High water is <b>early</b>.</p>")
     site.pages["/"] = html("/1", "/2", "/3", "/4", title=markup.escape(HOSTILE))
-    site.pages["/58"] = html("/mended", title="Before", text="é" * 5000)
+    site.pages["/58"] = html("/mended", title="Before", text="é" * 53_000)
     project = Project(
         tmp_path_factory.mktemp("report"),
         start_urls=[site.url()],
         check_links={"external": False, "warnings": True},
-        extractors=[{"type": "page"}, {"type": "text", "urls": ["/58"]}],
+        extractors=[{"type": "page"}, {"type": "text", "urls": ["/5[48]"], "format": "markdown", "main": False}],
     )
     project.crawl()
     site.pages["/58"] = html(title="After")
@@ -70,6 +71,11 @@ def test_it_opens_from_a_file_and_asks_for_nothing(crawled, browser):
         assert page.locator("main img, main b, main script").count() == 0
         records.get_by_role("button", name="Next").click()
         expect(records.get_by_role("status")).to_contain_text("Rows 51 to")
+        records.get_by_role("searchbox").fill("high WATER")
+        records.get_by_role("button", name="Search").click()
+        expect(records.locator("tbody tr")).to_have_count(1)
+        records.locator("summary").click()
+        expect(records.get_by_role("heading")).to_have_text("Tides")
         assert [url for url in page.asked if not url.startswith("data:")] == [address]
 
 
@@ -79,8 +85,8 @@ def test_an_earlier_run_shows_what_it_found(crawled):
     assert {row["change"] for row in tables["changes"]["items"]} == {"new"}
     assert site.url("/mended") in [row["url"] for row in tables["links"]["items"]]
     assert site.url("/mended") in [row["url"] for row in tables["errors"]["items"]]
-    (text,) = [row["text"] for row in tables["records"]["items"] if row["type"] == "text"]
-    assert text.startswith("é" * report.MAX_TEXT_LENGTH + "… (3,0")
+    (text,) = [row["text"] for row in tables["records"]["items"] if row["type"] == "text" and "/58" in row["url"]]
+    assert text.startswith("é" * report.MAX_PAGE_TEXT + "… (3,0")
 
 
 def test_an_earlier_runs_errors_are_those_that_it_showed_when_it_was_the_latest(site, project):
@@ -111,11 +117,13 @@ def test_only_web_addresses_become_links(crawled, browser):
     urls = ["javascript:alert(1)", " javascript:alert(1)//http://a/", "file:///notes.txt", "data:,x", "https://a.test/"]
     with open_crawl(crawled[0].dir) as crawl, watched_page(browser) as page:
         contents = report.gather(crawl) | {"name": HOSTILE}
+        contents["summary"] |= {"warnings": ["The csv writer got no record."], "incomplete": True, "unfilled": ["shop"]}
         contents["tables"]["records"]["items"] = [{"url": url, "type": {"onclick": "x"}} for url in urls]
         page.set_content(render(contents))
         records = open_tab(page, "Records")
         expect(records.locator(".url")).to_have_text(urls)
         expect(records.get_by_role("link")).to_have_text(["https://a.test/"])
+        expect(page.locator("main > .notice")).to_contain_text(["shop was found empty", "csv writer got no record"])
         assert page.locator("h1").text_content() == HOSTILE
         assert page.title().startswith("</script>")
 

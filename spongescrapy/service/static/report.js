@@ -6,9 +6,10 @@ import { fill, h } from "./dom.js";
 import { findingsView } from "./findings.js";
 import { count, moment } from "./format.js";
 import { LAYOUTS, notedTable, tabCounts } from "./layouts.js";
+import { runNotices } from "./notices.js";
 import { errorCount, figures, overview } from "./overview.js";
-import { incompleteNotice, link, notice, stateBadge } from "./parts.js";
-import { RECORDS } from "./records.js";
+import { badge, link, notice, stateBadge } from "./parts.js";
+import { recordTable } from "./records.js";
 import { pagedTable, readerOf } from "./table.js";
 import { tabs } from "./tabs.js";
 
@@ -34,7 +35,13 @@ async function save(name, packed) {
 }
 
 const VIEWS = {
-  records: { title: "Records", view: ({ items }) => pagedTable(RECORDS, readerOf(items)).element },
+  records: {
+    title: "Records",
+    view: ({ items, is_plain }) => [
+      h("p.note", "Long values are shortened and say so. A search covers only what this file holds."),
+      recordTable(items, { isPlain: is_plain }),
+    ],
+  },
   changes: {
     title: "Changes",
     view: ({ items, note }, summary) =>
@@ -82,6 +89,7 @@ function showReport({ name, start_urls, summary, points, tables, written_at, ver
     if (!table.rest && !table.missing && key !== "links") counts[key] = table.items.length;
     panels[key] = reportPanel(key, table, summary, table.total ?? counts[key]);
   }
+  const state = summary.outcome ?? summary.state;
   const views = tabs(panels);
   views.setCounts(counts);
   fill(
@@ -90,7 +98,7 @@ function showReport({ name, start_urls, summary, points, tables, written_at, ver
       "header.heading",
       h(
         "div",
-        h("div.title", h("h1", name), stateBadge(summary.outcome ?? summary.state)),
+        h("div.title", h("h1", name), summary.incomplete && badge("incomplete"), stateBadge(state)),
         h(
           "p.note",
           start_urls.map((url) => [link(url), " · "]),
@@ -98,9 +106,7 @@ function showReport({ name, start_urls, summary, points, tables, written_at, ver
         ),
       ),
     ),
-    incompleteNotice(summary),
-    summary.dead_end && notice("warn", summary.dead_end),
-    summary.reason && notice(summary.outcome === "failed" ? "bad" : "warn", summary.reason),
+    runNotices(summary),
     figures(summary),
     views.element,
     h("footer.note", `Written by SpongeScrapy ${version} on ${moment(written_at)}.`),

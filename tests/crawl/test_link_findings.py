@@ -1,0 +1,37 @@
+"""The findings that a run shows, whatever became of their records."""
+
+from spongescrapy.crawl.run.audit import findings
+from spongescrapy.queries import link_findings
+from spongescrapy.queries.view import CrawlView
+from tests.crawl.rig import ORIGIN
+from tests.support.site import html
+
+PAGES = {f"/{number}": html(title=number, text="<img src=/lost.png>") for number in range(4)}
+SITE = PAGES | {"/": html(*PAGES)}
+
+
+def places(job):
+    (finding,) = link_findings.findings(CrawlView(job.directory, job.frontier), job.summary)
+    return [(place["page"].removeprefix(ORIGIN), place["line"]) for place in finding["places"]]
+
+
+def test_a_continued_run_shows_a_finding_once_with_all_its_pages(crawl):
+    job = crawl(SITE, check_links=True, max_pages=3)
+    job.run()
+    job.run(carry_on=True)
+    assert places(job) == [(path, 1) for path in PAGES]
+
+
+def test_an_enhancer_that_drops_a_finding_does_not_hide_it(crawl):
+    job = crawl(SITE, check_links=True)
+    job.enhance = lambda record: record if record["type"] == "page" else None
+    job.run()
+    assert {record["type"] for record in job.records} == {"page"}
+    assert len(places(job)) == 4
+
+
+def test_a_page_past_the_limit_of_sources_is_listed_with_no_line(crawl, monkeypatch):
+    monkeypatch.setattr(findings, "MAX_SOURCES", 3)
+    job = crawl(SITE, check_links=True)
+    job.run()
+    assert places(job) == [("/0", 1), ("/1", 1), ("/2", 1), ("/3", None)]
