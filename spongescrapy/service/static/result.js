@@ -82,7 +82,7 @@ function resultView(runPath, results, output) {
   return [
     h(
       "div.grow",
-      h("div.title", h("h2", kind.title), state),
+      h("div.row", h("h2", kind.title), state),
       h("p.note", main.unavailable ?? kind.about),
       main.partial.length > 0 && h("p", main.partial.join(" ")),
     ),
