@@ -40,6 +40,7 @@ ifndef ARGS
 	$(BIN)/python benchmarks/main_content.py speed --peers .venv-bench/bin/python
 	$(BIN)/python benchmarks/link_audit.py
 	$(BIN)/python benchmarks/searching.py
+	$(BIN)/python benchmarks/record_search.py
 endif
 
 reference: .venv/.installed

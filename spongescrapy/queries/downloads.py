@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from spongescrapy import layout
 from spongescrapy.archive.packing import pack
-from spongescrapy.crawl.summary import count_of
+from spongescrapy.crawl.summary import Summary, count_of
 from spongescrapy.frontier.history import Record
-from spongescrapy.queries.results import Result, stored_job, warc_files
+from spongescrapy.queries.results import Result, WarcFiles, stored_job, warc_files
 from spongescrapy.queries.runs import MissingOutputError
 from spongescrapy.queries.site_records import SiteRecords
 from spongescrapy.queries.view import CrawlView
@@ -39,12 +39,12 @@ class Download(NamedTuple):
     partial: list[str]
 
 
-def make_download(crawl: CrawlView, run: int, result: Result, folder: Path) -> Download:
+def make_download(crawl: CrawlView, summary: Summary, result: Result, folder: Path) -> Download:
     """Works in `folder`, which the caller removes. Raises `MissingOutputError` in place of an empty file."""
-    job, out = stored_job(crawl), folder / "result"
+    job, run, out = stored_job(crawl), summary["run"], folder / "result"
     gaps: list[str] = []
     if result.kind == "archive":
-        count, gaps = _write_archive(crawl, run, out, job["name"])
+        count, gaps = _write_archive(warc_files(crawl, summary), out, job["name"])
     elif result.kind == "mirror":
         count = _write_folder(crawl.directory.path / layout.MIRROR, out)
     else:
@@ -126,8 +126,7 @@ def _what_there_is(records: SiteRecords) -> str:
     return " ".join([f"The records have the types {types}." if types else "There are no records.", *records.gaps])
 
 
-def _write_archive(crawl: CrawlView, run: int, out: Path, title: str) -> tuple[int, list[str]]:
-    files = warc_files(crawl, run)
+def _write_archive(files: WarcFiles, out: Path, title: str) -> tuple[int, list[str]]:
     copies = [_committed_part(path, size, out.parent) for path, size in files.open.items()]
     packed = pack(files.sealed + copies, out, title)
     imported = f"{count_of(packed.outside_targets, 'capture')} will replay only beside the archive that was imported."

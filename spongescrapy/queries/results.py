@@ -83,7 +83,7 @@ def _result(crawl: CrawlView, job: dict[str, Any], summary: Summary, kind: Resul
     run = summary["run"]
     is_latest = run == crawl.latest_run().number
     if kind == "archive":
-        return _archive(warc_files(crawl, run), partial)
+        return _archive(warc_files(crawl, summary), partial)
     if kind == "mirror":
         return _mirror(crawl, summary, partial, is_latest=is_latest)
     if kind == "links":
@@ -125,14 +125,16 @@ def _mirror(crawl: CrawlView, summary: Summary, partial: list[str], *, is_latest
     return Result("mirror", partial, None if is_here else "The copy has no files here.", summary["bytes"])
 
 
-def warc_files(crawl: CrawlView, run: int) -> WarcFiles:
+def warc_files(crawl: CrawlView, summary: Summary) -> WarcFiles:
     """Those of the run and of all before it, since its revisit records refer to them."""
     committed: dict[str, int] = crawl.frontier.notes(OFFSETS)
     folder = crawl.directory.warc
     here = {path.name.removesuffix(".open") for end in (OPEN, SEALED) for path in folder.glob(f"*{end}")}
     names = sorted(here | {name for name, size in committed.items() if size})
-    if run != crawl.latest_run().number and (times := logged_times(crawl.directory, run)):
-        end = compact_time(times[-1])
+    run = summary["run"]
+    times = logged_times(crawl.directory, run) if runs.is_here(crawl, run) else []
+    if run != crawl.latest_run().number and (ended_at := times[-1] if times else summary.get("ended_at")):
+        end = compact_time(ended_at)
         names = [name for name in names if (opened := _OPENED_AT.match(name)) is None or opened[1] <= end]
     sealed = {name for name in names if (folder / name).is_file()}
     still_open = {folder / f"{name}.open": committed.get(name, 0) for name in names if name in here - sealed}

@@ -18,6 +18,8 @@ from spongescrapy.queries import paging
 from spongescrapy.queries.record_search import RecordQuery, parse_record
 from tests.archive.test_replay import REPLAY_BIN
 from tests.service.serving import Served
+from tests.stored.test_stored import HERE as STORED
+from tests.stored.test_stored import unpack
 from tests.support.programs import Server, need, unused_port, wait_for
 from tests.support.project import clean_environment
 from tests.support.site import Site, html, moved
@@ -154,6 +156,29 @@ def test_a_result_that_lacks_an_earlier_runs_files_says_so(service, rerun):
     finally:
         for path, moved_to in zip(paths, aside, strict=True):
             moved_to.rename(path)
+
+
+def test_a_service_without_the_files_gives_the_table_and_says_what_it_lacks(site, redis_server, tmp_path):
+    web, flags = site({"/": shop(("Chair", "10"))}), ("--redis", redis_server.url)
+    with Served(tmp_path / "a", *flags, "--allow-private") as first, Served(tmp_path / "b", *flags) as other:
+        job = first.submit(web.url(), extractors=[FIELDS], writers=["jsonl", "warc"], recrawl={"revisit": "adaptive"})
+        first.wait(job)
+        run_again(first, job)
+        assert first.get(job)["status"]["not_due"] == 1
+        assert prices(other.ask("GET", f"{job}/runs/2/result", kind="table")) == {"Chair": "10"}
+        archive, earlier = other.every(f"{job}/runs/1/results")
+        assert archive["partial"] == ["It lacks 1 WARC file, on another host or moved away."]
+        assert "not kept here" in earlier["unavailable"]
+        assert other.ask("GET", f"{job}/why", url=web.url(), run=1).status_code == 404
+
+
+def test_a_job_of_the_first_release_gives_its_results(tmp_path):
+    unpack(STORED / "format-1/service.tar.xz", tmp_path)
+    with Served(tmp_path / "root") as served:  # Its flags let it fetch nothing.
+        job = next(f"/api/jobs/{each['id']}" for each in served.every("/api/jobs") if each["name"] == "finished")
+        assert len(table(served.ask("GET", f"{job}/runs/1/result", kind="table"))) == 3
+        assert served.ask("GET", f"{job}/runs/1/result").headers["Sponge-Count"] == "3"
+        assert served.every(f"{job}/runs")[0]["started_at"]
 
 
 def test_a_rerun_keeps_what_an_enhancer_made_of_an_unchanged_page(service, site, tmp_path):

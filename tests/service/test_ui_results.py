@@ -120,6 +120,24 @@ def test_an_audit_opens_on_its_links_and_an_empty_table_says_why(page, service, 
     expect(result(page).get_by_role("alert")).to_contain_text("The table is empty")
 
 
+def test_a_search_that_runs_out_of_time_says_how_far_it_got(page):
+    page.evaluate(
+        """async () => {
+          const [{ pagedTable }, { RECORDS }] = await Promise.all([import('./table.js'), import('./records.js')]);
+          const answers = {
+            null: { items: [], next: 'a', searched: 0.2 },
+            a: { items: [{ type: 'page', title: 'Early' }], next: 'b', searched: 0.459 },
+            b: { items: [{ type: 'page', title: 'Late' }], next: null, searched: 1 },
+          };
+          const read = async (cursor) => ({ ...answers[cursor], isFiltered: true });
+          document.body.append(pagedTable(RECORDS, read).element);
+        }"""
+    )
+    expect(page.get_by_text("Rows 1 to 1, with 45% of the run searched")).to_be_visible()
+    button(page, "Search on").click()
+    expect(page.get_by_role("table", name="Records")).to_contain_text("Late")
+
+
 def test_the_notices_tell_of_walls_rendering_and_pages_that_were_not_due(page):
     summary = {
         "errors": [{"kind": "render incomplete", "count": 2, "example": "http://a.test/", "detail": "still at work"}],

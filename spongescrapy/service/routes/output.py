@@ -41,7 +41,7 @@ _BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-
 
 
 class Records(Items):
-    searched: float = Field(description="The share of the run's records that lie before `next`, from 0 to 1.")
+    searched: float = Field(default=1, description="With `q` or `url`: the share of the records before `next`, to 1.")
 
 
 @router.get("/runs", response_model=Items)
@@ -113,14 +113,14 @@ def download_result(
         service.crawl(entry) as crawl,
         tempfile.TemporaryDirectory(".download", dir=service.jobs.crawls.root.uploads) as folder,
     ):
-        offered = results_of(crawl, _kept_summary(crawl, run))
+        offered = results_of(crawl, summary := _kept_summary(crawl, run))
         if (result := next((each for each in offered if kind in (None, each.kind)), None)) is None:
             raise NotFoundError(f"The job's results are: {', '.join(each.kind for each in offered) or 'none'}.")
         if result.unavailable:
             raise NotFoundError(result.unavailable)
         if result.kind == "links":
             return RedirectResponse("links.csv", headers={"Sponge-Partial": json.dumps(result.partial)})
-        made = make_download(crawl, run, result, Path(folder))
+        made = make_download(crawl, summary, result, Path(folder))
         file = made.path.open("rb")  # It outlives its folder, and so nothing is left if the client goes away.
     headers = _INERT | {
         "Content-Disposition": f'attachment; filename="{made.name}"',
@@ -136,7 +136,7 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
         yield from iter(lambda: file.read(1 << 20), b"")
 
 
-@router.get("/runs/{n}/records", response_model=Records)
+@router.get("/runs/{n}/records", response_model=Records, response_model_exclude_unset=True)
 def records(
     service: TheService,
     entry: TheJob,
@@ -148,7 +148,8 @@ def records(
     limit: Limit = 100,
 ) -> Any:
     with service.crawl(entry) as crawl:
-        return search(crawl, run, stored_job(crawl)["writers"], RecordQuery(q, url, kind), after, limit)._asdict()
+        found = search(crawl, run, stored_job(crawl)["writers"], RecordQuery(q, url, kind), after, limit)
+    return found._asdict() if q or url else {"items": found.items, "next": found.next}
 
 
 @router.get("/runs/{n}/seeds", response_model=Items)

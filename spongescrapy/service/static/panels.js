@@ -16,7 +16,7 @@ function recordsPanel(runPath, summary, job, view) {
   const texts = job.extractors.filter(({ type }) => type === "text" || type === "chunks");
   const isPlain = !texts.some(({ type, format }) => (format ?? (type === "chunks" && "markdown")) === "markdown");
   const layout = recordLayout({ isPlain, onWhy: view.askWhy, isOpen: Boolean(url) });
-  const leavesOut = summary.run > 1 && (job.recrawl.emit !== "all" || summary.not_due > 0);
+  const leavesOut = summary.run > 1 && job.recrawl.emit !== "all" && summary.changes.unchanged + summary.not_due > 0;
   const note = leavesOut && h("p.note", "This run left out pages that stayed as they were. The download has them all.");
   if (url) {
     const all = h("button", { type: "button", onclick: () => view.showRecords(null) }, "Show all records");

@@ -1,7 +1,7 @@
 // Small pieces that every page uses.
 
 import { h } from "./dom.js";
-import { countOf, shorten } from "./format.js";
+import { shorten } from "./format.js";
 
 const TONES = {
   good: ["finished", "fetched", "follow", "new"],
@@ -27,18 +27,6 @@ export function stateBadge(state) {
   const element = badge(state);
   element.classList.add(state === "running" ? "pulsing" : "dotted");
   return element;
-}
-
-/** For a run that gave up hosts with URLs unfetched, or whose writer lacks pages. Nothing for any other. */
-export function incompleteNotice(summary) {
-  if (!summary?.incomplete) return null;
-  if (!summary.left) {
-    return notice("warn", `${summary.unfilled[0]} lacks the unchanged pages. Ask the API for run?full=true.`);
-  }
-  const { urls, hosts, top } = summary.left;
-  const amount = `${countOf(urls, "URL")} of ${countOf(hosts, "host")}`;
-  const cause = `${top[0].host}: ${top[0].reason}`;
-  return notice("warn", `This run is incomplete: ${amount} could not be fetched (${cause}). Run the job again.`);
 }
 
 /** Only http and https become links. Any other URL is shown as text. */
