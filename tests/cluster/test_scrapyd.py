@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, closing
 
 import pytest
 import requests
 
 from spongescrapy.directory import CrawlDirectory
-from tests.cluster.fleet import all_urls, asked_for
+from tests.cluster.fleet import all_urls
 from tests.support.programs import Server, unused_port, wait_for
 from tests.support.project import BIN, clean_environment, copy_sources
 from tests.support.site import pyramid
@@ -89,11 +90,19 @@ def test_a_cancelled_inline_job_resumes(servers, site):
 
 
 def test_two_servers_share_one_crawl_through_redis(servers, site, redis_server):
-    sites = [site(pyramid(30, delay=0.3)) for _ in range(4)]
-    inline = json.dumps({"name": "shared", "start_urls": [each.url() for each in sites], "concurrency": 4})
+    directory, both_joined = CrawlDirectory(servers[0].folder / "crawls" / "shared"), threading.Event()
+    pages = pyramid(30, delay=0.3)
+    held = pages | {"/": lambda asked: both_joined.wait(120) and pages["/"]}
+    sites = [site(held) for _ in range(4)]
+    job = {"name": "shared", "start_urls": [each.url() for each in sites], "concurrency": 4, "http": {"timeout": 120}}
+    inline = json.dumps(job)
     jobs = [server.schedule(job=inline, redis=redis_server.url, run_key="today") for server in servers]
+    wait_for(lambda: any(each.requests() for each in sites) and directory.exists() and directory.backend, 90)
+    with closing(directory.open_frontier()) as frontier:
+        wait_for(lambda: sum(not worker.feeding for worker in frontier.status().workers) == 2, 90)
+    both_joined.set()
     logs = [server.wait(job) for server, job in zip(servers, jobs, strict=True)]
     assert [urls for server in servers if (urls := server.urls("shared"))] == [all_urls(sites)], logs
-    assert asked_for(sites) == 120
-    directory = CrawlDirectory(servers[0].folder / "crawls" / "shared")
-    assert [pages > 0 for pages in directory.open_frontier().status().shares.values()] == [True, True]
+    # A request that is held for long is given up and sent again.
+    assert [count for each in sites for path, count in each.counts().items() if path != "/"] == [1] * 116
+    assert [share > 0 for share in directory.open_frontier().status().shares.values()] == [True, True]
