@@ -32,3 +32,14 @@ def looks_until_done(first, then):
 )
 def test_how_long_a_page_is_waited_for(first, then, looks):
     assert looks_until_done(first, then) == looks
+
+
+@pytest.mark.parametrize(
+    ("looks", "is_busy"),
+    [([BUSY, BUSY, IDLE], True), ([BUSY, BUSY, *[IDLE] * QUIET_POLLS], False), ([IDLE, BUSY, IDLE], False)],
+)
+def test_a_page_is_still_at_work_until_it_has_rested(looks, is_busy):
+    settling = Settling()
+    for look in looks:
+        settling.is_done_after(look)
+    assert settling.is_busy == is_busy

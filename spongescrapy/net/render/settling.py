@@ -33,6 +33,7 @@ class Settling:
 
     def __init__(self) -> None:
         self._quiet = self._idle = self._busy = 0
+        self._since_work = QUIET_POLLS
 
     def is_done_after(self, activity: Activity) -> bool:
         unseen_work = activity.computing or activity.animating > BUSY_SHARE
@@ -40,10 +41,12 @@ class Settling:
         self._busy = self._busy + 1 if is_busy else 0
         # One busy look may be a clock's tick on a slow machine.
         self._idle = 0 if activity.loading or self._busy > 1 else self._idle + 1
+        self._since_work = 0 if self._busy > 1 else self._since_work + 1
         self._quiet = 0 if activity.loading or is_busy or unseen_work or activity.stirring else self._quiet + 1
         is_quiet = self._quiet >= (EMPTY_POLLS if activity.empty else QUIET_POLLS)
         return activity.found and not is_busy and (is_quiet or self._idle >= RESTLESS_POLLS)
 
     @property
     def is_busy(self) -> bool:
-        return self._busy > 0
+        """A slow machine may put one look's script time down to the next, so one calm look does not end the work."""
+        return self._busy > 0 or self._since_work < QUIET_POLLS
