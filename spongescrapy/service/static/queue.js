@@ -128,7 +128,7 @@ function askToDrop(id, query) {
 function dropReceipt({ dropped, finished }, { queued, keepsOut }) {
   const missed = finished && !keepsOut ? queued.count - dropped : 0;
   const lines = [
-    `Dropped ${countOf(dropped, "URL")}${finished ? "" : " so far, and the service goes on"}.`,
+    finished ? `Dropped ${countOf(dropped, "URL")}.` : "The queue is long, so the service goes on dropping them.",
     missed > 0 && `The crawl had already taken ${count(missed)} more. To stop those too, keep them out.`,
     keepsOut && `${queued.meaning} are kept out from now on.`,
   ];
