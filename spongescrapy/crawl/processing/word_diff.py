@@ -4,17 +4,14 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from spongescrapy.crawl.processing.words import UNSPACED
 
 _WINDOW = 2000
 """How many items of each side are compared at once."""
-_MARKS = "\u3099\u309a" + "".join(
-    chr(code) for code in range(0xE00, 0x1800) if unicodedata.category(chr(code))[0] == "M"
-)
 _PUNCTUATION = r"!-/:-@\[-`{-~¡-¿\u060c\u061b\u061f\u0964\u2010-\u2bff\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"
-_WORD = re.compile(rf"(?:[^\s{UNSPACED}{_PUNCTUATION}]++|(?<=\d)[.,:](?=\d)|(?<=\w)['’](?=[a-z]))++|\S[{_MARKS}]*+")
 
 
 class Edit(NamedTuple):
@@ -59,8 +56,18 @@ def common_start(old: str, new: str) -> int:
     return bisect_left(range(1, min(len(old), len(new)) + 1), True, key=lambda size: old[:size] != new[:size])
 
 
+@cache
+def _word() -> re.Pattern[str]:
+    """Built when first needed, since that would slow the start of every crawl."""
+    marks = "".join(
+        chr(code) for code in (*range(0xE00, 0x1800), 0x3099, 0x309A) if unicodedata.category(chr(code))[0] == "M"
+    )
+    spaced = rf"[^\s{UNSPACED}{_PUNCTUATION}]++|(?<=\d)[.,:](?=\d)|(?<=\w)['’](?=[a-z])"
+    return re.compile(rf"(?:{spaced})++|\S[{marks}]*+")
+
+
 def _between_common_words(old: str, new: str) -> Iterator[Edit]:
-    before, after = list(_WORD.finditer(old)), list(_WORD.finditer(new))
+    before, after = list(_word().finditer(old)), list(_word().finditer(new))
     pairs = _matches([word[0] for word in before], [word[0] for word in after])
     common = [(*before[at].span(), *after[new_at].span()) for at, new_at in pairs]
     start = new_start = 0
