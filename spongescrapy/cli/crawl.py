@@ -34,6 +34,9 @@ def run(args: argparse.Namespace) -> int:
         logging.getLogger("spongescrapy").setLevel(logging.WARNING)
     invocation = invocation_from(args)
 
+    from spongescrapy.engine.imports import defer_unused_imports
+
+    defer_unused_imports()
     from spongescrapy.engine.launch import default_settings, launch
 
     return launch(invocation, default_settings())

@@ -19,10 +19,10 @@ from spongescrapy.crawl.processing.parser import PageParser, error_in_response
 from spongescrapy.crawl.processing.redirects import remembered_rules
 from spongescrapy.crawl.processor import ResponseProcessor
 from spongescrapy.crawl.revisit.tracker import RevisitTracker
-from spongescrapy.crawl.run.crashes import CRASH_COUNTER, CrashMarker, crashing_keys
+from spongescrapy.crawl.run.crashes import CRASH_COUNTER, crashing_keys
 from spongescrapy.crawl.run.finalizer import RunFinalizer
 from spongescrapy.crawl.run.state import RunState
-from spongescrapy.crawl.scan_thread import ScanThread, has_spare_core
+from spongescrapy.crawl.scanner import Scanner, has_spare_core
 from spongescrapy.crawl.seed_limits import OVER_LIMIT, SeedLimits
 from spongescrapy.crawl.worker import Engine, Worker
 from spongescrapy.errors import PageError, SpongeError, StoreError
@@ -61,9 +61,7 @@ class JobWorker(Worker):
         self._other_hosts: LruCache[str, HostQueue] = LruCache(1000)
         self._shared_scope = SharedScope(self.link_filter.scope, frontier)
         self._scope_version = 0
-        self._scan_thread: ScanThread | None = None
-        if has_spare_core(invocation.workers) and not extraction.uses_pool:
-            self._scan_thread = ScanThread(CrashMarker(invocation.directory.state, invocation.worker_number, "scan"))
+        self._scanner = Scanner(job) if has_spare_core(invocation.workers) and not extraction.uses_pool else None
         for rule in remembered_rules(job, self.link_filter.keys, frontier):
             self.link_filter.scope.add(rule)
 
@@ -95,14 +93,13 @@ class JobWorker(Worker):
             fetch.reusable = self.parser.can_reuse(fetch) and not needs_reading
         return fetch
 
-    def scans_ahead(self, fetch: Fetch, response: FetchedResponse) -> ScanThread | None:
-        """After a crash all is done in one thread, so that the next crash points at one page."""
-        thread = self._scan_thread
-        return thread if thread and not self._crashes and not self.left and thread.wants(fetch, response) else None
+    def scans_ahead(self, fetch: Fetch, response: FetchedResponse) -> Scanner | None:
+        scanner = self._scanner
+        return scanner if scanner and not self.left and scanner.wants(fetch, response) else None
 
     def leave(self, *, commit: bool) -> None:
-        if self._scan_thread is not None:
-            self._scan_thread.close()
+        if self._scanner is not None:
+            self._scanner.close()
         super().leave(commit=commit)
 
     def triage(self, fetch: Fetch, download: FetchedResponse | PageError | SpongeError | None) -> FetchResult | None:

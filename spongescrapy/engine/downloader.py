@@ -1,8 +1,7 @@
 """Scrapy's downloader without its slots: the frontier has spaced the requests already."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from scrapy import Request, Spider, signals
@@ -10,9 +9,9 @@ from scrapy.core.downloader import Downloader
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.misc import load_object
 from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
 
 from spongescrapy.handlers.http import HttpDownloadHandler, session_of
 from spongescrapy.handlers.listeners import has_receivers
@@ -29,7 +28,8 @@ class DirectDownloader(Downloader):
 
     def __init__(self, crawler: Crawler) -> None:
         job = getattr(crawler.spider, "job", None)
-        others = _other_handlers(crawler) if isinstance(job, Job) else {}
+        handlers = _http_handlers(crawler) if isinstance(job, Job) else {}
+        others = {scheme: each for scheme, each in handlers.items() if not issubclass(each, HttpDownloadHandler)}
         if isinstance(job, Job):
             local_address(crawler.settings.get("DOWNLOAD_BIND_ADDRESS"))  # A wrong one is refused before any URL fails.
             if others:
@@ -37,8 +37,12 @@ class DirectDownloader(Downloader):
 
                 prepare_for_handlers(crawler, job)
         super().__init__(crawler)
-        self._tasks: set[asyncio.Task[Response | Request]] = set()
-        self._adapted: dict[str, Callable[[Request], Awaitable[Response]]] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._cancellations = 0
+        self._by_scheme: dict[str, Callable[[Request], Awaitable[Response]]] = {}
+        if isinstance(job, Job):  # Scrapy would parse each URL to find its handler.
+            own = [scheme for scheme, handler in handlers.items() if handler is HttpDownloadHandler]
+            self._by_scheme = dict.fromkeys(own, HttpDownloadHandler(crawler).download_request)
         for scheme, handler in others.items():
             self._adapt(scheme, handler)
 
@@ -46,25 +50,37 @@ class DirectDownloader(Downloader):
         from spongescrapy.handlers.adapter import HandlerAdapter
 
         adapter = HandlerAdapter(self.crawler, handler, self.handlers.download_request_async)
-        self._adapted[scheme] = adapter.download_request
+        self._by_scheme[scheme] = adapter.download_request
         session_of(self.crawler).transports[scheme] = adapter
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
-        self.active.add(request)
-        done: Deferred[Response | Request] = Deferred()
-        task = asyncio.create_task(self._download_once(request))
-        self._tasks.add(task)
-        task.add_done_callback(partial(self._finish, request, done))
-        return done
+        return deferred_from_coro(self.download(request))
 
-    async def _download_once(self, request: Request) -> Response | Request:
-        return await self.middleware.download_async(self._transfer, request)
+    def download(self, request: Request) -> Coroutine[Any, Any, Response | Request]:
+        """The request counts as active from this call on. It fails with `DownloadCancelledError` after `cancel_all`."""
+        self.active.add(request)
+        return self._download_once(request, self._cancellations)
+
+    async def _download_once(self, request: Request, cancellations: int) -> Response | Request:
+        task = asyncio.current_task()
+        assert task is not None
+        self._tasks.add(task)
+        try:
+            if cancellations != self._cancellations:
+                raise DownloadCancelledError
+            return await self.middleware.download_async(self._transfer, request)
+        except asyncio.CancelledError:
+            task.uncancel()
+            raise DownloadCancelledError from None
+        finally:
+            self._tasks.remove(task)
+            self.active.remove(request)
 
     async def _transfer(self, request: Request) -> Response:
-        adapted = self._adapted.get(request.url.partition(":")[0]) if self._adapted else None
+        send = self._by_scheme.get(request.url.partition(":")[0], self.handlers.download_request_async)
         self._signal(signals.request_reached_downloader, request)
         try:
-            response = await (adapted or self.handlers.download_request_async)(request)
+            response = await send(request)
             self._signal(signals.response_downloaded, request, response=response)
             return response
         finally:
@@ -74,27 +90,15 @@ class DirectDownloader(Downloader):
         if has_receivers(self.crawler, signal):
             self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **details)
 
-    def _finish(
-        self, request: Request, done: Deferred[Response | Request], task: asyncio.Task[Response | Request]
-    ) -> None:
-        self.active.remove(request)
-        self._tasks.remove(task)
-        error = DownloadCancelledError() if task.cancelled() else task.exception()
-        if error is None:
-            done.callback(task.result())
-        else:
-            done.errback(Failure(error))  # type: ignore[no-untyped-call]
-
     def needs_backout(self) -> bool:
         return False  # The scheduler hands out no more than `concurrency`.
 
     def cancel_all(self) -> None:
+        self._cancellations += 1
         for task in self._tasks:
             task.cancel()
 
 
-def _other_handlers(crawler: Crawler) -> dict[str, type[Any]]:
-    """The download handlers for http and https that are not ours."""
+def _http_handlers(crawler: Crawler) -> dict[str, type[Any]]:
     named = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
-    handlers = {scheme: load_object(named[scheme]) for scheme in ("http", "https") if named.get(scheme)}
-    return {scheme: handler for scheme, handler in handlers.items() if not issubclass(handler, HttpDownloadHandler)}
+    return {scheme: load_object(named[scheme]) for scheme in ("http", "https") if named.get(scheme)}

@@ -1,12 +1,20 @@
 """Every use of a private name of Scrapy's engine. `tests/engine/test_internals.py` fails when one of them changes."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Protocol
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.core.engine import ExecutionEngine
+from scrapy.crawler import Crawler
 from scrapy.http import Response, TextResponse
+from scrapy.utils.log import logformatter_adapter
 from twisted.python.failure import Failure
+
+from spongescrapy.handlers.listeners import has_receivers
+
+logger = logging.getLogger("scrapy.core.engine")
 
 Download = Response | Failure
 Output = Iterable[Any] | AsyncIterator[Any]
@@ -72,6 +80,66 @@ def install(engine: ExecutionEngine, hooks: EngineHooks) -> None:
     vars(scraper).update(
         _scrape=hooked_scrape, handle_spider_output_async=hooks.gather, handle_spider_error=hooked_error
     )
+
+
+def use_one_task_per_request(
+    crawler: Crawler, download: Callable[[Request], Awaitable[Response | Request]], hooks: EngineHooks
+) -> None:
+    """Has the engine take each request from the downloader to the scraper in one coroutine, with the same signals.
+
+    Its own way takes two tasks and seven deferreds, which is a seventh of a small page's time.
+    """
+    engine, tasks = crawler.engine, set[asyncio.Task[None]]()
+    slot, scraper_slot = engine._slot, engine.scraper.slot
+    assert slot is not None
+    assert scraper_slot is not None
+
+    def start_scheduled_request() -> bool:
+        if (request := slot.scheduler.next_request()) is None:
+            if has_receivers(crawler, signals.scheduler_empty):
+                crawler.signals.send_catch_log(signals.scheduler_empty)
+            return False
+        slot.add_request(request)
+        tasks.add(task := asyncio.create_task(process(request, download(request))))
+        task.add_done_callback(tasks.remove)
+        return True
+
+    async def process(request: Request, downloading: Awaitable[Response | Request]) -> None:
+        result: Request | Download
+        try:
+            result = await downloading
+        except Exception as error:
+            result = Failure(error)  # type: ignore[no-untyped-call]
+        size = len(result.body) if isinstance(result, Response) else 0
+        scraper_slot.active.add(request)
+        scraper_slot.active_size += size
+        try:
+            slot.nextcall.schedule()
+            if isinstance(result, Request):
+                return hooks.request_replaced(request, result)
+            if isinstance(result, Response):
+                _announce(crawler, request, result)
+            await engine.scraper._scrape(result, request)
+        finally:
+            scraper_slot.active_size -= size
+            scraper_slot.active.remove(request)
+            slot.remove_request(request)
+            slot.nextcall.schedule()
+
+    vars(engine).update(_start_scheduled_request=start_scheduled_request)
+
+
+def _announce(crawler: Crawler, request: Request, response: Response) -> None:
+    spider = crawler.spider
+    assert spider is not None
+    if response.request is None:
+        response.request = request
+    if (line := crawler.engine.logformatter.crawled(response.request, response, spider)) is not None:
+        logger.log(*logformatter_adapter(line), extra={"spider": spider})
+    if has_receivers(crawler, signals.response_received):
+        crawler.signals.send_catch_log(
+            signals.response_received, response=response, request=response.request, spider=spider
+        )
 
 
 def release_tree(download: Download) -> None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest
@@ -20,6 +19,7 @@ from spongescrapy.crawl.fetch import Fetch, FetchedResponse, FetchResult
 from spongescrapy.crawl.job_worker import JobWorker
 from spongescrapy.crawl.processor import PageInProgress
 from spongescrapy.crawl.referers import referer_for
+from spongescrapy.engine import internals
 from spongescrapy.engine.downloader import DirectDownloader, DownloadCancelledError
 from spongescrapy.engine.extension import LeasedRequest, RunExtension
 from spongescrapy.engine.internals import Download
@@ -86,6 +86,8 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
 
     def _start(self) -> None:
         super()._start()
+        if isinstance(downloader := self.crawler.engine.downloader, DirectDownloader):
+            internals.use_one_task_per_request(self.crawler, downloader.download, self)
         loop = asyncio.get_running_loop()
         if self.invocation.worker_number:
             loop.add_reader(self._spider.processes.stop_descriptor, self._stop_with_parent)
@@ -191,8 +193,8 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
             if received is not None:
                 self._stats.count_download(request, download)
             # Before the download counts as complete, since deeper pages wait for its links until then.
-            if isinstance(received, FetchedResponse) and (thread := lease.worker.scans_ahead(lease.fetch, received)):
-                await thread.scan(lease.fetch, received)
+            if isinstance(received, FetchedResponse) and (scanner := lease.worker.scans_ahead(lease.fetch, received)):
+                await scanner.scan(lease.fetch, received)
             if self._triage(lease, received):
                 assert isinstance(received, FetchedResponse)
                 lease.page = PageInProgress(lease.fetch, received)
@@ -293,7 +295,7 @@ class JobExtension(RunExtension[JobWorker, LeasedPage]):
                 raise PageError("item pipeline", f"{type(batch.error).__name__}: {batch.error}")
         if batch.items:
             self._stats.count("item_scraped_count", len(batch.items))
-        return [item if type(item) is dict else ItemAdapter(item).asdict() for item in batch.items]
+        return [item if type(item) is dict else _as_dict(item) for item in batch.items]
 
     def cancel_downloads(self) -> None:
         if isinstance(downloader := self.crawler.engine.downloader, DirectDownloader):
@@ -313,6 +315,12 @@ def _is_plain(request: Request, spider: "SpongeSpider") -> bool:
     return request.method == "GET" and not any(extras) and _has_no_callback(request, spider)
 
 
+def _as_dict(item: Any) -> dict[str, Any]:
+    from itemadapter import ItemAdapter  # Slow to import, and only a user's own component gives such items.
+
+    return ItemAdapter(item).asdict()
+
+
 def _as_record(item: Any, lease: LeasedPage, number: int) -> Record:
     """An item that a user's spider middleware added gets the common fields."""
     if type(item) is dict and "id" in item and "change" in item:
@@ -320,4 +328,4 @@ def _as_record(item: Any, lease: LeasedPage, number: int) -> Record:
     task, result = lease.fetch.task, lease.page and lease.page.result
     change = (result and result.change) or "new"
     common = lease.worker.run.emitter.own_record(f"{task.key} {number}", task.url, ITEM, change)
-    return common | ItemAdapter(item).asdict()
+    return common | _as_dict(item)

@@ -131,7 +131,7 @@ class ExtractorChain:
         if for_pages not in self._pools:
             from spongescrapy.extractors.parsers.pool import ParserPool
 
-            self._pools[for_pages] = ParserPool()
+            self._pools[for_pages] = ParserPool(for_pages=for_pages)
         return self._pools[for_pages]
 
     def _compared(self, page: Page, output: list[tuple[ExtractorStage, Found]]) -> tuple[Document, dict[str, Any]]:

@@ -1,7 +1,7 @@
 """A response, read as a browser reads it."""
 
 import re
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -35,6 +35,7 @@ _REFERRING = frozenset(
     {"alternate", "amphtml", "author", "canonical", "contents", "copyright", "first", "help", "index", "last"}
     | {"license", "prefetch", "prerender", "privacy-policy", "search", "shortlink", "sitemap", "terms-of-service", "up"}
 )
+_EXPORTED = ("encoding", "base_url", "title", "links", "assets", "referrer_policy", "_refreshes")
 _is_plain_fragment = re.compile(r"[\w.:/-]++", re.ASCII).fullmatch
 _TITLE_SPACE = re.compile(r"[\t\n\f\r ]+")
 
@@ -153,7 +154,7 @@ class Document:
         check_for_scan(markup)
         return scan_deferred(markup)
 
-    @property
+    @_lazy
     def referrer_policy(self) -> str:
         """As `web.referrers` names it, from the header and the meta tags."""
         declared = [content[0] for name, _, content in self._scan.meta_tags if name and name[0].lower() == "referrer"]
@@ -263,9 +264,19 @@ class Document:
         markup = self.body.removeprefix(b"\xef\xbb\xbf") if is_utf_8 else self.text.encode()
         return masked_mail.unmasked(markup) if not self._is_literal and masked_mail.has_masks(markup) else markup
 
-    def prepare(self) -> None:
-        """Does the native scan now. Another thread may call this."""
-        _ = self._scan
+    def export(self, more: Iterable[str] = ()) -> dict[str, Any]:
+        """Works out what every crawl needs of a page, and the properties in `more`, in a form that JSON can hold."""
+        values = {name: getattr(self, name) for name in (*_EXPORTED, *more)}
+        if "deferred" in values:
+            values["deferred"] = list(self.deferred)
+        return values | {"text_signature": self.text_signature.decode(), "_directives": list(self._directives)}
+
+    def restore(self, exported: dict[str, Any]) -> None:
+        """Takes what `export` gave for the same response. Any other property is still worked out on first use."""
+        self.__dict__.update(exported, _directives=set(exported["_directives"]))
+        self.text_signature = exported["text_signature"].encode()
+        if "deferred" in exported:
+            self.deferred = Deferred._make(exported["deferred"])
 
     @_lazy
     def _scan(self) -> Scan:
@@ -290,6 +301,10 @@ class Document:
 
     def refreshes(self) -> list[str]:
         """Where a `Refresh` header or meta tag sends a visitor."""
+        return self._refreshes
+
+    @_lazy
+    def _refreshes(self) -> list[str]:
         contents = [
             content[0] for _, equiv, content in self._scan.meta_tags if equiv and equiv[0].strip().lower() == "refresh"
         ]

@@ -1,6 +1,9 @@
 """The private names of Scrapy that `engine/internals.py` and the add-on's commands rely on."""
 
 import inspect
+import re
+import subprocess
+import sys
 
 import pytest
 from scrapy.commands import crawl, runspider
@@ -15,6 +18,7 @@ from spongescrapy.engine.internals import release_tree
     ("method", "parameters", "caller"),
     [
         (ExecutionEngine._handle_downloader_output, "result request", ExecutionEngine._start_scheduled_request),
+        (ExecutionEngine._start_scheduled_request, "", ExecutionEngine._start_scheduled_requests),
         (ExecutionEngine.close_spider_async, "reason", ExecutionEngine._spider_idle),
         (ExecutionEngine.close_spider_async, "reason", ExecutionEngine.stop_async),
         (Scraper._scrape, "result request", Scraper._wait_for_processing),
@@ -39,3 +43,25 @@ def test_a_responses_tree_can_still_be_released():
 
 def test_the_engine_is_still_woken_through_its_slot():
     assert "self._slot.nextcall.schedule()" in inspect.getsource(ExecutionEngine.crawl)
+
+
+def test_the_engine_still_sends_only_the_signals_that_one_task_per_request_sends():
+    replaced = (ExecutionEngine._start_scheduled_request, ExecutionEngine._download, Scraper.enqueue_scrape)
+    source = "".join(map(inspect.getsource, replaced))
+    assert set(re.findall(r"(?<!self\.)signals\.(\w+)", source)) == {"scheduler_empty", "response_received"}
+
+
+def test_a_crawl_loads_no_reactor_until_something_uses_it():
+    code = """
+import sys
+from spongescrapy.engine.imports import defer_unused_imports
+defer_unused_imports()
+import spongescrapy.engine.launch
+print("OpenSSL" in sys.modules, "h2" in sys.modules)
+from scrapy.utils.response import response_status_message
+from twisted.internet.asyncioreactor import AsyncioSelectorReactor
+from scrapy.utils.log import get_versions
+print(response_status_message(404), "OpenSSL" in sys.modules, get_versions(["Scrapy"])[0][0])
+"""
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert said == "False False\n404 Not Found True Scrapy\n"

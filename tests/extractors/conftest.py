@@ -2,6 +2,7 @@ import asyncio
 
 import orjson
 import pytest
+import uvloop
 
 from spongescrapy.extractors.extraction import ExtractorChain
 from spongescrapy.job.loading import build_job
@@ -16,6 +17,7 @@ class Reader:
     def __init__(self, folder, extractors, **job):
         raw = {"start_urls": [URL], "extractors": list(extractors), **job}
         self.extraction = ExtractorChain(build_job(raw, source="job.json", folder=folder, environment={}))
+        self.runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)  # A pool's processes belong to one loop.
 
     async def reading(self, body, content_type="text/html", url=URL, headers=None, **how):
         body = body.encode() if isinstance(body, str) else body
@@ -26,7 +28,7 @@ class Reader:
         return reading
 
     def read(self, *args, **keywords):
-        return asyncio.run(self.reading(*args, **keywords))
+        return self.runner.run(self.reading(*args, **keywords))
 
     def fields(self, *args, **keywords):
         records = self.read(*args, **keywords).records
@@ -44,3 +46,4 @@ def reader(tmp_path):
     yield make
     for each in made:
         each.extraction.close()
+        each.runner.close()

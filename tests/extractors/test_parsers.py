@@ -148,13 +148,31 @@ def test_a_worker_s_life(reader):
         await task
 
     with pytest.raises(PageError, match="the parser died"):
-        uvloop.run(interrupted(lambda task: os.kill(first, signal.SIGKILL)))
+        pdfs.runner.run(interrupted(lambda task: os.kill(first, signal.SIGKILL)))
     with pytest.raises(asyncio.CancelledError):
-        uvloop.run(interrupted(asyncio.Task.cancel))
+        pdfs.runner.run(interrupted(asyncio.Task.cancel))
     assert workers_of(os.getpid()) == []
     with pytest.raises(PageError):
-        uvloop.run(interrupted(lambda task: pdfs.extraction.close()))
+        pdfs.runner.run(interrupted(lambda task: pdfs.extraction.close()))
     assert workers_of(os.getpid()) == []
+
+
+@needs_linux
+def test_the_pages_that_wait_behind_one_that_kills_its_worker_are_read_by_another(reader):
+    pages = reader({"type": "text"})
+    bodies = [f"<p>page {number} " + "word " * 20_000 for number in range(8)]
+
+    async def read_all():
+        tasks = asyncio.gather(*map(pages.reading, bodies), return_exceptions=True)
+        await asyncio.sleep(0)
+        os.kill(workers_of(os.getpid())[0], signal.SIGKILL)
+        return await tasks
+
+    results = pages.runner.run(read_all())
+    [failed] = [number for number, each in enumerate(results) if isinstance(each, PageError)]
+    assert "the parser died" in str(results[failed])
+    texts = [each.records[0]["text"][:6] for each in results if not isinstance(each, PageError)]
+    assert texts == [f"page {number}" for number in range(8) if number != failed]
 
 
 @needs_linux

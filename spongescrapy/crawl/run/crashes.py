@@ -16,8 +16,8 @@ _SIZE = 16384
 class CrashMarker:
     """A mapped file that names the URL being read. Downloads are not marked: a kill in one is not its fault."""
 
-    def __init__(self, state: Path, worker_number: int, thread: str = "") -> None:
-        with open(state / f"reading-{worker_number}{thread and '.'}{thread}", "a+b") as file:
+    def __init__(self, state: Path, worker_number: int) -> None:
+        with open(state / f"reading-{worker_number}", "a+b") as file:
             file.truncate(0)
             file.write(bytes(_SIZE))  # Really written, since a hole cannot be filled on a full disk.
             file.flush()
@@ -34,7 +34,7 @@ class CrashMarker:
 def count_crashes(state: Path, frontier: Frontier, worker_number: int | None) -> None:
     """Reads what a dead worker, or every worker of the directory, left in its marker."""
     for path in state.glob("reading-*"):
-        if worker_number is not None and path.stem != f"reading-{worker_number}":
+        if worker_number is not None and path.name != f"reading-{worker_number}":
             continue
         key = path.read_bytes().partition(b"\0")[0].decode(errors="replace")
         path.unlink()

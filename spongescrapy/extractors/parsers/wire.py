@@ -21,6 +21,9 @@ class ParseRequest(NamedTuple):
     """For HTML: the options of each conversion that is wanted, as JSON."""
     base_url: str = ""
     title: str = ""
+    headers: dict[str, str] | None = None
+    properties: Sequence[str] = ()
+    """For a scan: the document's properties that are wanted beyond the usual ones."""
 
 
 class DocumentError(Exception):

@@ -18,7 +18,8 @@ import orjson
 from spongescrapy.extractors.parsers.wire import LENGTH, DocumentError, ParseRequest
 from spongescrapy.extractors.values import plain_record
 
-Parser = Callable[[bytes, ParseRequest], dict[str, Any] | None]
+Parser = Callable[[bytes, ParseRequest], dict[str, Any] | bytes | None]
+"""Gives the contents, or a whole answer as JSON."""
 
 
 def serve(descriptor: int) -> None:
@@ -60,6 +61,8 @@ def _answer(parse: Parser, body: bytes, order: ParseRequest) -> bytes:
             contents = parse(body, order)
         finally:
             resource.setrlimit(resource.RLIMIT_DATA, before)
+        if isinstance(contents, bytes):
+            return contents
         return orjson.dumps({"contents": contents and plain_record({"format": order.format, **contents})})
     except MemoryError:
         error, spent = f"parsing needs more than max_memory, which is {order.max_memory:,} bytes", True
