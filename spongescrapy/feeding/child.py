@@ -8,7 +8,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +16,7 @@ from spongescrapy.errors import JobError, SpongeError
 from spongescrapy.feeding.importing import ListImport, OnProgress
 from spongescrapy.feeding.requests import ImportResult
 from spongescrapy.frontier.contract import Frontier
+from spongescrapy.tether import exit_with_parent
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ class _Parent(logging.Handler):
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager sends it to all. Our parent decides.
     work, open_frontier = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    exit_with_parent(0)
     parent = _Parent()
     logging.basicConfig(level=logging.INFO, handlers=[parent])
     gc.freeze()
@@ -101,9 +101,3 @@ def main() -> None:
         parent.send(report)
     except SpongeError as error:
         parent.send(SpongeError(str(error)) if isinstance(error, JobError) else error)  # Pickle cannot rebuild those.
-
-
-def _die_with_parent() -> None:
-    while os.read(0, 1024):
-        pass
-    os._exit(1)

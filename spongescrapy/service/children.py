@@ -12,12 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from spongescrapy import tether
 from spongescrapy.service.errors import BusyError
 
 STDIN = "/dev/stdin"
 """As a job's source, this makes the working folder the job's folder."""
 
-_TETHER = str(Path(__file__).with_name("tether.py"))
 _TAIL_BYTES = 4000
 
 
@@ -42,7 +42,7 @@ class ChildProcess:
         """`arguments` start with a module's name. `given` is its standard input, as JSON."""
         watched, held = os.pipe()
         self._lifeline = os.fdopen(held, "wb")
-        command = [sys.executable, "-I", "-S", _TETHER, str(watched), sys.executable, "-P", "-m", *arguments]
+        command = [sys.executable, "-I", "-S", tether.__file__, str(watched), sys.executable, "-P", "-m", *arguments]
         try:
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(json.dumps(given).encode())

@@ -6,12 +6,12 @@ import os
 import select
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import NoReturn
 
 from spongescrapy.errors import ExitCode
+from spongescrapy.tether import exit_with_parent
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class WorkerProcesses:
             os._exit(0)
 
     def _work(self, number: int, work: Callable[[int], int]) -> NoReturn:
-        threading.Thread(target=lambda: self._death.wait() and os._exit(0), daemon=True).start()
+        exit_with_parent(self._death.heard_on, lambda: os._exit(ExitCode.OK))
         code: int = ExitCode.FAILED
         try:
             work(number)

@@ -8,7 +8,6 @@ import resource
 import signal
 import socket
 import sys
-import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +16,7 @@ import orjson
 
 from spongescrapy.extractors.parsers.wire import LENGTH, DocumentError, ParseRequest
 from spongescrapy.extractors.values import plain_record
+from spongescrapy.tether import exit_with_parent
 
 Parser = Callable[[bytes, ParseRequest], dict[str, Any] | bytes | None]
 """Gives the contents, or a whole answer as JSON."""
@@ -25,7 +25,7 @@ Parser = Callable[[bytes, ParseRequest], dict[str, Any] | bytes | None]
 def serve(descriptor: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent(0)
     os.nice(5)  # The crawl goes first: it is what brings the next document.
     logging.disable()
     warnings.simplefilter("ignore")
@@ -45,11 +45,6 @@ def serve(descriptor: int) -> None:
                 connection.sendall(LENGTH.pack(0))
             answer = _answer(parsers[order.format], receive(), order)
             connection.sendall(LENGTH.pack(len(answer)) + answer)
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(0)
 
 
 def _answer(parse: Parser, body: bytes, order: ParseRequest) -> bytes:
