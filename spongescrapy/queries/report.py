@@ -16,7 +16,8 @@ from spongescrapy.job.secrets import stored_urls
 from spongescrapy.queries import link_findings, runs
 from spongescrapy.queries.changes import explained_changes, not_kept
 from spongescrapy.queries.pace import pace_of
-from spongescrapy.queries.paging import Item, every_item
+from spongescrapy.queries.paging import Item, ResultPage, every_item
+from spongescrapy.queries.record_search import RecordQuery, search
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import skipped
@@ -41,7 +42,12 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     run = runs.run_or_latest(crawl, run)
     summary = status_of(crawl) if run == latest else summary_of(crawl, run)
     stored = crawl.frontier.notes("job")["job"]
-    records = every_item(partial(runs.records, crawl, run, stored["writers"], ""))
+
+    def page_of_records(after: str | None, limit: int) -> ResultPage:
+        matches = search(crawl, run, stored["writers"], RecordQuery(), after, limit)
+        return ResultPage(matches.items, matches.next)
+
+    records = every_item(page_of_records)
     is_markdown = any(each.get("format", _FORMATS.get(each["type"])) == "markdown" for each in stored["extractors"])
     tables = {
         "records": _table(_with_texts(records), "The job's writers have them all.") | {"is_plain": not is_markdown},

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import orjson
 
@@ -19,7 +18,7 @@ from spongescrapy.crawl.summary import Summary
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import PREREQUISITE, parse_line
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import LogEntry, log_entries
+from spongescrapy.frontier.history import log_entries
 from spongescrapy.frontier.model import Verdict
 from spongescrapy.queries.paging import Item, ResultPage, every_item, page_of_lines, page_of_log
 from spongescrapy.queries.status import status_of, summary_of
@@ -33,12 +32,6 @@ class MissingOutputError(UsageError):
     """This crawl directory does not have that part of the run."""
 
 
-def records(crawl: CrawlView, run: int, writers: list[Item], kind: str, after: str | None, limit: int) -> ResultPage:
-    """`writers` are those of the job's stored form. An empty `kind` takes all types."""
-    path = records_file(crawl, run, writers)
-    return _page(crawl, run, path, lambda entry: entry.records, ("type", kind), after, limit)
-
-
 def records_file(crawl: CrawlView, run: int, writers: list[Item]) -> Path | None:
     """The file of a jsonl writer that has all the run's records."""
     whole = (each for each in writers if each["type"] == "jsonl" and each.get("types") is None)
@@ -48,10 +41,18 @@ def records_file(crawl: CrawlView, run: int, writers: list[Item]) -> Path | None
 
 
 def changes(crawl: CrawlView, run: int, change: str, after: str | None, limit: int) -> ResultPage:
+    """As changes.jsonl has them. An empty `change` takes all."""
+
+    def pick(item: Item | None) -> Item | None:
+        return item if item and change in ("", item.get("change")) else None
+
     path = crawl.directory.run_folder(run) / layout.CHANGES
-    return _page(
-        crawl, run, path, lambda entry: [entry.change] if entry.change else [], ("change", change), after, limit
-    )
+    if "." not in (after or "") and is_whole(crawl, run, path):
+        marker = f'"change":"{change}'.encode()
+        return page_of_lines(path, marker, lambda line: pick(parse_record(line)), after, limit)
+    if run != crawl.latest_run().number:
+        raise missing_output(run)
+    return page_of_log(crawl.frontier, lambda entry: [item] if (item := pick(entry.change)) else [], after, limit)
 
 
 def all_changes(crawl: CrawlView, run: int | None = None) -> Iterator[Item]:
@@ -127,7 +128,7 @@ def page_of_details(
     path: Path, kind: str, pick: Callable[[Item], Item | None], after: str | None, limit: int
 ) -> ResultPage:
     def read(line: bytes) -> Item | None:
-        detail = (_object_in(line) or {}).get(kind)
+        detail = (parse_record(line) or {}).get(kind)
         return pick(detail) if detail else None
 
     return page_of_lines(path, re.escape(f'{{"{kind}":'.encode()), read, after, limit)
@@ -144,43 +145,19 @@ def logged_details(crawl: CrawlView, kind: str) -> Iterator[Item]:
 
 def records_in(path: Path, types: Collection[str]) -> Iterator[Item]:
     def read(line: bytes) -> Item | None:
-        record = _object_in(line)
+        record = parse_record(line)
         return record if record and record.get("type") in types else None
 
     return every_item(partial(page_of_lines, path, f'"type":"(?:{"|".join(types)})"'.encode(), read))
 
 
-def _object_in(line: bytes) -> Item | None:
+def parse_record(line: bytes) -> Item | None:
+    """None for a line that is torn, or that another program wrote."""
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:
         return None
     return value if isinstance(value, dict) else None
-
-
-def _page(
-    crawl: CrawlView,
-    run: int,
-    path: Path | None,
-    items_of: Callable[[LogEntry], list[Item]],
-    wanted: tuple[str, str],
-    after: str | None,
-    limit: int,
-) -> ResultPage:
-    field, value = wanted
-
-    def fits(item: Any) -> bool:
-        return isinstance(item, dict) and (not value or item.get(field) == value)
-
-    def read(line: bytes) -> Item | None:
-        return item if fits(item := _object_in(line)) else None
-
-    if path is not None and "." not in (after or "") and is_whole(crawl, run, path):
-        marker = orjson.dumps({field: value})[1:-1] if value else b"{"
-        return page_of_lines(path, re.escape(marker), read, after, limit)
-    if run != crawl.latest_run().number:
-        raise missing_output(run)
-    return page_of_log(crawl.frontier, lambda entry: list(filter(fits, items_of(entry))), after, limit)
 
 
 def is_here(crawl: CrawlView, run: int) -> bool:
