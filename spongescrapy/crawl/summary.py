@@ -77,8 +77,8 @@ def summarize(frontier: Frontier, job: Job, outcome: str, reason: str | None, co
 def _objections(job: Job, summary: Summary, guarded: dict[str, int]) -> list[str]:
     objections = [
         f"{count} pages of {host or 'the folder'} would have gone, lost their records or turned into one page, which "
-        "is more than recrawl.max_gone allows, so they are kept as unknown. If that is right, run once with "
-        "--set recrawl.max_gone=1."
+        "is more than recrawl.max_gone allows, so they are kept as unknown. If that is right, accept the loss: "
+        "run once with --set recrawl.max_gone=1."
         for host, count in guarded.items()
     ]
     if "broken_links" in job.fail_on and summary["unread_pages"]:

@@ -1,5 +1,6 @@
 """Editing and copying jobs, and the choices of a run, over the API."""
 
+import gzip
 import json
 import threading
 
@@ -38,6 +39,8 @@ def test_an_edit_gives_the_next_run_and_keeps_its_secret_after_a_restart(service
     copy = service.post("/api/jobs", edit, **{"from": id})
     assert service.wait(f"/api/jobs/{copy['id']}")["status"]["run"] == 1
     assert [asked.headers.get("x-key") for asked in web.log if asked.path == "/a"] == ["hush", "hush"]
+    archived = b"".join(gzip.decompress(path.read_bytes()) for path in service.folder(job).glob("crawl/warc/*.gz"))
+    assert (b"GET /a" in archived, b"hush" in archived) == (True, False)
 
     scheduled = service.call("PUT", job, edit | {"schedule": "0 3 1 6 *"})
     assert (scheduled["state"], scheduled["next_run_at"][4:16]) == ("waiting", "-06-01T03:00")

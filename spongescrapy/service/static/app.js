@@ -1,23 +1,28 @@
 // Shows the page that the address names.
 
+import { guardDoubleClicks } from "./clicks.js";
 import { fill, h } from "./dom.js";
+import { guardDrafts } from "./drafts.js";
 import { editorPage } from "./editor.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { empty } from "./parts.js";
+import { copyOf, editOf, newJob } from "./saving.js";
 import { startPage } from "./start.js";
 
 const main = document.querySelector("main");
-const draft = { url: "", recipe: "pages", text: null }; // In memory only, since a job may hold passwords.
+const choice = { url: "", recipe: "pages" };
 let leaving = new AbortController();
 
 /** A page gives its elements, and stops its work when `signal` fires. */
 function pageFor(path, query, signal) {
-  const id = path.match(/^\/jobs\/([\w.-]+)$/)?.[1];
+  const [, id, purpose] = path.match(/^\/jobs\/([\w.-]+)(?:\/(edit|copy))?$/) ?? [];
+  if (purpose === "edit") return ["Edit the job", "#/jobs", editorPage(() => editOf(id), signal)];
+  if (purpose === "copy") return ["Copy the job", "#/jobs", editorPage(() => copyOf(id), signal)];
   if (id) return ["Job", "#/jobs", jobPage(id, new URLSearchParams(query), signal)];
   if (path === "/jobs") return ["Jobs", "#/jobs", jobsPage(signal)];
-  if (path === "/edit") return ["Edit the job", "#/", editorPage(draft, signal)];
-  if (path === "/" || !path) return ["New crawl", "#/", startPage(draft)];
+  if (path === "/edit") return ["Edit the job", "#/", editorPage(() => newJob(choice), signal)];
+  if (path === "/" || !path) return ["New crawl", "#/", startPage(choice)];
   return ["Not found", null, empty("There is no such page", h("a", { href: "#/jobs" }, "See all jobs"))];
 }
 
@@ -38,4 +43,6 @@ addEventListener("hashchange", route);
 for (const type of ["dragover", "drop"]) {
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
+guardDoubleClicks();
+guardDrafts();
 route();

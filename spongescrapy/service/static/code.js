@@ -1,4 +1,4 @@
-// A text area with line numbers, which shows each mistake on its line.
+// A text area with line numbers, which shows each mistake or warning on its line.
 
 import { h, patch } from "./dom.js";
 
@@ -11,18 +11,17 @@ export function codeArea(label, text, oninput) {
     wrap: "off",
     spellcheck: "false",
     autocapitalize: "off",
-    autofocus: true,
   });
   // It lies under the text area with the same text unseen, and gives both their size.
   const backdrop = h("div.backdrop", { "aria-hidden": "true" });
-  let mistakes = [];
+  let [mistakes, warnings] = [[], []];
 
   function draw() {
     const lines = input.value.split("\n");
     const rows = lines.slice(0, MOST_NUMBERED).map((line, index) => {
-      const messages = mistakes.filter((mistake) => mistake.line === index + 1).map((mistake) => mistake.message);
+      const messages = [...mistakes, ...warnings].filter((each) => each.line === index + 1).map((each) => each.message);
       return h(
-        messages.length ? "div.wrong" : "div",
+        !messages.length ? "div" : mistakes.length ? "div.wrong.bad" : "div.wrong.warn",
         h("b", `${index + 1}`),
         h("span", line),
         h("em", messages.join(" ")),
@@ -32,9 +31,16 @@ export function codeArea(label, text, oninput) {
     input.rows = Math.max(FEWEST_LINES, lines.length);
   }
 
-  function mark(found) {
-    mistakes = found;
-    input.ariaInvalid = String(found.length > 0);
+  /** Only a job with no mistakes has warnings. */
+  function mark(foundMistakes, foundWarnings) {
+    [mistakes, warnings] = [foundMistakes, foundWarnings];
+    input.ariaInvalid = String(mistakes.length > 0);
+    draw();
+  }
+
+  function setText(changed) {
+    if (input.value !== changed) input.value = changed;
+    [mistakes, warnings] = [[], []]; // Their lines may have moved.
     draw();
   }
 
@@ -47,12 +53,10 @@ export function codeArea(label, text, oninput) {
     backdrop.children[line - 1]?.firstChild.scrollIntoView({ block: "nearest" });
   }
 
-  input.value = text;
   input.addEventListener("input", () => {
-    mistakes = []; // Their lines may have moved.
-    draw();
+    setText(input.value);
     oninput();
   });
-  draw();
-  return { element: h("div.code", h("div", backdrop, input)), input, mark, goTo };
+  setText(text);
+  return { element: h("div.code", h("div", backdrop, input)), input, mark, setText, goTo };
 }

@@ -1,17 +1,41 @@
 // Jobs to start from.
 
+import { textOf } from "./jsontext.js";
+
+/** One that `needsEditing` cannot run as it is. */
 export const RECIPES = {
-  pages: { title: "Map the site", hint: "Every page, with its title and links.", keys: {} },
+  pages: { title: "Map the site", hint: "Every page, with its title and status, as a table.", keys: {} },
   text: {
     title: "Get the text",
-    hint: "Pages and documents as Markdown.",
+    hint: "Pages, PDFs and Office files as Markdown.",
     keys: { extractors: [{ type: "text", format: "markdown" }] },
   },
-  links: { title: "Find broken links", hint: "Tests each link, off-site too.", keys: { check_links: true } },
+  fields: {
+    title: "Scrape fields",
+    hint: "Names, prices and the like, as a CSV table.",
+    needsEditing: true,
+    keys: {
+      extractors: [{ type: "fields", fields: { title: "h1" } }],
+      writers: [{ type: "csv", types: ["item"] }, { type: "jsonl" }],
+    },
+  },
+  search: {
+    title: "Prepare it for search",
+    hint: "Markdown, chunks to embed, and a full-text index.",
+    keys: {
+      extractors: [{ type: "text", format: "markdown" }, { type: "chunks" }],
+      writers: [{ type: "jsonl" }, { type: "index", types: ["chunk"] }],
+    },
+  },
+  links: {
+    title: "Find broken links",
+    hint: "Tests each link, off-site too, and notes those that have moved.",
+    keys: { check_links: { warnings: true } },
+  },
   archive: {
     title: "Archive it",
-    hint: "WARC files, with images and styles.",
-    keys: { writers: [{ type: "warc" }, { type: "jsonl" }] },
+    hint: "A web archive to replay, and a copy that opens from disk.",
+    keys: { writers: [{ type: "warc" }, { type: "mirror" }, { type: "jsonl" }] },
   },
 };
 
@@ -30,12 +54,7 @@ function nameFor(url) {
   );
 }
 
-/** One key a line. */
 export function jobText({ url, recipe }) {
   const start = url.trim() || "https://example.org/";
-  const job = { name: nameFor(start), start_urls: [start], ...RECIPES[recipe].keys };
-  const spell = (value) => JSON.stringify(value, null, 1).replace(/,\n */g, ", ").replace(/\n */g, "");
-  return `{\n${Object.entries(job)
-    .map(([key, value]) => `  "${key}": ${spell(value)}`)
-    .join(",\n")}\n}\n`;
+  return textOf({ name: nameFor(start), start_urls: [start], ...RECIPES[recipe].keys });
 }
