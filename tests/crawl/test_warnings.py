@@ -16,11 +16,13 @@ def test_a_summary_has_the_warnings_of_the_job_the_run_and_its_writers(site, tmp
         {"type": "jsonl", "types": ["broken_link", "gone"]},
     ]
     job = {"start_urls": [site({"/": html()}).url()], "check_links": True, "writers": writers}
+    job["extractors"] = ["page", {"type": "fields", "fields": {"title": "title", "cost": ".cost"}}]
     command = [sys.executable, "-m", "spongescrapy", "crawl", json.dumps(job), "--dir", tmp_path]
     subprocess.run(command, check=True, capture_output=True)
-    wrong_type, idle, column = json.loads((tmp_path / "latest/summary.json").read_text())["warnings"]
+    wrong_type, idle, field, column = json.loads((tmp_path / "latest/summary.json").read_text())["warnings"]
     assert wrong_type.startswith('writers.0.types: this job gives no record of type "itme"')
-    assert idle == "The csv writer (writers.0) got no record, since its `types` match none of the run's: page."
+    assert idle == "The csv writer (writers.0) got no record, since its `types` match none of the run's: item, page."
+    assert field == "No page had a match for `cost`, so that is empty in every record."
     assert "No record written to prices.csv had `prise`" in column
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from spongescrapy import layout
 from spongescrapy.crawl.processing.link_filter import task_of
 from spongescrapy.crawl.run.delivery import Delivery
-from spongescrapy.crawl.run.idle_writers import warn_of_idle_writers
+from spongescrapy.crawl.run.empty_output import warn_of_empty_output
 from spongescrapy.crawl.run.opening import EPOCH, prune
 from spongescrapy.crawl.run.shortfalls import unfilled_stores
 from spongescrapy.crawl.run.state import RunState
@@ -96,7 +96,7 @@ class Coordinator:
                 await asyncio.sleep(0.005)
             if self._is_over(last := await self._next_sync(sync_now=True)) and last.written == lease_response.written:
                 if outcome != "failed":
-                    await warn_of_idle_writers(self._run)
+                    await warn_of_empty_output(self._run)
                 return self._end(last.written, outcome, reason, await finalizer.findings(last))
 
     async def _begin(self) -> None:

@@ -1,6 +1,7 @@
-"""Warns of the writers that a whole run has given nothing."""
+"""Warns of what a whole run has left empty: a writer with no record, and a scraped field with no value."""
 
 import logging
+from typing import Any
 
 from spongescrapy.crawl.run.context import RunContext
 from spongescrapy.crawl.scanning import in_steps
@@ -12,11 +13,29 @@ from spongescrapy.records import LINK_FINDINGS, TOMBSTONES
 logger = logging.getLogger(__name__)
 
 
-async def warn_of_idle_writers(run: RunContext) -> None:
+async def warn_of_empty_output(run: RunContext) -> None:
     """Silent where nothing is good news: no page has changed or gone, or no link is broken."""
+    if run.number == 1 or (not run.is_selective and (run.state.emit_all or run.job.recrawl.emit == "all")):
+        await _warn_of_writers(run)
+        for spec in run.job.extractors:
+            if spec.type == "fields":
+                await _warn_of_fields(run, load_plugin("extractor", spec, run.job.folder)[1])
+
+
+async def _warn_of_fields(run: RunContext, options: Any) -> None:
+    unmatched, seen = set(options.fields), set[str]()
+    async for entries in in_steps(log_entries(run.frontier), 100):
+        for record in (each for entry in entries for each in entry.records if each.get("type") == options.record_type):
+            seen |= unmatched & record.keys()  # An enhancer may have removed a field.
+            unmatched = {name for name in unmatched if record.get(name) in (None, [])}
+        if not unmatched:
+            return
+    if names := [f"`{name}`" for name in options.fields if name in unmatched & seen]:
+        logger.warning("No page had a match for %s, so that is empty in every record.", ", ".join(names))
+
+
+async def _warn_of_writers(run: RunContext) -> None:
     job = run.job
-    if run.number > 1 and (run.is_selective or not (run.state.emit_all or job.recrawl.emit == "all")):
-        return
     has_records = bool(run.frontier.status().counters.get("records"))
     may_lack = {*TOMBSTONES, *(LINK_FINDINGS if job.check_links else ())}
     idle: dict[int, set[str]] = {}
