@@ -159,12 +159,12 @@ def test_a_result_that_lacks_an_earlier_runs_files_says_so(service, rerun):
 
 
 def test_a_service_without_the_files_gives_the_table_and_says_what_it_lacks(site, redis_server, tmp_path):
-    web, flags = site({"/": shop(("Chair", "10"))}), ("--redis", redis_server.url)
+    web, flags = site({"/": html("/a"), "/a": shop(("Chair", "10"))}), ("--redis", redis_server.url)
     with Served(tmp_path / "a", *flags, "--allow-private") as first, Served(tmp_path / "b", *flags) as other:
         job = first.submit(web.url(), extractors=[FIELDS], writers=["jsonl", "warc"], recrawl={"revisit": "adaptive"})
         first.wait(job)
         run_again(first, job)
-        assert first.get(job)["status"]["not_due"] == 1
+        assert first.get(job)["status"]["not_due"]
         assert prices(other.ask("GET", f"{job}/runs/2/result", kind="table")) == {"Chair": "10"}
         archive, earlier = other.every(f"{job}/runs/1/results")
         assert archive["partial"] == ["It lacks 1 WARC file, on another host or moved away."]

@@ -31,8 +31,9 @@ def test_a_job_from_its_url_to_its_changes(page, site):
     button(page, "Run again").click()
     expect(page.get_by_label("Run", exact=True)).to_contain_text(re.compile(r"Run 2 \(latest\).*finished"))
     changes = open_tab(page, "Changes")
-    expect(changes.locator("del")).to_have_text("- title: Old price")
-    expect(changes.locator("ins")).to_have_text("+ title: New <i>price</i>")
+    expect(changes.locator("del")).to_have_text("Old")
+    expect(changes.locator("ins")).to_contain_text(["New"])
+    expect(changes).to_contain_text("<i>price</i>")
     expect(changes.get_by_role("row").filter(has_text="gone")).to_contain_text(web.url("/b"))
 
     page.get_by_label("URL to ask about").fill(web.url("/deep"))

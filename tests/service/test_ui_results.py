@@ -73,7 +73,7 @@ def test_a_text_is_found_read_traced_and_taken_home(page, service, site):
     saved = download(page, "Markdown (ZIP)")
     assert len(zipfile.ZipFile(io.BytesIO(saved.path().read_bytes())).namelist()) == 61
     expect(result(page)).to_contain_text(f"Downloaded {saved.suggested_filename}: 61 files")
-    expect(open_tab(page, "Files").get_by_role("row").filter(has_text="seeds.jsonl")).to_contain_text("start URL")
+    expect(open_tab(page, "Files").get_by_role("row").filter(has_text="records.jsonl")).to_contain_text("JSON object")
     expect(open_tab(page, "Job").get_by_role("link")).to_have_text(["Edit the job", "Copy it as a new job"])
 
 

@@ -22,6 +22,7 @@ const WRITERS_FILES = {
   print: "The records that this run gave, as plain text.",
   files: "A page or document, as the server sent it.",
 };
+const DEFAULT_PATHS = { jsonl: "records.jsonl", csv: "records.csv", urls: "urls.txt", files: "files" };
 const OTHER_OUTPUTS = {
   markdown: "a folder of Markdown files",
   index: "a full-text index for `sponge search`",
@@ -29,7 +30,8 @@ const OTHER_OUTPUTS = {
 };
 
 function meaningOf(path, writers) {
-  const writer = writers.find((each) => each.path && `${path}/`.startsWith(`${each.path.replace(/^\.\/|\/$/g, "")}/`));
+  const placeOf = (writer) => (writer.path ?? DEFAULT_PATHS[writer.type])?.replace(/^\.\/|\/$/g, "");
+  const writer = writers.find((each) => each.type in WRITERS_FILES && `${path}/`.startsWith(`${placeOf(each)}/`));
   const own = OWN_FILES.find(([pattern]) => pattern.test(path));
   return WRITERS_FILES[writer?.type] ?? own?.[1] ?? "Made by one of the job's writers.";
 }
