@@ -103,3 +103,8 @@ def test_text_that_no_record_keeps_is_shown_for_a_short_page_and_explained_for_a
     assert "+ title: Sale\nThe job keeps no text" in describe_change(page(old), page(new, title="Sale"))
     text = {"id": "1", "type": "text", "text": "Welcome"}
     assert "a footer" in describe_change(page(old, text), page(new, text))
+
+
+def test_a_title_that_several_records_have_is_shown_once():
+    old, new = (page(FILLER, {"id": "1", "type": "text", "title": each, "text": ""}, title=each) for each in "AB")
+    assert describe_change(old, new) == "- title: A\n+ title: B"

@@ -94,6 +94,7 @@ class _Comparison:
         self.differs = False
         self.hunks: defaultdict[tuple[str, bool, bool], list[tuple[int, list[str]]]] = defaultdict(list)
         """Each with its number, by field and by whether it loses and gains lines."""
+        self._titles: set[str] = set()
         self._count = 0
         self._is_cut = False
         self._allowance = MAX_COMPARED
@@ -101,6 +102,10 @@ class _Comparison:
     def add(self, name: str, old: object, new: object) -> None:
         if old == new:
             return
+        if name == "title":  # Each record of a page may repeat it.
+            if (pair := repr((old, new))) in self._titles:
+                return
+            self._titles.add(pair)
         self.differs = True
         before, after = _as_lines(old), _as_lines(new)
         for number, edit in enumerate(list_edits(before, after)):
