@@ -29,7 +29,7 @@ class Validation(BaseModel):
     next_runs: list[str] = Field(description="The next three times of its `schedule`, in ISO 8601.")
 
 
-class JobSource(BaseModel):
+class EditableJob(BaseModel):
     job: dict[str, Any] = Field(description="As it was written, but for its comments, and with its secrets masked.")
     revision: int
 

@@ -109,6 +109,7 @@ def test_try_names_the_extractors_that_gave_nothing(site, project):
     extractors = [{"type": "page"}, typo, {"type": "links", "urls": "/shop/"}]
     done = project().sponge("try", json.dumps({"start_urls": web.url(), "extractors": extractors}))
     assert done.stderr.splitlines() == [
+        "`each` matched nothing: .prodcut",
         "The extractor fields found nothing on this page.",
         "The extractor links did not run: its `urls` do not match this page.",
     ]

@@ -263,7 +263,8 @@ class Supervisor(Generic[WorkerT]):
 
     def _report_unfinished(self, error: BaseException | None) -> None:
         job = self._invocation.job
-        self._invocation.warnings.save(self._frontier)
+        with contextlib.suppress(StoreError):  # A full disk must not cost the summary.
+            self._invocation.warnings.save(self._frontier)
         if error is None or isinstance(error, asyncio.CancelledError):
             summary = summarize(self._frontier, job, "interrupted", None, self._stop_code or ExitCode.SIGINT)
         else:

@@ -18,7 +18,7 @@ from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.error_responses import with_lines
 from spongescrapy.service.errors import ForbiddenError, NotFoundError
 from spongescrapy.service.jobs import iso_time
-from spongescrapy.service.models import JobInfo, JobItems, JobSource, Validation
+from spongescrapy.service.models import EditableJob, JobInfo, JobItems, Validation
 from spongescrapy.service.routes.common import JOB_BODY, After, JobAsWritten, Limit, Service, TheJob, TheService
 from spongescrapy.service.vetting import vet
 from spongescrapy.web.urls import seed_url
@@ -102,7 +102,7 @@ def show(service: TheService, entry: TheJob) -> Any:
     return service.jobs.info(entry)
 
 
-@router.get("/jobs/{id}/source", response_model=JobSource)
+@router.get("/jobs/{id}/source", response_model=EditableJob)
 def source(service: TheService, entry: TheJob) -> Any:
     """The job to edit or copy."""
     return {"job": service.jobs.source(entry), "revision": entry.revision}
