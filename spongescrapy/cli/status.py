@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
         with open_crawl(args.dir) as crawl:
             status = status_of(crawl)
     except UsageError as error:
-        raise UsageError(f"{error} It has {kept_words}" if kept else str(error)) from None
+        if not kept:
+            raise
+        raise UsageError(f"{error} It has {kept_words}") from None
     if args.json:
         print(json.dumps(status, indent=2))
         return 0
