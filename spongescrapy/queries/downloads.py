@@ -85,11 +85,11 @@ def _write_table(records: SiteRecords, job: dict[str, Any], out: Path) -> int:
 
 
 def _main_types(present: list[str], job: dict[str, Any]) -> list[str]:
-    """What was scraped, or else the pages, or else their text."""
+    """What was scraped, or else the chunks, or else the pages, or else their text."""
     scraped = [kind for kind in present if kind not in (PAGE, *_TEXT_TYPES)]
     if scraped or any(extractor["type"] == "fields" for extractor in job["extractors"]):
         return scraped
-    return [PAGE] if PAGE in present else present
+    return next(([kind] for kind in ("chunk", PAGE) if kind in present), present)
 
 
 def _own_fields(record: Record, *, has_type: bool) -> Record:

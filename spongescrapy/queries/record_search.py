@@ -67,7 +67,7 @@ def search(
     """`writers` are those of the job's stored form."""
 
     def read(line: bytes) -> Item | None:
-        record = parse_record(line)
+        record = runs.parse_record(line)
         return record if record and query.fits(record) else None
 
     def pick(entry: LogEntry) -> list[Item]:
@@ -80,15 +80,6 @@ def search(
     else:
         raise runs.missing_output(run)
     return Matches(*page, 1 if page.next is None else number_in(page.next.partition(".")[0]) / max(size, 1))
-
-
-def parse_record(line: bytes) -> Record | None:
-    """None for a line that is torn, or that another program wrote."""
-    try:
-        record = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return None
-    return record if isinstance(record, dict) else None
 
 
 def _searched_texts(record: Record) -> Iterator[str]:

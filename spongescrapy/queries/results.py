@@ -16,6 +16,7 @@ ResultKind = Literal["links", "archive", "mirror", "markdown", "table"]
 
 _TEXT_EXTRACTORS = {"text", "chunks", "pdf"}
 _OPENED_AT = re.compile(r".*-(\d{17})-[0-9a-f]{6}-")
+_NO_SUCH_PAGE = ("HTTP 404", "HTTP 410")
 _UNFINISHED = {
     None: "The run is still under way.",
     "interrupted": "The run was stopped before its end.",
@@ -74,8 +75,9 @@ def _kinds(job: dict[str, Any]) -> list[ResultKind]:
 
 def _shortfalls(summary: Summary) -> list[str]:
     found = [_UNFINISHED[summary["outcome"]]] if summary["outcome"] in _UNFINISHED else []
-    if left := summary.get("left"):
-        found.append(f"{count_of(left['urls'], 'URL')} could not be fetched.")
+    failed = sum(error["count"] for error in summary["errors"] if error["kind"] not in _NO_SUCH_PAGE)
+    if unread := max(failed, (summary.get("left") or {}).get("urls", 0)):
+        found.append(f"{count_of(unread, 'URL')} could not be fetched or read.")
     return found
 
 

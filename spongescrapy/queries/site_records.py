@@ -12,7 +12,6 @@ from spongescrapy.crawl.summary import Summary, count_of
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.history import PageHistory, Record, deflate, inflate, log_entries
 from spongescrapy.queries import runs
-from spongescrapy.queries.record_search import parse_record
 from spongescrapy.queries.status import summary_of
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.records import LINK_FINDINGS, PAGE, TOMBSTONES
@@ -139,4 +138,4 @@ class SiteRecords:
 
 def _read(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
-        yield from filter(None, map(parse_record, file))
+        yield from filter(None, map(runs.parse_record, file))

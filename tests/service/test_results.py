@@ -15,14 +15,15 @@ import pytest
 import requests
 
 from spongescrapy.queries import paging
-from spongescrapy.queries.record_search import RecordQuery, parse_record
+from spongescrapy.queries.record_search import RecordQuery
+from spongescrapy.queries.runs import parse_record
 from tests.archive.test_replay import REPLAY_BIN
 from tests.service.serving import Served
 from tests.stored.test_stored import HERE as STORED
 from tests.stored.test_stored import unpack
 from tests.support.programs import Server, need, unused_port, wait_for
 from tests.support.project import clean_environment
-from tests.support.site import Site, html, moved
+from tests.support.site import Answer, Site, html, moved
 
 FIELDS = {"type": "fields", "each": "li", "fields": {"name": "b", "price": "i"}}
 
@@ -196,7 +197,8 @@ def test_a_rerun_keeps_what_an_enhancer_made_of_an_unchanged_page(service, site,
 
 def test_a_run_under_way_with_no_file_of_records_is_searched_and_downloaded_as_partial(service, site):
     gate = threading.Event()
-    web = site({"/": html("/slow", title="Front"), "/slow": lambda asked: gate.wait(200) and html()})
+    refusal = Answer(status=403)
+    web = site({"/": html("/slow", title="Front"), "/slow": lambda asked: gate.wait(200) and refusal})
     job = service.submit(web.url(), writers=["warc"], http={"timeout": 200})
     try:
         wait_for(lambda: (service.get(job)["status"] or {}).get("records"), 120)
@@ -207,6 +209,8 @@ def test_a_run_under_way_with_no_file_of_records_is_searched_and_downloaded_as_p
         assert [len(service.every(f"{job}/runs/1/records", q=q)) for q in ("FRONT", "slow")] == [1, 0]
     finally:
         gate.set()
+    assert service.wait(job)["state"] == "finished"
+    assert service.every(f"{job}/runs/1/results")[0]["partial"] == ["1 URL could not be fetched or read."]
 
 
 RECORDS = [

@@ -13,7 +13,7 @@ const KINDS = {
     title: "The table",
     name: "CSV",
     unit: "row",
-    about: "A row for each page or scraped item, for any spreadsheet.",
+    about: "A row for each page, chunk or scraped item, for any spreadsheet.",
   },
   markdown: {
     title: "The text",
