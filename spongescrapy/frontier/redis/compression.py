@@ -35,12 +35,14 @@ _ROW_WORDS = (
     b'"live":true,"kind":2,"flags":0,"depth":2,"hops":"LL","via":"http","version":{"fetched_at":"20Z","status":200,'
     b'"media_type":"text/html","etag":"\\"\\"","last_modified":" GMT","digest":"sha1:","content_digest":"2:",'
     b'"fingerprint":"","text_size":,"is_listing":false,"nofollow":false,"links":["http.html","http.html"],"assets":[],'
-    b'"sitemaps":[],"fragment_links":[],"fragment_names":null,"records":[{"id":"","type":"page","url":"http",'
+    b'"sitemaps":[],"fragment_links":[],"fragment_names":null,"audit":null,'
+    b'"records":[{"id":"","type":"page","url":"http",'
     b'"status":200,"content_type":"text/html","title":"","noindex":false,"depth":2,"via":"http","digest":"sha1:",'
     b'"links":["http"],"assets":[]}],"yields":{},"shared_ids":[],"title":"","sample":"","kept":null,"release":"1.0.0",'
-    b'"noindex":false,"canonical":null,"replay":null},"ids":[""],"capture":null,"held":null,"held_in":0,'
+    b'"noindex":false,"canonical":null,"replay":null,"guesses":[],"referrer_policy":""},'
+    b'"ids":[""],"capture":null,"held":null,"held_in":0,'
     b'"held_capture":null,"since":1,"shared_ids":[],"doubted":0,"suspicion":null,"is_duplicate":false,"parent":null,'
-    b'"checks":null}'
+    b'"checks":null,"doubted_digest":""}'
 )
 _ENTRY_WORDS = (
     b'"change":"unchanged","change":null}"change":"changed","diff":{"line":"20Z   200      http text/html #001 20'
