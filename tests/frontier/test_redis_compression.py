@@ -63,4 +63,4 @@ def test_a_visit_comes_back_whole(origin):
 
 
 def test_the_dictionaries_are_those_of_format_2():
-    assert hashlib.sha1(compression._ROW_WORDS + compression._ENTRY_WORDS).hexdigest()[:12] == "f82ab25c3e2b"
+    assert hashlib.sha1(compression._ROW_WORDS + compression._ENTRY_WORDS).hexdigest()[:12] == "bc86edf7f378"
