@@ -1,10 +1,10 @@
 """What a run found changed or wrong."""
 
+import json
 from collections.abc import Generator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from spongescrapy.queries import link_findings, runs
@@ -98,16 +98,22 @@ def links(
 
 @router.get("/{n}/links.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
 def links_csv(service: TheService, entry: TheJob, run: RunNumber, types: Types = "") -> Response:
-    """A row for each link with a finding, on each page. It is refused for a run that has judged no links."""
+    """A row for each link with a finding, on each page. It is refused for a run that has judged no links.
+
+    `Sponge-Partial` is a JSON list of why it is not the whole.
+    """
     with service.crawl(entry) as crawl:
         summary = runs.figures_of(crawl, run)
         found = link_findings.findings(crawl, summary)
         check = link_findings.coverage(crawl, summary, found)
     if not found and check["state"] in ("off", "running", "stopped", "failed"):
         raise ConflictError(check["message"])
-    headers = {"Content-Disposition": f'attachment; filename="{link_findings.csv_name(run, check)}"'}
-    chunks = link_findings.csv_chunks(_of_types(found, types))
-    return StreamingResponse(chunks, headers=headers, media_type="text/csv")
+    headers = {
+        "Content-Disposition": f'attachment; filename="{link_findings.csv_name(run, check)}"',
+        "Sponge-Partial": json.dumps([] if check["state"] == "complete" else [check["message"]]),
+    }
+    # Not streamed: behind a proxy that speaks HTTP/1.0, only a stated length shows that a download broke off.
+    return Response(b"".join(link_findings.csv_chunks(_of_types(found, types))), headers=headers, media_type="text/csv")
 
 
 def _of_types(found: list[dict[str, Any]], types: str) -> list[dict[str, Any]]:

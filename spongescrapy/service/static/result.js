@@ -40,8 +40,7 @@ const KINDS = {
   },
 };
 
-/** `known` is why it is partial, for a route that does not say so itself. */
-async function save(url, { unit }, known) {
+async function save(url, { unit }) {
   const response = await fetch(url, { cache: "no-store" }).catch(() => null);
   if (!response) throw new Error("The service does not answer.");
   if (!response.ok) throw new Error((await response.json().catch(() => null))?.detail ?? "The download failed.");
@@ -52,7 +51,7 @@ async function save(url, { unit }, known) {
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   const amount = unit ? `${countOf(Number(response.headers.get("Sponge-Count")), unit)}, ` : "";
-  const partial = JSON.parse(response.headers.get("Sponge-Partial")) ?? known;
+  const partial = JSON.parse(response.headers.get("Sponge-Partial"));
   const words = `Downloaded ${name}: ${amount}${size(file.size)}.`;
   return partial.length ? notice("warn", `${words} It is partial. ${partial.join(" ")}`) : h("p.note", words);
 }
@@ -67,7 +66,7 @@ function downloadButton(runPath, result, output, isMain) {
   }
   const onclick = action(output, () => {
     fill(output, h("p.note", "Preparing the file…"));
-    return save(url, kind, result.partial);
+    return save(url, kind);
   });
   return h(`button${style}`, { type: "button", title: kind.about, onclick }, words);
 }
