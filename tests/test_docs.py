@@ -94,7 +94,8 @@ def test_a_page_runs_as_written(site, project, name):
     for code in jobs(page)[:1]:
         job.file.write_text(json.dumps(json.loads(aimed(code))))
     runs = [[BIN / words[0], *map(aimed, words[1:])] for words in commands(page) if words[1] != "serve"]
-    runs += [[sys.executable, "-c", aimed(code)] for code in blocks(page, "python")]
+    # The client's examples need a service, and run with its tests.
+    runs += [[sys.executable, "-c", aimed(code)] for code in blocks(page, "python") if "client." not in code]
     for command in runs:
         environment = job.env | {"SCRAPY_SETTINGS_MODULE": "spongescrapy.settings"}
         done = subprocess.run(command, cwd=job.folder, env=environment, capture_output=True, text=True, timeout=100)
