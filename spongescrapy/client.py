@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,8 +11,6 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 import requests
-
-from spongescrapy.files import replacing
 
 __all__ = ["Client", "PartialResultError", "ServiceError"]
 
@@ -310,9 +310,17 @@ def _gap_in(page: Json) -> str | None:
 def _save(answer: requests.Response, target: Path) -> None:
     """Replaces the file only once the whole body is in. A pipe or a device is written directly."""
     real = target.resolve()
-    mode = real.stat().st_mode & 0o777 if real.is_file() else 0o666
-    with open(target, "wb") if target.exists() and not real.is_file() else replacing(real, mode=mode) as file:
-        file.writelines(answer.iter_content(1 << 16))
+    if target.exists() and not real.is_file():
+        with open(target, "wb") as file:
+            file.writelines(answer.iter_content(1 << 16))
+        return
+    # Not `files.replacing`, which Windows lacks the locks for: the client runs where a crawl cannot.
+    with tempfile.TemporaryDirectory(dir=real.parent, prefix=".") as folder:
+        with open(draft := Path(folder, "download"), "wb") as file:
+            file.writelines(answer.iter_content(1 << 16))
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
 
 
 def _as_body(job: Json | str) -> bytes:
