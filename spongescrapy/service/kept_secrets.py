@@ -59,7 +59,7 @@ def with_secrets(
     if MASK not in json.dumps(edit):
         return edit
     job, before = _listed(edit), _native(earlier)
-    if not (masks := list(_masks(job))):
+    if not earlier or not (masks := list(_masks(job))):
         _refuse_masks(job, environment, absent)
         return edit
     by_identity: dict[str, list[_Secret]] = {}
@@ -87,8 +87,9 @@ def with_secrets(
 
 
 def _refuse_masks(job: Json, environment: Mapping[str, str] | None, cause: str) -> None:
-    """Also those that only show once each ${NAME} is filled in."""
-    _refuse({mask.path: cause for mask in _masks(Variables(environment).expand(job))})
+    """Also those that only show once each ${NAME} is filled in. Among other characters, stars may be a real secret."""
+    masks = _masks(Variables(environment).expand(job))
+    _refuse({mask.path: cause for mask in masks if mask.value == mask.masked})
 
 
 def _refuse(causes: dict[KeyPath, str]) -> None:

@@ -97,6 +97,13 @@ def test_a_secret_follows_no_edit_to_another_place(changes, key):
     assert key in refused(edited(changes))
 
 
+def test_a_new_job_may_have_stars_in_a_password_but_no_mask_for_it():
+    job = {"start_urls": ["https://a.example/"], "http": {"auth": {"user": "me", "password": "4!***?"}}}
+    assert with_secrets(job, {}, None) == with_secrets(edited({}, job), job, None) == job
+    assert refused(edited({}, job), {}) == ["http.auth.user", "http.auth.password"]
+    assert {"start_urls.1.url", "http.proxy", "writers.0.url", "writers.3.url"} < set(refused(edited({}), {}))
+
+
 def test_a_host_that_had_its_own_secret_does_not_get_the_jobs():
     job = {key: JOB[key] for key in ("http", "hosts")} | {"start_urls": ["https://c.example/"]}
     assert refused(edited({"hosts": {}}, job), job) == ["http.headers.X-Key"]
