@@ -18,7 +18,7 @@ from spongescrapy.files import output_file
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.model import Task, Verdict
 from spongescrapy.queries.backlog import kept_count, kept_urls
-from spongescrapy.queries.sections import read_host, read_section
+from spongescrapy.queries.sections import bare_host, read_host, read_section
 from spongescrapy.terminal import one_line
 
 _VERBS = ("list", "hosts", "drop", "export")
@@ -81,23 +81,23 @@ def run(args: argparse.Namespace) -> int:
             for host, count in frontier.status(_HOSTS_SHOWN if args.limit is None else args.limit).hosts:
                 print(json.dumps({"host": host, "queued": count}) if args.json else f"{count:>12,} {one_line(host)}")
         elif verb == "drop":
-            _drop(frontier, _queued(frontier, args))
+            _drop(frontier, _queued(frontier, args, args.host))
             if args.section:
                 section = read_section(args.section)
                 hint = f"To keep out the URLs {section.meaning}, add to `exclude`: {json.dumps(section.pattern)}"
                 print(one_line(hint), file=sys.stderr)
         else:
-            for task in _queued(frontier, args):
+            for task in _queued(frontier, args, args.host and bare_host(args.host)):
                 print(_as_json(task) if args.json else one_line(task.url))
     return ExitCode.OK
 
 
-def _queued(frontier: Frontier, args: argparse.Namespace) -> Iterator[Task]:
+def _queued(frontier: Frontier, args: argparse.Namespace, typed_host: str | None) -> Iterator[Task]:
     try:
         pattern = re.compile(args.match or "")
     except re.error as error:
         raise UsageError(f"--match is no regular expression: {error}.") from None
-    sections = [read_host(args.host, "--host", "--section")] if args.host else []
+    sections = [read_host(typed_host, "--host", "--section")] if typed_host else []
     sections += [read_section(args.section)] if args.section else []
     host = next((section.host for section in sections if section.host), None)
     patterns = [pattern, *(re.compile(section.pattern) for section in sections)]

@@ -50,12 +50,21 @@ def read_section(text: str) -> Section:
 def read_host(text: str, name: str, other: str) -> Section:
     """Refuses a URL that names less than a host. `name` is this option's, and `other` that of the one for sections."""
     text = text.strip().removeprefix("//")
-    url = seed_url(text if "://" in text else f"http://{text}")
-    if url is None or text.startswith("/"):
+    if (url := _host_url(text)) is None:
         raise UsageError(f"{name} takes a host's name, such as example.org. For a path or a query, use {other}.")
     if not _ONLY_A_HOST.fullmatch(text):
         raise UsageError(f"{name} takes all of {host_of(url)}, and this URL names only a part of it. Use {other}.")
     return _below(url, has_port=bool(_PORT.match(text)), is_open=False)
+
+
+def bare_host(text: str) -> str:
+    """The host of a URL, with no port or path. Other text stays as it is."""
+    url = _host_url(text.strip().removeprefix("//"))
+    return (host_of(url) if url else "") or text
+
+
+def _host_url(text: str) -> str | None:
+    return None if text.startswith("/") else seed_url(text if "://" in text else f"http://{text}")
 
 
 def _below(url: str, *, has_port: bool, is_open: bool) -> Section:

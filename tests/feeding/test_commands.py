@@ -134,7 +134,8 @@ def test_listing_dropping_and_exporting(bench, sponge):
     fetched, down = worker.take(urls=2, new_hosts=1)
     worker.finish([fetched], status=200)
     worker.finish([down], Verdict.FAILED, status=-2)
-    assert sponge("frontier", "DIR", "--host", "PORT.example").split() == [HOME + "a", HOME + "b.zip"]
+    for host in ("PORT.example", "port.example:8443", f"{HOME}docs/?q=1"):
+        assert sponge("frontier", "DIR", "--host", host).split() == [HOME + "a", HOME + "b.zip"]
     assert json.loads(sponge("frontier", "list", "DIR", "--match", "/a$", "--json"))["via"] == HOME
     assert sponge("frontier", "hosts", "DIR").split() == ["2", "port.example", "1", "dock.example"]
     assert sponge("frontier", "drop", "DIR", "--match", r"\.zip$") == "1 dropped.\n"

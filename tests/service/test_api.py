@@ -222,6 +222,7 @@ def test_the_queue_is_fed_listed_and_dropped_and_a_limit_is_continued(served, si
     assert served.wait(job)["status"]["outcome"] == "limit"
     assert sorted(item["url"] for item in served.every(f"{job}/queue", limit=3)) == [pages.url(f"/{n}") for n in "1234"]
     assert served.every(f"{job}/queue", host="other.example") == []
+    assert len(served.every(f"{job}/queue", host=pages.url("/1"))) == 4
     assert served.every(f"{job}/queue", pattern="^(.*.*)*x$") == []  # Python's engine would never finish this.
     assert "look-around" in served.ask("GET", f"{job}/queue", pattern="(?=a)").json()["detail"]
     assert served.ask("DELETE", f"{job}/queue").status_code == 422

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from spongescrapy.errors import SpongeError, UsageError
 from spongescrapy.job.secrets import stored_urls
 from spongescrapy.queries.queue import EXAMPLES, Selection
+from spongescrapy.queries.sections import bare_host
 from spongescrapy.service.entries import JobEntry
 from spongescrapy.service.models import Dropped, Items
 from spongescrapy.service.routes.common import After, Limit, Service, TheJob, TheService
@@ -38,8 +39,16 @@ TheSelection = Annotated[Selection, Depends(_selection)]
 
 @router.get("/queue", response_model=Items)
 def list_queue(
-    service: TheService, entry: TheJob, selection: TheSelection, after: After = None, limit: Limit = 100
+    service: TheService,
+    entry: TheJob,
+    section: Section = "",
+    host: Host = "",
+    pattern: Pattern = "",
+    after: After = None,
+    limit: Limit = 100,
 ) -> Any:
+    """Any URL may stand for its `host` here, though not in a drop."""
+    selection = Selection(bare_host(host), pattern, section)
 
     def source() -> Generator[dict[str, Any] | None, None, None]:
         with service.jobs.crawls.view(entry) as crawl:
