@@ -31,8 +31,8 @@ class RedisRegistry(JobRegistry):
         self._title = f"Redis at {options.address}"
         self._known: dict[bytes, JobEntry] = {}
         with self._reporting():
-            self._redis.set(_FORMAT, FORMAT, nx=True)
             check_format(int(self._redis.get(_FORMAT) or FORMAT), f"The list of jobs in {self._title}")
+            self._redis.set(_FORMAT, FORMAT)
 
     @property
     def masked_url(self) -> str:

@@ -16,8 +16,6 @@ from spongescrapy.job.secrets import from_stored
 
 State = Literal["queued", "running", "paused", "waiting", "stopped", "finished", "failed"]
 ACTIVE = ("queued", "running")
-_ADDED = ("accepts_loss", "revision", "first_name", "is_edit_pending")
-"""Stored only when they are set, since a service of the first release, in the same ensemble, cannot read them."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +91,11 @@ class JobEntry:
     def crawl_name(self) -> str:
         return self.first_name or self.name
 
+    @property
+    def position(self) -> int:
+        """Its place in a list of jobs, as a cursor gives it."""
+        return round(self.submitted_at * 1e6)
+
     def due_after(self, ended_at: float, least_wait: float = 0) -> float | None:
         """When the run after one that ended then starts. None for a job that runs once."""
         if self.stored["mode"] != "continuous":
@@ -109,23 +112,21 @@ class JobEntry:
 
     def next_order(self, run: Run | None, *, carry_on: bool = False) -> RunRequest:
         """A run that goes on still accepts a loss, if it began so."""
-        goes_on = run is not None and (carry_on or not run.ended)
-        return replace(RunRequest.after(run, carry_on=carry_on), accepts_loss=goes_on and self.order.accepts_loss)
+        order = RunRequest.after(run, carry_on=carry_on)
+        if self.order.accepts_loss and run and (carry_on or not run.ended):
+            return replace(order, accepts_loss=not self.keys_at_odds_with(run))
+        return order
 
     def ordered(self, order: RunRequest) -> "JobEntry":
         return replace(self, state="queued", message=None, order=order, due=None, opener=None)
 
     def encode(self) -> bytes:
-        return json.dumps(_in_use(vars(self)) | {"order": _in_use(vars(self.order))}).encode()
+        return json.dumps(vars(self) | {"order": vars(self.order)}).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "JobEntry":
         fields = json.loads(data)
         return cls(**fields | {"order": RunRequest(**fields["order"])})
-
-
-def _in_use(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value or name not in _ADDED}
 
 
 Change = Callable[[JobEntry], JobEntry]

@@ -75,7 +75,7 @@ class JobManager:
         def apply(entry: JobEntry) -> JobEntry:
             _check_revision(entry, seen.revision)
             edited = _edited(entry, edit, latest) if edit.raw != entry.raw else entry
-            if latest and is_at_stake and not new_run and (keys := _newly_at_odds(entry, edited, latest)):
+            if latest and is_at_stake and not new_run and (keys := _newly_at_odds(entry, edit, latest)):
                 raise UnfinishedRunError(latest.number, keys)
             if run and edited.state not in ACTIVE:
                 is_held = edited.state in ("paused", "stopped") and edited.due is None
@@ -211,10 +211,10 @@ def _check_revision(entry: JobEntry, revision: int) -> None:
         raise EditedMeanwhileError
 
 
-def _newly_at_odds(before: JobEntry, after: JobEntry, run: Run) -> list[str]:
-    """Nothing if the run is to be dropped anyway."""
-    is_doomed = "--new-run" in before.order.flags(run) or before.keys_at_odds_with(run)
-    return [] if is_doomed else after.keys_at_odds_with(run)
+def _newly_at_odds(entry: JobEntry, edit: JobEntry, run: Run) -> list[str]:
+    """The keys by which the edit keeps the job from carrying that run on. None if the run is to be dropped anyway."""
+    is_doomed = "--new-run" in entry.order.flags(run) or entry.keys_at_odds_with(run)
+    return [] if is_doomed else replace(entry, stored=edit.stored).keys_at_odds_with(run)
 
 
 def _edited(entry: JobEntry, edit: JobEntry, run: Run | None) -> JobEntry:
@@ -228,8 +228,9 @@ def _edited(entry: JobEntry, edit: JobEntry, run: Run | None) -> JobEntry:
         opener=None,
         is_edit_pending=True,
     )
-    if run and run.ended and edited.order.carry_on and edited.keys_at_odds_with(run):
-        edited = replace(edited, order=replace(edited.order, carry_on=False))
+    if run and (entry.order.carry_on or not run.ended) and _newly_at_odds(entry, edit, run):
+        # Another run takes its place, and nobody has accepted a loss in that one.
+        edited = replace(edited, order=replace(edited.order, carry_on=False, accepts_loss=False))
     is_between_runs = entry.due is not None or entry.state in ("finished", "failed")
     if not is_between_runs or all(entry.stored.get(key) == edit.stored[key] for key in _TIMING):
         return edited

@@ -12,7 +12,8 @@ from spongescrapy.errors import DirectoryBusyError, StoreError, UsageError
 from spongescrapy.files import replacing
 from spongescrapy.service.entries import Change, JobEntry, JobRegistry
 
-FORMAT = 1
+FORMAT = 2
+"""In format 2, an entry may tell of edits and of an accepted loss."""
 
 
 def write_privately(path: Path, data: bytes) -> None:

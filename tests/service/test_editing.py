@@ -104,3 +104,33 @@ def test_a_stopped_run_is_dropped_for_the_next(service, site):
     assert (status["run"], status["pages"], status["outcome"]) == (2, 2, "limit")
     service.call("PUT", job, source(service, job) | {"writers": ["csv"]})
     assert "writers changed" in service.ask("POST", f"{job}/run", **{"continue": True}).text
+
+
+def test_a_loss_is_accepted_for_one_run_only(service, site):
+    gate, paths = threading.Event(), [f"/{number}" for number in range(75)]
+    web = site({"/": html(*paths, "/slow"), "/slow": html()} | dict.fromkeys(paths, html()))
+    job = service.submit(web.url(), sitemaps=False, http={"timeout": 200})
+
+    def outcome():
+        status = service.wait(job)["status"]
+        return status["run"], status["held_back"], status["changes"]["gone"]
+
+    def lose(some):
+        web.pages = {path: page for path, page in web.pages.items() if path not in some}
+
+    service.wait(job)
+    lose(paths[:50])
+    web.pages["/slow"] = lambda asked: gate.wait(200) and html()
+    service.post(f"{job}/run", accept_loss=True)
+    wait_for(lambda: (status := service.get(job)["status"])["run"] == 2 and status["pages"], 120)
+    service.post(f"{job}/pause")
+    edit = source(service, job) | {"extractors": ["metadata"]}
+    assert "recrawl" not in service.ask("PUT", job, edit).json()["detail"]
+    gate.set()
+    service.call("PUT", job, edit, new_run=True, run=True)
+    assert outcome() == (3, 50, 0)
+    service.post(f"{job}/run", accept_loss=True)
+    assert outcome() == (4, 0, 50)
+    lose(paths)
+    service.post(f"{job}/run")
+    assert outcome() == (5, 25, 0)

@@ -69,8 +69,10 @@ def test_a_lost_redis_is_reported_and_costs_no_file(site, redis_server, tmp_path
         assert (served.folder(job) / "crawl/latest/records.jsonl").exists()
 
 
-def test_a_newer_list_of_jobs_is_refused(redis_server):
+def test_an_older_list_of_jobs_is_upgraded_and_a_newer_one_refused(redis_server):
     with redis.Redis.from_url(redis_server.url) as client:
-        client.set("sponge-service:format", 2)
-    with pytest.raises(StoreError, match="has format 2"):
+        client.set("sponge-service:format", 1)
+        RedisRegistry(redis_server.url)
+        assert client.getset("sponge-service:format", 3) == b"2"
+    with pytest.raises(StoreError, match="has format 3"):
         RedisRegistry(redis_server.url)

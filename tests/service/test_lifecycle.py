@@ -180,6 +180,6 @@ def test_a_root_of_a_newer_format_or_another_kind_is_refused(tmp_path):
     (tmp_path / "jobs" / "00000000-0000-0000-0000-000000000000").mkdir()
     with pytest.raises(UsageError, match="served without --redis"):
         ServiceRoot(tmp_path, ensemble=True)
-    (tmp_path / "service.json").write_text('{"format": 2}')
-    with pytest.raises(StoreError, match="has format 2"):
+    (tmp_path / "service.json").write_text('{"format": 3}')
+    with pytest.raises(StoreError, match="has format 3"):
         ServiceRoot(tmp_path, ensemble=False)

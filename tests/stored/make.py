@@ -57,14 +57,21 @@ def make_crawl(folder, proxy, *, on_redis, killed):
 
 
 def make_service(folder, proxy):
-    """The job `finished` has one ended run. The service is killed in the second run of the job `killed`."""
+    """The job `finished` has one ended run. The service is killed in the second run of the job `killed`.
+
+    From format 2 on, that job got its name by an edit, and its run accepts a loss.
+    """
     environment = {"STORED_PROXY": proxy.origin, "PYTHONSAFEPATH": "1"}  # Or it would import the current folder's code.
     with Served(folder / "root", *SERVICE_FLAGS, environment=environment) as served:
         job = JOB | {"http": {"proxy": "${STORED_PROXY}"}}
-        finished, killed = (served.submit(ORIGIN, **job | {"name": name}) for name in ("finished", "killed"))
+        can_edit = json.loads((served.root / "service.json").read_text())["format"] > 1
+        names = ("finished", "first" if can_edit else "killed")
+        finished, killed = (served.submit(ORIGIN, **job | {"name": name}) for name in names)
         assert [served.wait(each)["state"] for each in (finished, killed)] == ["finished"] * 2
         proxy.pages[f"{ORIGIN}/slow"].delay = 60
-        served.post(f"{killed}/run")
+        if can_edit:
+            served.call("PUT", killed, served.get(f"{killed}/source")["job"] | {"name": "killed"})
+        served.post(f"{killed}/run", accept_loss=can_edit)
         wait_for_two_records(served.folder(killed) / "crawl")
         served.kill()
         wait_for(lambda: not served.children())

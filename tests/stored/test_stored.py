@@ -93,6 +93,8 @@ def test_a_stored_service_carries_its_jobs_on(site, tmp_path, stored):
         assert [served.wait(job)["state"] for job in jobs.values()] == ["finished"] * 2
         assert asked_of(proxy) == [f"{ORIGIN}/slow"]
         assert [run["pages"] for run in served.every(f"{jobs['killed']}/runs")] == [3, 3]
+        assert served.get(jobs["killed"])["revision"] == (0 if stored.parent.name == "format-1" else 1)
+        assert json.loads((served.root / "service.json").read_text())["format"] == 2
         proxy.pages[f"{ORIGIN}/a"] = html(title="Edited")
         served.post(f"{jobs['finished']}/run")
         assert served.wait(jobs["finished"])["status"]["changes"] == ONE_EDIT

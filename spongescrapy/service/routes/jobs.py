@@ -88,13 +88,9 @@ def list_jobs(service: TheService, after: After = None, limit: Limit = 100) -> A
     entries = service.jobs.all()
     if after:
         before = number_in(after)
-        entries = [entry for entry in entries if _position(entry) < before]
-    cursor = str(_position(entries[limit - 1])) if len(entries) > limit else None
+        entries = [entry for entry in entries if entry.position < before]
+    cursor = str(entries[limit - 1].position) if len(entries) > limit else None
     return {"items": [service.jobs.info(entry) for entry in entries[:limit]], "next": cursor}
-
-
-def _position(entry: JobEntry) -> int:
-    return round(entry.submitted_at * 1e6)
 
 
 @router.get("/jobs/{id}", response_model=JobInfo)
