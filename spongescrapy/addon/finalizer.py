@@ -98,7 +98,7 @@ class SpiderFinalizer:
         try:
             await self._run.emitter.emit(result)
         except PageError as error:
-            self._run.buffer.count_error(page.url, error)
+            self._run.buffer.add_error(page.url, error)
         return result
 
     async def _guarded_hosts(self, outcome: str) -> dict[str, int]:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from spongescrapy.crawl.fetch import FetchResult, failure_of, is_guess, is_prerequisite
 from spongescrapy.crawl.processing.batch import BatchBuilder
+from spongescrapy.crawl.run.details import OTHER_ERRORS
+from spongescrapy.errors import PageError
 from spongescrapy.formats.crawllog import PREREQUISITE, format_line
 from spongescrapy.frontier.contract import Frontier
 from spongescrapy.frontier.history import LogEntry
@@ -47,6 +49,14 @@ class CommitBuffer(BatchBuilder):
         if self._recorder is None and result.response is not None:
             result.response.body = b""
         self._results.append(result)
+
+    def add_error(self, url: str, error: PageError) -> None:
+        """Counts and lists one that is no fetch's outcome, such as a pipeline's at the run's end."""
+        self.count_error(url, error)
+        failure = {"url": url, "status": None, "detail": f"{error.kind}: {error.detail}", "via": None}
+        self.note({OTHER_ERRORS: {f"{error.kind} {url}": failure}})
+        entry = LogEntry(details=[{"failure": failure | {"verdict": None, "is_guess": False}}])
+        self.batch.log.append(entry.encode())
 
     def commit(self) -> None:
         results, self._results = self._results, []

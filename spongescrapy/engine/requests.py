@@ -106,7 +106,7 @@ def fed_task(crawler: Crawler, run: RunContext, request: Request, task: Task) ->
             logger.warning("Only its URL is queued, since %s.", error.detail)
             return task
         logger.error("It is not sent, since %s.", error.detail)
-        run.buffer.count_error(request.url, error)
+        run.buffer.add_error(request.url, error)
         return None
     if request.method != "GET" or request.body:
         task.key = f"{REQUEST_KEY}{crawler.request_fingerprinter.fingerprint(request).hex()}"

@@ -49,7 +49,7 @@ def _answer(crawl: CrawlView, run: int, url: str, line: LogLine) -> dict[str, An
     verdict, detail = Verdict.FETCHED, f"it answered {status}"
     details = runs.details_file(crawl, run)
     failures = runs.details_in(details, "failure") if details else ()
-    if failure := next((each for each in failures if column(each["url"]) == line.url), None):
+    if failure := next((each for each in failures if each["verdict"] and column(each["url"]) == line.url), None):
         verdict, detail = failure["verdict"], failure["detail"]
     elif status < 0:
         verdict, detail = _CODES.get(status, (Verdict.FAILED, f"it failed, with the status {status} in crawl.log"))

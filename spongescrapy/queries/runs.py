@@ -13,7 +13,7 @@ import orjson
 
 from spongescrapy import layout
 from spongescrapy.crawl.fetch import failure_of, is_guess, is_prerequisite
-from spongescrapy.crawl.run.details import details_of
+from spongescrapy.crawl.run.details import OTHER_ERRORS, details_of
 from spongescrapy.crawl.summary import Summary
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import PREREQUISITE, parse_line
@@ -88,6 +88,8 @@ def failures(frontier: Frontier, *, counted: bool = False) -> Iterator[Item]:
         is_barred = visit.verdict == Verdict.ROBOTS and "cannot be read" not in visit.detail
         if not (is_prerequisite(visit.task) or is_barred or (counted and is_guess(visit.task))):
             yield failure_of(visit)
+    for key in frontier.note_keys(OTHER_ERRORS) if counted else ():
+        yield from frontier.notes(OTHER_ERRORS, [key]).values()
 
 
 def earlier_failures(crawl: CrawlView, run: int, after: str | None, limit: int, *, counted: bool = False) -> ResultPage:

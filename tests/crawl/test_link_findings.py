@@ -1,7 +1,8 @@
 """The findings that a run shows, whatever became of their records."""
 
 from spongescrapy.crawl.run.audit import findings
-from spongescrapy.queries import link_findings
+from spongescrapy.errors import PageError
+from spongescrapy.queries import link_findings, runs
 from spongescrapy.queries.view import CrawlView
 from tests.crawl.rig import ORIGIN
 from tests.support.site import html
@@ -28,6 +29,25 @@ def test_an_enhancer_that_drops_a_finding_does_not_hide_it(crawl):
     job.run()
     assert {record["type"] for record in job.records} == {"page"}
     assert len(places(job)) == 4
+
+
+def test_an_enhancer_that_fails_at_the_end_of_a_run_has_a_row_among_the_failures(crawl):
+    def enhance(record):
+        if record["type"] != "page":
+            raise PageError("enhancer", "no title")
+        return record
+
+    job = crawl(SITE, check_links=True)
+    job.enhance = enhance
+    job.run()
+    rows = list(runs.failures(job.frontier, counted=True))
+    assert len(rows) == sum(error["count"] for error in job.summary["errors"]) == 2
+    assert rows[1] == {"url": f"{ORIGIN}/lost.png", "status": None, "detail": "enhancer: no title", "via": None}
+    assert list(runs.failures(job.frontier)) == rows[:1]
+    job.enhance = lambda record: record
+    job.run()
+    assert len(list(runs.failures(job.frontier, counted=True))) == 1
+    assert runs.earlier_failures(CrawlView(job.directory, job.frontier), 1, None, 9, counted=True).items == rows
 
 
 def test_a_page_past_the_limit_of_sources_is_listed_with_no_line(crawl, monkeypatch):

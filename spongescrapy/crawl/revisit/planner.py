@@ -306,7 +306,7 @@ class RevisitPlanner:
         try:
             await self._run.emitter.emit(result)
         except PageError as error:
-            self._run.buffer.count_error(page.url, error)
+            self._run.buffer.add_error(page.url, error)
         # It was not checked, so it counts as `not_due` alone.
         return FetchResult(result.task, page=page, records=result.records, notes=result.notes)
 

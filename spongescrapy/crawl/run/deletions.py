@@ -238,7 +238,7 @@ class DeletionDetector:
         try:
             await self._run.emitter.emit(result)
         except PageError as error:
-            self._run.buffer.count_error(page.url, error)
+            self._run.buffer.add_error(page.url, error)
             return FetchResult(
                 task_of(page), page=settled, change=None if is_new else "unknown", cause={"detail": error.detail}
             )

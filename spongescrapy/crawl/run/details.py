@@ -10,6 +10,9 @@ import orjson
 from spongescrapy.frontier.history import LogEntry
 from spongescrapy.records import GONE, LINK_FINDINGS, REMOVED
 
+OTHER_ERRORS = "run:errors"
+"""Notes: the latest run's failures that no visit tells of. As details, they have no `verdict`."""
+
 
 def details_of(entry: LogEntry) -> list[dict[str, Any]]:
     """An entry that states none may have them in its records: findings do, and so do the first format's losses."""

@@ -21,7 +21,7 @@ export const LAYOUTS = {
     columns: [
       [
         "Status",
-        (item) => (item.status >= 100 ? badge(item.status, toneOfStatus(item.status)) : badge("no answer", "bad")),
+        (item) => (item.status >= 100 ? badge(item.status, toneOfStatus(item.status)) : badge("error", "bad")),
         "narrow",
       ],
       explainedColumn,

@@ -113,7 +113,7 @@ class LinkAudit:
         try:
             result.records = await self._run.emitter.pipelines([record])
         except PageError as error:
-            self._run.buffer.count_error(record["url"], error)
+            self._run.buffer.add_error(record["url"], error)
             result.records = [record]  # An enhancer that was written for pages must not hide a dead link.
         if result.records != [original := orjson.loads(written)]:
             result.finding = original
