@@ -41,6 +41,7 @@ def describe_change(old: Version, new: Version) -> str:
     before, after = ({record["id"]: record for record in version.records} for version in (old, new))
     for record_id in before | after:
         one, other = before.get(record_id, {}), after.get(record_id, {})
+        comparison.record_type = (one or other)["type"]
         for name in one | other:
             if name not in _UNTOLD:
                 comparison.add(name, one.get(name), other.get(name))
@@ -94,6 +95,9 @@ class _Comparison:
         self.differs = False
         self.hunks: defaultdict[tuple[str, bool, bool], list[tuple[int, list[str]]]] = defaultdict(list)
         """Each with its number, by field and by whether it loses and gains lines."""
+        self.record_type = ""
+        """Of the record whose fields are added next."""
+        self._shown_by: dict[tuple[str, ...], str] = {}
         self._titles: set[str] = set()
         self._count = 0
         self._is_cut = False
@@ -119,6 +123,9 @@ class _Comparison:
                     self._add_hunk(name, lost[at : at + step], gained[at : at + step])
 
     def _add_hunk(self, name: str, lost: list[str], gained: list[str]) -> None:
+        # A chunk repeats the edits of the text that it is cut from.
+        if self._shown_by.setdefault((name, *lost, "", *gained), self.record_type) != self.record_type:
+            return
         self._count += 1
         if len(alike := self.hunks[name, bool(lost), bool(gained)]) == MAX_LINES:
             self._is_cut = True

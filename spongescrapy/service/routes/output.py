@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
@@ -20,11 +20,12 @@ from spongescrapy.queries.crawl_log import logged_times
 from spongescrapy.queries.downloads import make_download
 from spongescrapy.queries.pace import pace_of
 from spongescrapy.queries.paging import number_in
-from spongescrapy.queries.record_search import RecordQuery, search
+from spongescrapy.queries.record_search import Matches, RecordQuery, search
 from spongescrapy.queries.report import gather
 from spongescrapy.queries.results import ResultKind, results_of, stored_job
 from spongescrapy.queries.seeds import seed_results
 from spongescrapy.queries.status import status_of, summary_of
+from spongescrapy.queries.unchanged_search import pages_left_out, standing_matches
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.queries.why import explain
 from spongescrapy.service import report
@@ -38,6 +39,8 @@ router = APIRouter(prefix="/api/jobs/{id}", tags=["output"])
 # Whatever a page held, a browser saves it and never shows or runs it.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+_AMONG_UNCHANGED = "u"
+"""Begins a cursor that has passed the run's own records."""
 
 
 class Records(Items):
@@ -147,9 +150,36 @@ def records(
     after: After = None,
     limit: Limit = 100,
 ) -> Any:
+    """With `q` or `url`, the latest run's own records are followed by those of the unchanged pages that it left out."""
+    query, cursor = RecordQuery(q, url, kind), after or ""
     with service.crawl(entry) as crawl:
-        found = search(crawl, run, stored_job(crawl)["writers"], RecordQuery(q, url, kind), after, limit)
-    return found._asdict() if q or url else {"items": found.items, "next": found.next}
+        if cursor.startswith(_AMONG_UNCHANGED):
+            own = Matches([], None, 1)
+        else:
+            own = search(crawl, run, stored_job(crawl)["writers"], query, after, limit)
+        if not (q or url):
+            return {"items": own.items, "next": own.next}
+        if run != crawl.latest_run().number:
+            if cursor.startswith(_AMONG_UNCHANGED):
+                raise UsageError(f"Run {run + 1} began during the search. Search again.")
+            return own._asdict()
+        if not (left_out := pages_left_out(crawl, summary := status_of(crawl))):
+            return own._asdict()
+
+    def source() -> Generator[dict[str, Any] | None, None, None]:
+        with service.crawl(entry) as crawl:
+            yield from standing_matches(crawl, summary, query)
+
+    share = summary["records"] / (summary["records"] + left_out)
+    if own.next is not None:
+        return own._replace(searched=own.searched * share)._asdict()
+    start = cursor.removeprefix(_AMONG_UNCHANGED) if cursor.startswith(_AMONG_UNCHANGED) else None
+    page = service.scans.page((entry.id, "records", run, q, url, kind), source, start, limit - len(own.items))
+    items = own.items + [step["record"] for step in page.items if step["record"]]
+    if page.next is None:
+        return {"items": items, "next": None, "searched": 1}
+    searched = share + (1 - share) * (page.items[-1]["searched"] if page.items else 0)
+    return {"items": items, "next": _AMONG_UNCHANGED + page.next, "searched": searched}
 
 
 @router.get("/runs/{n}/seeds", response_model=Items)

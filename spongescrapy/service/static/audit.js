@@ -7,6 +7,8 @@ import { findingsView } from "./findings.js";
 import { LAYOUTS, notedTable } from "./layouts.js";
 import { PAGE_SIZE } from "./table.js";
 
+const NO_TEXT = /^The job keeps no text|^What differs is in none/;
+
 function reader(path, always) {
   return (query, after) => call("GET", path, { ...always, ...query, after, limit: PAGE_SIZE });
 }
@@ -16,8 +18,15 @@ export function linksPanel(runPath, summary) {
   return findingsView(summary, reader(`${runPath}/links`), csv);
 }
 
-export function changesPanel(runPath, summary) {
-  return changesView(summary, reader(`${runPath}/changes`, { details: true }));
+/** `textOffer` is shown once an edit turns up that the job kept no text of. */
+export function changesPanel(runPath, summary, textOffer) {
+  const [read, offer] = [reader(`${runPath}/changes`, { details: true }), h("div", { hidden: true }, textOffer)];
+  async function readPage(query, after) {
+    const page = await read(query, after);
+    if (textOffer && page.items.some(({ notes }) => notes.some((note) => NO_TEXT.test(note)))) offer.hidden = false;
+    return page;
+  }
+  return h("div.stack", offer, changesView(summary, readPage));
 }
 
 export function errorsPanel(runPath) {

@@ -39,6 +39,7 @@ function titleOf(job, summary) {
       h("h1", job.name),
       summary?.incomplete && badge("incomplete"),
       h("span", { role: "status" }, stateBadge(job.state)),
+      summary?.outcome === "failed" && job.state !== "failed" && badge(`run ${summary.run} failed`, "bad"),
       summary?.outcome === "limit" && badge("limit"),
     ),
     h("p.note", facts),
@@ -76,8 +77,15 @@ export function jobPage(id, query, signal) {
   const pace = paceTracker(id, draw);
   const shownRun = () => picker.summary() ?? job.status;
   const result = resultCard(id);
-  const view = { summary: shownRun, job: () => job.job, recordUrl: query.get("url"), showRecords };
-  const why = whyBox(id, () => shownRun()?.run, showRecords);
+  const view = {
+    summary: shownRun,
+    isLatest: () => !picker.summary(),
+    job: () => job.job,
+    recordUrl: query.get("url"),
+    showRecords,
+    onJob,
+  };
+  const why = whyBox(id, () => shownRun()?.run, showRecords, () => job.start_urls[0]);
   view.askWhy = why.ask;
   let [job, views, trouble, tab, drawn, told] = [null, null, null, query.get("tab"), null, null];
   /** Until the user picks a tab, the page shows the overview of a run under way, and then its result. */

@@ -1,11 +1,12 @@
 // The tabs of the job page that show a run, and which of them a job has.
 
-import { textField } from "./action.js";
+import { action, outputArea, textField } from "./action.js";
+import { call } from "./api.js";
 import { changesPanel, errorsPanel, linksPanel } from "./audit.js";
 import { h } from "./dom.js";
 import { filesPanel } from "./files.js";
 import { filteredTable } from "./filters.js";
-import { link } from "./parts.js";
+import { link, notice } from "./parts.js";
 import { queueTable } from "./queue.js";
 import { recordLayout, recordSearchField } from "./records.js";
 import { seedsPanel } from "./seeds.js";
@@ -17,7 +18,9 @@ function recordsPanel(runPath, summary, job, view) {
   const isPlain = !texts.some(({ type, format }) => (format ?? (type === "chunks" && "markdown")) === "markdown");
   const layout = recordLayout({ isPlain, onWhy: view.askWhy, isOpen: Boolean(url) });
   const leavesOut = summary.run > 1 && job.recrawl.emit !== "all" && summary.changes.unchanged + summary.not_due > 0;
-  const note = leavesOut && h("p.note", "This run left out pages that stayed as they were. The download has them all.");
+  const isSearched = view.isLatest() && job.enhancers.every(({ type }) => type === "dedup");
+  const where = isSearched ? "A search finds them too, and the download has them all." : "The download has them all.";
+  const note = leavesOut && h("p.note", `This run left out pages that stayed as they were. ${where}`);
   if (url) {
     const all = h("button", { type: "button", onclick: () => view.showRecords(null) }, "Show all records");
     const table = filteredTable(
@@ -26,11 +29,27 @@ function recordsPanel(runPath, summary, job, view) {
       { url: h("input", { type: "hidden", value: url }) },
       all,
     );
-    return h("div.stack", h("p", "The records of ", link(url)), note, table.element);
+    return h("div.stack", h("p", "The records of ", link(url)), !isSearched && note, table.element);
   }
   const type = textField("Record type", { placeholder: "Type, such as page", class: "grow short" });
   const table = filteredTable({ ...layout, verb: "Search" }, `${runPath}/records`, { q: recordSearchField(), type });
   return h("div.stack", note, table.element);
+}
+
+/** For a job that keeps no text: a notice with a button that makes it keep some. */
+function textOffer(id, view) {
+  const output = outputArea();
+  const onclick = action(output, async () => {
+    const { job, revision } = await call("GET", `jobs/${id}/source`);
+    const extractors = [...(job.extractors ?? view.job().extractors), { type: "text", format: "markdown" }];
+    view.onJob(await call("PUT", `jobs/${id}`, { revision, run: true }, JSON.stringify({ ...job, extractors })));
+  });
+  const words =
+    "To see which words change, the job must keep each page's text. The next run then fetches it, and lists every " +
+    "page as changed. The runs after that show the edits.";
+  const button = h("button", { type: "button", onclick }, "Keep the text and run");
+  const keepsText = view.job().extractors.some(({ type }) => type === "text" || type === "chunks");
+  return !keepsText && h("div.stack", notice("plain", h("div", words), button), output);
 }
 
 /** `view` has `summary()` of the run that is shown, `job()` in its stored form, and the ways between why and records. */
@@ -42,7 +61,7 @@ export function runPanels(id, view) {
   return {
     records: panel("Records", (path, summary) => recordsPanel(path, summary, view.job(), view)),
     links: panel("Broken links", linksPanel),
-    changes: panel("Changes", changesPanel),
+    changes: panel("Changes", (path, summary) => changesPanel(path, summary, textOffer(id, view))),
     errors: panel("Failed URLs", errorsPanel),
     seeds: panel("Seeds", seedsPanel),
     queue: panel("Queue", () => queueTable(id)),

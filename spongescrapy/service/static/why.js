@@ -24,8 +24,14 @@ function explanation(answer, run, showRecords) {
   );
 }
 
-/** `shownRun()` gives the number of the run to ask about. */
-export function whyBox(id, shownRun, showRecords) {
+/** A path, such as /about, is taken to be on the seed's host. */
+function fullUrl(text, seed = "") {
+  const origin = /^(https?:\/\/)?[^/?#:]+(:\d+)?(?=[/?#]|$)/i.exec(seed)?.[0];
+  return origin && /^\/(?!\/)/.test(text) ? origin + text : text;
+}
+
+/** `shownRun()` gives the number of the run to ask about, and `seed()` the job's first. */
+export function whyBox(id, shownRun, showRecords, seed) {
   const output = outputArea();
   const field = textField("URL to ask about", {
     type: "search",
@@ -38,7 +44,7 @@ export function whyBox(id, shownRun, showRecords) {
     let run, answer;
     do {
       run = shownRun();
-      answer = await call("GET", `jobs/${id}/why`, { url: field.value.trim(), run });
+      answer = await call("GET", `jobs/${id}/why`, { url: fullUrl(field.value.trim(), seed()), run });
     } while (run !== shownRun());
     return explanation(answer, run, showRecords);
   });
