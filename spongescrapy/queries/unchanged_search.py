@@ -4,7 +4,8 @@ from collections.abc import Generator, Iterable
 from functools import partial
 
 from spongescrapy.crawl.summary import Summary
-from spongescrapy.frontier.history import HistoryRow, PageHistory
+from spongescrapy.frontier.history import PageHistory
+from spongescrapy.frontier.model import HistoryRow
 from spongescrapy.queries.paging import Item, ResultPage, every_item
 from spongescrapy.queries.record_search import RecordQuery, search
 from spongescrapy.queries.results import stored_job

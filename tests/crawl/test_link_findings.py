@@ -44,10 +44,11 @@ def test_an_enhancer_that_fails_at_the_end_of_a_run_has_a_row_among_the_failures
     assert len(rows) == sum(error["count"] for error in job.summary["errors"]) == 2
     assert rows[1] == {"url": f"{ORIGIN}/lost.png", "status": None, "detail": "enhancer: no title", "via": None}
     assert list(runs.failures(job.frontier)) == rows[:1]
+    kept = runs.logged_details(CrawlView(job.directory, job.frontier), "failure")
+    assert [each["detail"] for each in kept] == [row["detail"] for row in rows]
     job.enhance = lambda record: record
     job.run()
     assert len(list(runs.failures(job.frontier, counted=True))) == 1
-    assert runs.earlier_failures(CrawlView(job.directory, job.frontier), 1, None, 9, counted=True).items == rows
 
 
 def test_a_page_past_the_limit_of_sources_is_listed_with_no_line(crawl, monkeypatch):
