@@ -117,6 +117,7 @@ def _parts(old: str, new: str) -> list[tuple[str, str]]:
         ]
         at = edit.end
     parts.append(("=", old[at:]))
-    if sum(len(text) for sign, text in parts if sign == "=") <= MIN_KEPT * min(len(old), len(new)):
+    has_moved = old == new
+    if has_moved or sum(len(text) for sign, text in parts if sign == "=") <= MIN_KEPT * min(len(old), len(new)):
         parts = [("-", old), ("+", new)]
     return [part for part in parts if part[1]]

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from spongescrapy import layout
 from spongescrapy.archive.packing import pack
 from spongescrapy.crawl.summary import Summary, count_of
+from spongescrapy.errors import UsageError
 from spongescrapy.frontier.history import Record
-from spongescrapy.queries.results import Result, WarcFiles, stored_job, warc_files
-from spongescrapy.queries.runs import MissingOutputError
+from spongescrapy.queries.results import Result, WarcFiles, warc_files
+from spongescrapy.queries.runs import MissingOutputError, job_of
 from spongescrapy.queries.site_records import SiteRecords
 from spongescrapy.queries.view import CrawlView
 from spongescrapy.records import LINK_FINDINGS, PAGE
@@ -41,17 +42,20 @@ class Download(NamedTuple):
 
 def make_download(crawl: CrawlView, summary: Summary, result: Result, folder: Path) -> Download:
     """Works in `folder`, which the caller removes. Raises `MissingOutputError` in place of an empty file."""
-    job, run, out = stored_job(crawl), summary["run"], folder / "result"
+    job, run, out = job_of(crawl, summary["run"]), summary["run"], folder / "result"
+    is_latest = run == crawl.latest_run().number
     gaps: list[str] = []
     if result.kind == "archive":
         count, gaps = _write_archive(warc_files(crawl, summary), out, job["name"])
     elif result.kind == "mirror":
         count = _write_folder(crawl.directory.path / layout.MIRROR, out)
     else:
-        with closing(SiteRecords(crawl, run, job)) as records:
+        with closing(SiteRecords(crawl, run)) as records:
             records.gather()
             count = _write_table(records, job, out) if result.kind == "table" else _write_markdown(records, out)
             gaps = records.gaps
+    if is_latest and result.kind != "archive" and crawl.latest_run().number != run:
+        raise UsageError(f"Run {run + 1} began while the result of run {run} was made. Ask again.")
     partial = result.partial + gaps
     stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", job["name"]).strip(".-")[:80] or "crawl"
     return Download(out, f"{stem}-run-{run}{'-partial' * bool(partial)}{_SUFFIXES[result.kind]}", count, partial)
@@ -107,12 +111,11 @@ def _columns(rows: Iterator[Record]) -> list[str]:
 
 
 def _write_markdown(records: SiteRecords, out: Path) -> int:
-    types = records.types()
-    if "text" in types:  # Beside whole pages, chunks would only repeat them.
-        types = [kind for kind in types if kind != "chunk"]
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        for record in records.of_types(types):
-            if isinstance(record.get("text"), str):
+        for record in records.of_types(records.types()):
+            # Beside their page's whole text, chunks would only repeat it.
+            is_repeat = record["type"] == "chunk" and records.has("text", record["url"])
+            if isinstance(record.get("text"), str) and not is_repeat:
                 entry = zipfile.ZipInfo.from_file(out, markdown.file_name(str(record["id"]), str(record.get("url"))))
                 archive.writestr(entry, markdown.render(record), zipfile.ZIP_DEFLATED)
         count = len(archive.filelist)

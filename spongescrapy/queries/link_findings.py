@@ -35,7 +35,7 @@ def findings(crawl: CrawlView, summary: Summary) -> list[Item]:
         return _in_file(path, stat.st_mtime_ns, stat.st_size)
     if run == crawl.latest_run().number:
         return _standing(runs.logged_details(crawl, "finding"))
-    if path := runs.records_file(crawl, run, crawl.frontier.notes("job")["job"]["writers"]):
+    if path := runs.records_file(crawl, run):
         return _standing(runs.records_in(path, (*LINK_FINDINGS, REMOVED)))
     if runs.is_here(crawl, run):
         raise runs.MissingOutputError(
@@ -87,6 +87,11 @@ def page_of_rows(rows: list[Item], after: str | None, limit: int, places: int = 
     return ResultPage(rows[start:end], str(end) if end < len(rows) else None)
 
 
+def is_unjudged(found: list[Item], check: dict[str, str]) -> bool:
+    """Whether an empty list of findings would be no verdict at all. `check` is the run's `coverage`."""
+    return not found and check["state"] in ("off", "running", "stopped", "failed")
+
+
 def csv_name(run: int, check: dict[str, str]) -> str:
     """`check` is the run's `coverage`. The file has no other place to say that it is not whole."""
     return f"links-{run}{'' if check['state'] == 'complete' else '-incomplete'}.csv"
@@ -110,7 +115,7 @@ def coverage(crawl: CrawlView, summary: Summary, found: list[Item]) -> dict[str,
     """How far the run's links were checked: a `state`, and a `message` that says what the findings are worth."""
     outcome, check = summary["outcome"], summary.get("link_check")
     if is_latest := summary["run"] == crawl.latest_run().number:
-        check = check or crawl.frontier.notes("job")["job"].get("check_links")
+        check = check or runs.job_of(crawl, summary["run"]).get("check_links")
     if not check and not found and (is_latest or "link_check" in summary):
         return {"state": "off", "message": 'This run does not check links. A job with "check_links": true does.'}
     if outcome not in ("finished", "limit"):

@@ -103,6 +103,6 @@ def page_of_log(
             if len(found) > room:
                 return ResultPage(items, f"{last}.{skip + room}")
             size, skip = size + len(data) * bool(found), 0
-        if time.monotonic() > give_up:
-            return ResultPage(items, f"{last + 1}.0")
+            if time.monotonic() > give_up:
+                return ResultPage(items, f"{last + 1}.0")
     return ResultPage(items, None)

@@ -1,12 +1,15 @@
 """Searches a run's records, a bounded time for each page of matches."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import orjson
 
+from spongescrapy.crawl.processing.words import UNSPACED
+from spongescrapy.extractors.conversion.blocks import without_markup
 from spongescrapy.frontier.history import LogEntry, Record
 from spongescrapy.queries import runs
 from spongescrapy.queries.paging import Item, number_in, page_of_chosen_lines, page_of_log
@@ -14,6 +17,8 @@ from spongescrapy.queries.view import CrawlView
 from spongescrapy.records import PAGE
 
 _NOT_SEARCHED = frozenset({"id", "type", "change", "run", "fetched_at", "extractor", "ids"})
+_UNBROKEN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+"""A part of a phrase that neither Markdown nor JSON puts anything into."""
 
 
 class Matches(NamedTuple):
@@ -28,11 +33,10 @@ class RecordQuery:
     """Which records are wanted. An empty part asks for nothing."""
 
     def __init__(self, phrase: str = "", url: str = "", kind: str = "") -> None:
-        self._words = _folded(phrase).split()
-        self._phrase = " ".join(self._words)
+        self._phrase = " ".join(_folded(phrase).split())
+        self._parts = _UNBROKEN.findall(self._phrase)
         self._url = url
         self._kind = kind
-        self._may_be_encoded = quote(self._phrase) != self._phrase
 
     def fits(self, record: Record) -> bool:
         if (self._url and record.get("url") != self._url) or (self._kind and record.get("type") != self._kind):
@@ -40,15 +44,18 @@ class RecordQuery:
         return not self._phrase or any(map(self._holds_phrase, _searched_texts(record)))
 
     def _holds_phrase(self, text: str) -> bool:
+        """As it is stored, or as it reads if it is Markdown."""
         text = _folded(text)
-        return self._words[0] in text and self._phrase in " ".join(text.split())
+        if not all(part in text for part in self._parts):
+            return False
+        return self._phrase in " ".join(text.split()) or self._phrase in " ".join(without_markup(text).split())
 
     def candidates(self, block: bytes) -> Iterator[tuple[int, int]]:
         """The start and end of each line of JSON that may fit, found without parsing it."""
         text = _folded(block.decode(errors="replace"))
-        words = [_as_json(word) for word in (*self._words, _folded(self._url), _folded(self._kind))]
+        words = [*self._parts, _as_json(_folded(self._url)), _as_json(_folded(self._kind))]
         # An escape may hide any character.
-        possible = ("\\u", "%") if self._may_be_encoded else ("\\u",)
+        possible = ("\\u",) if self._phrase.isascii() else ("\\u", "%")
         escapes = [escape for escape in possible if escape in text]
         if not escapes and not all(word in text for word in words):
             return
@@ -61,11 +68,7 @@ class RecordQuery:
             start = end
 
 
-def search(
-    crawl: CrawlView, run: int, writers: list[Item], query: RecordQuery, after: str | None, limit: int
-) -> Matches:
-    """`writers` are those of the job's stored form."""
-
+def search(crawl: CrawlView, run: int, query: RecordQuery, after: str | None, limit: int) -> Matches:
     def read(line: bytes) -> Item | None:
         record = runs.parse_record(line)
         return record if record and query.fits(record) else None
@@ -73,7 +76,7 @@ def search(
     def pick(entry: LogEntry) -> list[Item]:
         return list(filter(query.fits, entry.records))
 
-    if "." not in (after or "") and (path := runs.records_file(crawl, run, writers)):
+    if "." not in (after or "") and (path := runs.records_file(crawl, run)):
         page, size = page_of_chosen_lines(path, query.candidates, read, after, limit), path.stat().st_size
     elif run == crawl.latest_run().number:
         page, size = page_of_log(crawl.frontier, pick, after, limit), crawl.frontier.status().written + 1

@@ -41,10 +41,10 @@ def gather(crawl: CrawlView, run: int | None = None) -> dict[str, Any]:
     latest = crawl.latest_run().number
     run = runs.run_or_latest(crawl, run)
     summary = status_of(crawl) if run == latest else summary_of(crawl, run)
-    stored = crawl.frontier.notes("job")["job"]
+    stored = runs.job_of(crawl, run)
 
     def page_of_records(after: str | None, limit: int) -> ResultPage:
-        matches = search(crawl, run, stored["writers"], RecordQuery(), after, limit)
+        matches = search(crawl, run, RecordQuery(), after, limit)
         return ResultPage(matches.items, matches.next)
 
     records = every_item(page_of_records)

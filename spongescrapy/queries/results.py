@@ -46,16 +46,10 @@ class WarcFiles(NamedTuple):
     absent: int
 
 
-def stored_job(crawl: CrawlView) -> dict[str, Any]:
-    """As the latest run had it, which an edit may have outdated."""
-    job: dict[str, Any] = crawl.frontier.notes("job")["job"]
-    return job
-
-
 def results_of(crawl: CrawlView, summary: Summary) -> list[Result]:
     """What the job is for comes first."""
-    job, partial = stored_job(crawl), _shortfalls(summary)
-    return [_result(crawl, job, summary, kind, partial) for kind in _kinds(job)]
+    job, partial = runs.job_of(crawl, summary["run"]), _shortfalls(summary)
+    return [_result(crawl, summary, kind, partial) for kind in _kinds(job)]
 
 
 def _kinds(job: dict[str, Any]) -> list[ResultKind]:
@@ -78,10 +72,12 @@ def _shortfalls(summary: Summary) -> list[str]:
     failed = sum(error["count"] for error in summary["errors"] if error["kind"] not in _NO_SUCH_PAGE)
     if unread := max(failed, (summary.get("left") or {}).get("urls", 0)):
         found.append(f"{count_of(unread, 'URL')} could not be fetched or read.")
+    if unknown := summary["changes"]["unknown"]:
+        found.append(f"What it has of {count_of(unknown, 'unknown page')} is from an earlier run.")
     return found
 
 
-def _result(crawl: CrawlView, job: dict[str, Any], summary: Summary, kind: ResultKind, partial: list[str]) -> Result:
+def _result(crawl: CrawlView, summary: Summary, kind: ResultKind, partial: list[str]) -> Result:
     run = summary["run"]
     is_latest = run == crawl.latest_run().number
     if kind == "archive":
@@ -90,7 +86,7 @@ def _result(crawl: CrawlView, job: dict[str, Any], summary: Summary, kind: Resul
         return _mirror(crawl, summary, partial, is_latest=is_latest)
     if kind == "links":
         return _links(crawl, summary)
-    if not is_latest and runs.records_file(crawl, run, job["writers"]) is None:
+    if not is_latest and runs.records_file(crawl, run) is None:
         return Result(kind, partial, f"The records of run {run} are not kept here. The latest run has them all.")
     if run == 1 and not summary["records"]:
         return Result(kind, partial, "No page has given a record.")
@@ -103,7 +99,7 @@ def _links(crawl: CrawlView, summary: Summary) -> Result:
     except runs.MissingOutputError as error:
         return Result("links", [], str(error))
     check = link_findings.coverage(crawl, summary, found)
-    if not found and check["state"] in ("off", "running", "stopped", "failed"):
+    if link_findings.is_unjudged(found, check):
         return Result("links", [], check["message"])
     return Result("links", [] if check["state"] == "complete" else [check["message"]], None)
 
@@ -123,6 +119,8 @@ def _mirror(crawl: CrawlView, summary: Summary, partial: list[str], *, is_latest
         return Result("mirror", partial, "The copy is kept only as the latest run left it.")
     if not counts:
         return Result("mirror", partial, "The copy is made when a run comes to its end.")
+    if not runs.is_here(crawl, summary["run"]):
+        return Result("mirror", partial, "The copy of this run is on the host that ended it.")
     is_here = counts["files"] and (crawl.directory.path / layout.MIRROR).is_dir()
     return Result("mirror", partial, None if is_here else "The copy has no files here.", summary["bytes"])
 

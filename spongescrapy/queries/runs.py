@@ -14,6 +14,7 @@ import orjson
 from spongescrapy import layout
 from spongescrapy.crawl.fetch import failure_of, is_guess, is_prerequisite
 from spongescrapy.crawl.run.details import OTHER_ERRORS, details_of
+from spongescrapy.crawl.run.opening import EARLIER_JOBS
 from spongescrapy.crawl.summary import Summary
 from spongescrapy.errors import UsageError
 from spongescrapy.formats.crawllog import PREREQUISITE, parse_line
@@ -32,8 +33,17 @@ class MissingOutputError(UsageError):
     """This crawl directory does not have that part of the run."""
 
 
-def records_file(crawl: CrawlView, run: int, writers: list[Item]) -> Path | None:
+def job_of(crawl: CrawlView, run: int) -> Item:
+    """In its stored form. What is fixed for a run is as this run had it, and the rest may be a later run's."""
+    earlier = crawl.frontier.notes(EARLIER_JOBS)
+    last = min((number for number in map(int, earlier) if number >= run), default=None)
+    job: Item = crawl.frontier.notes("job")["job"] if last is None else earlier[str(last)]
+    return job
+
+
+def records_file(crawl: CrawlView, run: int) -> Path | None:
     """The file of a jsonl writer that has all the run's records."""
+    writers = job_of(crawl, run)["writers"]
     whole = (each for each in writers if each["type"] == "jsonl" and each.get("types") is None)
     name = next((str(each.get("path") or "records.jsonl") for each in whole), None)
     path = None if name is None else crawl.directory.run_folder(run) / name

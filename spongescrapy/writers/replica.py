@@ -48,7 +48,7 @@ class DocumentWriter(ReplicaWriter):
     """
 
     def wants(self, record: Record) -> bool:
-        # No record ever deletes a broken link that was mended.
+        # A finding is about a link, and is none of the site's content.
         return self.options.types is not None or record.get("type") not in LINK_FINDINGS
 
     @abstractmethod

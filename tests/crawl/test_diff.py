@@ -105,6 +105,15 @@ def test_text_that_no_record_keeps_is_shown_for_a_short_page_and_explained_for_a
     assert "a footer" in describe_change(page(old, text), page(new, text))
 
 
+def test_a_line_that_has_moved_is_shown_as_lost_and_gained():
+    assert marks("News\nOne\nTwo", "One\nTwo\nNews") == ["-News", "+News"]
+
+
+def test_a_line_break_in_the_name_of_a_field_begins_no_line():
+    old, new = (version(**{"Price\n+ net": price}) for price in ("1", "2"))
+    assert describe_change(old, new) == "- Price + net: 1\n+ Price + net: 2"
+
+
 def test_a_title_that_several_records_have_is_shown_once():
     old, new = (page(FILLER, {"id": "1", "type": "text", "title": each, "text": ""}, title=each) for each in "AB")
     assert describe_change(old, new) == "- title: A\n+ title: B"

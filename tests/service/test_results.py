@@ -161,13 +161,16 @@ def test_a_result_that_lacks_an_earlier_runs_files_says_so(service, rerun):
 
 def test_a_service_without_the_files_gives_the_table_and_says_what_it_lacks(site, redis_server, tmp_path):
     web, flags = site({"/": html("/a"), "/a": shop(("Chair", "10"))}), ("--redis", redis_server.url)
+    writers = ["jsonl", "warc", "mirror"]
     with Served(tmp_path / "a", *flags, "--allow-private") as first, Served(tmp_path / "b", *flags) as other:
-        job = first.submit(web.url(), extractors=[FIELDS], writers=["jsonl", "warc"], recrawl={"revisit": "adaptive"})
+        job = first.submit(web.url(), extractors=[FIELDS], writers=writers, recrawl={"revisit": "adaptive"})
         first.wait(job)
         run_again(first, job)
         assert first.get(job)["status"]["not_due"]
         assert prices(other.ask("GET", f"{job}/runs/2/result", kind="table")) == {"Chair": "10"}
-        archive, earlier = other.every(f"{job}/runs/1/results")
+        (other.folder(job) / "crawl/mirror").mkdir(parents=True)  # As if it had ended an earlier run.
+        assert "on the host that ended it" in other.ask("GET", f"{job}/runs/2/result", kind="mirror").json()["detail"]
+        archive, _, earlier = other.every(f"{job}/runs/1/results")
         assert archive["partial"] == ["It lacks 1 WARC file, on another host or moved away."]
         assert "not kept here" in earlier["unavailable"]
         assert other.ask("GET", f"{job}/why", url=web.url(), run=1).status_code == 404
@@ -182,17 +185,51 @@ def test_a_job_of_the_first_release_gives_its_results(tmp_path):
         assert served.every(f"{job}/runs")[0]["started_at"]
 
 
+def edit_and_run(service, job, **keys):
+    service.call("PUT", job, service.get(f"{job}/source")["job"] | keys)
+    run_again(service, job)
+
+
+def test_each_run_of_an_edited_job_has_its_own_results(service, site):
+    pages = {"/": shop(("Chair", "10"), ("Lamp", "7"), head="<a href=/dead></a>")}
+    options = {"extractors": [FIELDS | {"key": "name"}], "recrawl": {"emit": "changed_records"}, "check_links": True}
+    job = service.submit(site(pages).url(), writers=[{"type": "jsonl", "path": "all.jsonl"}, "warc"], **options)
+    service.wait(job)
+    pages["/"] = shop(("Chair", "12"), ("Lamp", "7"), head="<a href=/dead></a>")
+    edit_and_run(service, job, writers=["jsonl"])
+    edit_and_run(service, job, writers=["csv"], extractors=["page"], check_links=False)
+    kinds = [[each["kind"] for each in service.every(f"{job}/runs/{run}/results")] for run in (1, 2, 3)]
+    assert kinds == [["archive", "table", "links"], ["table", "links"], ["table"]]
+    # Its one page changed, and its only `unchanged` record is the broken link's.
+    assert prices(service.ask("GET", f"{job}/runs/2/result")) == {"Chair": "12", "Lamp": "7"}
+    assert len(service.every(f"{job}/runs/1/records", q="lamp")) == 1
+
+
+def test_the_markdown_has_chunks_where_a_page_has_no_text_and_says_what_is_old(service, site):
+    pages = {"/": html("/b", text="Front"), "/b": html(text="Bees make honey")}
+    job = service.submit(site(pages).url(), extractors=[{"type": "text", "urls": ["/$"], "main": False}, "chunks"])
+    service.wait(job)
+    pages["/b"] = html(title="")
+    run_again(service, job)
+    answer = service.ask("GET", f"{job}/runs/2/result")
+    assert sorted((b"Front" in text, b"honey" in text) for text in files_in(answer).values()) == [(0, 1), (1, 0)]
+    assert json.loads(answer.headers["Sponge-Partial"]) == ["What it has of 1 unknown page is from an earlier run."]
+
+
 def test_a_rerun_keeps_what_an_enhancer_made_of_an_unchanged_page(service, site, tmp_path):
     script = tmp_path / "enhance.py"
-    script.write_text("def enhance(record):\n    return record | {'price': 'hidden'}\n")
-    web = site({"/": shop(("Chair", "10"))})
+    script.write_text("def enhance(item):\n    return item | {'price': 'hidden'} if item['name'] == 'Chair' else None")
+    web = site({"/": shop(("Chair", "10"), ("Lamp", "7"))})
     enhancers = [{"type": "script", "path": str(script)}]
     job = service.submit(web.url(), extractors=[FIELDS], enhancers=enhancers, recrawl={"emit": "changes"})
     service.wait(job)
     run_again(service, job)
     assert prices(service.ask("GET", f"{job}/runs/2/result")) == {"Chair": "hidden"}
-    (service.folder(job) / "crawl/runs/1/records.jsonl").unlink()
-    assert "lacks 1 record" in service.ask("GET", f"{job}/runs/2/result").json()["detail"]
+    edit_and_run(service, job, enhancers=[])
+    assert prices(service.ask("GET", f"{job}/runs/3/result")) == {"Chair": "10", "Lamp": "7"}
+    edit_and_run(service, job, enhancers=enhancers)
+    assert "lacks 1 record" in service.ask("GET", f"{job}/runs/4/result").json()["detail"]
+    assert "had other enhancers" in service.ask("GET", f"{job}/runs/3/result").json()["detail"]
 
 
 def test_a_run_under_way_with_no_file_of_records_is_searched_and_downloaded_as_partial(service, site):
@@ -217,6 +254,7 @@ RECORDS = [
     {"type": "page", "url": "http://a.test/caf%C3%89/", "title": "Straße", "links": ["http://a.test/linked"]},
     {"type": "text", "url": "http://a.test/1", "text": 'She said "hi\\there"\nand left.\u2028Ζωή'},
     {"type": "item", "url": "http://a.test/2", "id": "cafe", "sizes": [{"width": 120.5}], "name": "Cafe\u0301"},
+    {"type": "text", "url": "http://b.test/a%2Fb", "text": "A **bold**, [wide](http://b.test/) x\\[0\\] 很**重要**的"},
 ]
 
 
@@ -229,6 +267,7 @@ RECORDS = [
         ('"HI\\there"  and', [1]),
         ("left. ΖΩΉ", [1]),
         ("120.5", [2]),
+        *((as_read, [3]) for as_read in ("bold, wide x[0]", "**bold**", "很重要的", "a/b")),
         ("A.TEST/", [0, 1, 2]),
         *((absent, []) for absent in ("title", "width", "linked", "item", "nand", "said left", ".*")),
     ],

@@ -138,6 +138,14 @@ def test_a_search_that_runs_out_of_time_says_how_far_it_got(page):
     expect(page.get_by_role("table", name="Records")).to_contain_text("Late")
 
 
+def test_the_reports_search_finds_markdown_as_it_reads(page):
+    records = [{"type": "text", "title": "Fares", "text": "A **[day](http://a.test/)** pass\\[1\\]"}, {"type": "page"}]
+    page.evaluate("async all => document.body.append((await import('./records.js')).recordTable(all))", records)
+    page.get_by_label("Search the records").fill("a day pass[1]")
+    button(page, "Search").click()
+    expect(page.locator("tbody summary")).to_have_text(["Fares"])
+
+
 def test_the_notices_tell_of_walls_rendering_and_pages_that_were_not_due(page):
     summary = {
         "errors": [{"kind": "render incomplete", "count": 2, "example": "http://a.test/", "detail": "still at work"}],

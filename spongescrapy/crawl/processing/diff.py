@@ -44,7 +44,7 @@ def describe_change(old: Version, new: Version) -> str:
         comparison.record_type = (one or other)["type"]
         for name in one | other:
             if name not in _UNTOLD:
-                comparison.add(name, one.get(name), other.get(name))
+                comparison.add(" ".join(name.splitlines()), one.get(name), other.get(name))
     has_text = any("text" in record for record in chain(old.records, new.records))
     is_rearranged = comparison.differs and not comparison.hunks
     if not comparison.hunks:

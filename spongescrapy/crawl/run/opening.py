@@ -37,6 +37,8 @@ FIXED_FOR_A_RUN = (
 """A run's output would be of two kinds if these changed under it."""
 EPOCH = 400
 """Ranks count the runs since a multiple of this, so a queue that is carried over starts afresh there."""
+EARLIER_JOBS = "earlier jobs"
+"""Lasting notes: a run's number to its job, if the next run differs from it in `FIXED_FOR_A_RUN`."""
 _RUN_KEYS = "run keys"
 _SEEDS_FILES = f"{contract.RUN_SPACE}seeds files"
 
@@ -196,6 +198,8 @@ class RunOpener:
             rotate=rotate,
             relinked=[0, self._hashes.job],
         )
+        if last is not None and edited_keys(last, self._hashes) and (before := self._frontier.notes("job").get("job")):
+            self._frontier.claim(EARLIER_JOBS, {str(last.number): before})
         for lost in range(following, number):  # A frontier counts its runs one by one.
             self._frontier.open_run(Run(lost, False, state.details() | {"paused": True}), keep_queue=False)
         if self._frontier.open_run(Run(number, False, state.details()), keep_queue=rotate and number % EPOCH != 0):

@@ -87,7 +87,7 @@ def markdown_blocks(markdown: str) -> list[str]:
             continue
         if len(lines) == 1 and lines[0][0].isalnum() and (underline := _UNDERLINE.fullmatch(line or "")):
             blocks.append(marked := Landmark(f"{lines[0]}\n{line}"))
-            marked.level, marked.words = 1 if underline[1] else 2, _plain(lines.pop())
+            marked.level, marked.words = 1 if underline[1] else 2, without_markup(lines.pop())
             continue
         heading = _HEADING.fullmatch(line or "")
         if line and not line.isspace() and not heading:
@@ -99,7 +99,7 @@ def markdown_blocks(markdown: str) -> list[str]:
             lines = []
         if heading:
             blocks.append(marked := Landmark(heading[0]))
-            marked.level, marked.words = len(heading[1]), _plain(_CLOSING_HASHES.sub("", heading[2]))
+            marked.level, marked.words = len(heading[1]), without_markup(_CLOSING_HASHES.sub("", heading[2]))
     return blocks
 
 
@@ -125,8 +125,10 @@ def without_links(markdown: str) -> str:
     return _LINKS.sub(lambda found: found[0] if found["words"] is None else found["words"], markdown)
 
 
-def _plain(line: str) -> str:
+def without_markup(markdown: str) -> str:
+    """Leaves the words of links, emphasis and code, and undoes escapes."""
+
     def kept(found: re.Match[str]) -> str:
         return found["escaped"] or found["operator"] or (found["code"] or "").strip()
 
-    return _MARKS.sub(kept, without_links(line)).strip()
+    return _MARKS.sub(kept, without_links(markdown)).strip()

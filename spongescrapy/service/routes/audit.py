@@ -106,7 +106,7 @@ def links_csv(service: TheService, entry: TheJob, run: RunNumber, types: Types =
         summary = runs.figures_of(crawl, run)
         found = link_findings.findings(crawl, summary)
         check = link_findings.coverage(crawl, summary, found)
-    if not found and check["state"] in ("off", "running", "stopped", "failed"):
+    if link_findings.is_unjudged(found, check):
         raise ConflictError(check["message"])
     headers = {
         "Content-Disposition": f'attachment; filename="{link_findings.csv_name(run, check)}"',

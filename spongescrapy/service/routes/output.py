@@ -22,7 +22,7 @@ from spongescrapy.queries.pace import pace_of
 from spongescrapy.queries.paging import number_in
 from spongescrapy.queries.record_search import Matches, RecordQuery, search
 from spongescrapy.queries.report import gather
-from spongescrapy.queries.results import ResultKind, results_of, stored_job
+from spongescrapy.queries.results import ResultKind, results_of
 from spongescrapy.queries.seeds import seed_results
 from spongescrapy.queries.status import status_of, summary_of
 from spongescrapy.queries.unchanged_search import pages_left_out, standing_matches
@@ -153,10 +153,7 @@ def records(
     """With `q` or `url`, the latest run's own records are followed by those of the unchanged pages that it left out."""
     query, cursor = RecordQuery(q, url, kind), after or ""
     with service.crawl(entry) as crawl:
-        if cursor.startswith(_AMONG_UNCHANGED):
-            own = Matches([], None, 1)
-        else:
-            own = search(crawl, run, stored_job(crawl)["writers"], query, after, limit)
+        own = Matches([], None, 1) if cursor.startswith(_AMONG_UNCHANGED) else search(crawl, run, query, after, limit)
         if not (q or url):
             return {"items": own.items, "next": own.next}
         if run != crawl.latest_run().number:

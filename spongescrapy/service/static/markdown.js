@@ -3,8 +3,9 @@
 import { h } from "./dom.js";
 
 const MARKDOWN_DEPTH = 12;
+const SPAN_DEPTH = 3;
 const MARKDOWN_ITEM = /^( {0,3}(?:[-*+]|(\d{1,9})[.)]))(?: +|$)/;
-const MARKDOWN_FENCE = /^ {0,3}(`{3,}(?!.*`)|~{3,})/;
+const MARKDOWN_FENCE = /^ {0,3}(`{3,}(?=[^`]*$)|~{3,})/;
 const MARKDOWN_HEADING = /^ {0,3}(#{1,6}) +(.*)/;
 const MARKDOWN_RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
 const MARKDOWN_QUOTE = /^ {0,3}> ?/;
@@ -40,11 +41,20 @@ function markdownSpan({ escaped, code, image, words, target, bare, mark, marked,
 function markdownSpans(text, depth = 0) {
   const parts = [];
   let end = 0;
-  for (const match of depth < 3 ? text.matchAll(MARKDOWN_SPAN) : []) {
+  for (const match of depth < SPAN_DEPTH ? text.matchAll(MARKDOWN_SPAN) : []) {
     parts.push(text.slice(end, match.index), markdownSpan(match.groups, depth + 1));
     end = match.index + match[0].length;
   }
   return [parts, text.slice(end)];
+}
+
+/** Leaves the words of links, emphasis and code, and undoes escapes. */
+export function withoutMarkup(text, depth = 0) {
+  if (depth === SPAN_DEPTH) return text;
+  return text.replace(MARKDOWN_SPAN, (...match) => {
+    const { escaped, code, bare, words, marked } = match.at(-1);
+    return escaped ?? code ?? bare ?? withoutMarkup(words ?? marked ?? " ", depth + 1);
+  });
 }
 
 function markdownTable([head, , ...rows]) {

@@ -2,7 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { count, shorten } from "./format.js";
-import { markdownText } from "./markdown.js";
+import { markdownText, withoutMarkup } from "./markdown.js";
 import { badge, link } from "./parts.js";
 import { pagedTable, readerOf } from "./table.js";
 
@@ -89,7 +89,7 @@ export function recordSearchField() {
 
 /** By the service's rules: the words in a row, in any case, and of a `page` record only the URL and the title. */
 function recordHolds(record, phrase) {
-  const fold = (text) => text.toUpperCase().toLowerCase().normalize().replace(/\s+/g, " ").trim();
+  const fold = (text) => text.toLowerCase().toUpperCase().normalize().replace(/\s+/g, " ").trim();
   const leaves = (value) => (value && typeof value === "object" ? Object.values(value).flatMap(leaves) : [value ?? ""]);
   const own = record.type === "page" ? [record.title] : recordFields(record).map(([, value]) => value);
   const urls = [record.url];
@@ -98,7 +98,8 @@ function recordHolds(record, phrase) {
   } catch {
     // It is not UTF-8, and is searched as it stands.
   }
-  return leaves([urls, own]).some((value) => fold(String(value)).includes(fold(phrase)));
+  const holds = (text) => fold(text).includes(fold(phrase));
+  return leaves([urls, own]).some((value) => holds(String(value)) || holds(withoutMarkup(String(value))));
 }
 
 /** A table of records that are already here, with a search among them. */
