@@ -1,5 +1,7 @@
 import asyncio
 import os
+import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,8 +12,9 @@ import uvloop
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.parsers.pool import ParserPool
+from spongescrapy.extractors.parsers.process import ParserProcess
 from spongescrapy.extractors.parsers.reader import LARGE_PAGE
-from spongescrapy.extractors.parsers.wire import COMPOUND_FILE
+from spongescrapy.extractors.parsers.wire import COMPOUND_FILE, ParseRequest
 from tests.extractors import documents
 from tests.extractors.documents import DOCX, bare_docx, pdf
 from tests.support.programs import wait_for
@@ -19,6 +22,7 @@ from tests.support.project import ROOT
 
 PDF, BYTES = "application/pdf", "application/octet-stream"
 MARKDOWN = {"type": "text", "format": "markdown"}
+SCAN = ParseRequest("scan", "http://port.example/", "", 2**30, 2**30, headers={"content-type": "text/html"})
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or needs an enforced memory limit")
 
@@ -163,9 +167,11 @@ def test_the_pages_that_wait_behind_one_that_kills_its_worker_are_read_by_anothe
     bodies = [f"<p>page {number} " + "word " * 20_000 for number in range(8)]
 
     async def read_all():
+        await pages.reading(bodies[0])
+        os.kill(worker := workers_of(os.getpid())[0], signal.SIGSTOP)
         tasks = asyncio.gather(*map(pages.reading, bodies), return_exceptions=True)
         await asyncio.sleep(0)
-        os.kill(workers_of(os.getpid())[0], signal.SIGKILL)
+        os.kill(worker, signal.SIGKILL)
         return await tasks
 
     results = pages.runner.run(read_all())
@@ -173,6 +179,56 @@ def test_the_pages_that_wait_behind_one_that_kills_its_worker_are_read_by_anothe
     assert "the parser died" in str(results[failed])
     texts = [each.records[0]["text"][:6] for each in results if not isinstance(each, PageError)]
     assert texts == [f"page {number}" for number in range(8) if number != failed]
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+def test_a_page_that_was_answered_is_not_blamed_for_its_worker_s_death(run):
+    async def ask_past_a_death():
+        process = ParserProcess()
+        await process.ask(SCAN, b"<p>", 60)
+        process._transport.pause_reading()
+        answered = process.ask(SCAN, b"<title>Tides</title>", 60)
+        while not select.select([process._socket], [], [], 0)[0]:
+            await asyncio.sleep(0.01)
+        process._process.kill()
+        process._process.wait()
+        with pytest.raises(EOFError):
+            await process.ask(SCAN, b"<p>", 60)
+        return await answered
+
+    assert run(ask_past_a_death())["contents"]["title"] == "Tides"
+
+
+def test_a_page_is_not_blamed_for_the_time_that_the_crawl_stood_still():
+    async def ask_and_stand_still():
+        process, loop = ParserProcess(), asyncio.get_running_loop()
+        answer = process.ask(SCAN, b"<title>Tides</title>" + b"<p>words" * 200_000, 60)
+        clock = loop.time
+        loop.time = lambda: clock() + 3600
+        try:
+            return await answer
+        finally:
+            process.close()
+
+    assert asyncio.run(ask_and_stand_still())["contents"]["title"] == "Tides"
+
+
+@needs_linux
+def test_no_document_is_blamed_for_a_worker_that_does_not_start(reader, monkeypatch, tmp_path):
+    pdfs = reader({"type": "pdf"})
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # As a user's settings may add it: not as text.
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", shutil.which("false"))
+        with pytest.raises(PageError, match="the parser could not run: its process did not start"):
+            pdfs.read(pdf("a"), PDF)
+
+    async def kill_the_first():
+        task = asyncio.create_task(pdfs.reading(pdf("a"), PDF))
+        await asyncio.sleep(0)
+        os.kill(workers_of(os.getpid())[0], signal.SIGKILL)
+        return await task
+
+    assert pdfs.runner.run(kill_the_first()).records[0]["text"] == "a"
 
 
 @needs_linux

@@ -7,7 +7,7 @@ from typing import Any
 
 from spongescrapy.errors import PageError
 from spongescrapy.extractors.base import Contents
-from spongescrapy.extractors.parsers.process import NotStartedError, ParserProcess
+from spongescrapy.extractors.parsers.process import NotStartedError, ParserProcess, StartError
 from spongescrapy.extractors.parsers.reader import HTML
 from spongescrapy.extractors.parsers.wire import ParseRequest
 from spongescrapy.web.document import Document
@@ -62,12 +62,17 @@ class ParserPool:
             worker.close()
 
     async def _ask(self, order: ParseRequest, body: bytes, seconds: float) -> dict[str, Any]:
+        failed_to_start = False
         while True:
             worker = self._least_busy()
             try:
                 return await worker.ask(order, body, seconds)
             except NotStartedError:
                 continue
+            except StartError:
+                if failed_to_start:
+                    raise
+                failed_to_start = True
             except asyncio.CancelledError:
                 worker.close()
                 raise

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +16,16 @@ from spongescrapy.extractors.parsers.wire import LENGTH, ParseRequest
 
 _START_SECONDS = 60
 _BUFFER_BYTES = 1 << 20
+_CLOCK_STEPS = 20
+"""A time limit passes in steps, so that an event loop that stands still, as after Ctrl-Z, uses up only one."""
 
 
 class NotStartedError(Exception):
     """The process ended over an earlier document, and had not begun this one."""
+
+
+class StartError(OSError):
+    """The process ended or hung before it had loaded the parser, so no document is at fault."""
 
 
 @dataclass(slots=True)
@@ -42,6 +49,7 @@ class ParserProcess(asyncio.Protocol):
         self._transport: asyncio.WriteTransport | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
+        path = os.pathsep.join(each for each in sys.path if each and isinstance(each, str))  # Imports skip others too.
         self._socket, theirs = socket.socketpair()
         with theirs:
             for each in (self._socket, theirs):
@@ -54,7 +62,7 @@ class ParserProcess(asyncio.Protocol):
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=os.environ | {"PYTHONPATH": path},
             )
         self._connecting = self._loop.create_task(self._loop.create_unix_connection(lambda: self, sock=self._socket))
 
@@ -71,7 +79,7 @@ class ParserProcess(asyncio.Protocol):
         return self.is_open and self._process.poll() is None
 
     def ask(self, order: ParseRequest, body: bytes, seconds: float) -> asyncio.Future[dict[str, Any]]:
-        """Fails with `TimeoutError`, `NotStartedError`, or `EOFError` if the process died on this document.
+        """Fails with `TimeoutError`, `NotStartedError`, `StartError`, or `EOFError` if it died on this document.
 
         The clock starts when the document's turn has come and its parser is loaded.
         """
@@ -93,8 +101,13 @@ class ParserProcess(asyncio.Protocol):
         self.is_open = False
         with self._process:
             self._process.kill()
+        is_loading = error and self._awaited and self._awaited[0].loads_parser
         for number, awaited in enumerate(self._awaited):
-            if not awaited.answer.done():
+            if awaited.answer.done():
+                continue
+            if is_loading:
+                awaited.answer.set_exception(StartError("its process did not start"))
+            else:
                 awaited.answer.set_exception(error if error and not number else NotStartedError())
         self._awaited.clear()
         self._restart_clock()
@@ -111,6 +124,10 @@ class ParserProcess(asyncio.Protocol):
             transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        # A write can find the process dead while its last answers are unread. Their documents did not kill it.
+        with suppress(OSError):
+            while self.is_open and (data := self._socket.recv(_BUFFER_BYTES, socket.MSG_DONTWAIT)):
+                self.data_received(data)
         self.close(EOFError())
 
     def data_received(self, data: bytes) -> None:
@@ -145,4 +162,10 @@ class ParserProcess(asyncio.Protocol):
         if self._awaited:
             first = self._awaited[0]
             seconds = _START_SECONDS if first.loads_parser else first.seconds
-            self._timer = self._loop.call_later(seconds, self.close, TimeoutError())
+            self._count_down(_CLOCK_STEPS, seconds / _CLOCK_STEPS)
+
+    def _count_down(self, steps: int, step_seconds: float) -> None:
+        if steps:
+            self._timer = self._loop.call_later(step_seconds, self._count_down, steps - 1, step_seconds)
+        else:
+            self.close(TimeoutError())
