@@ -19,6 +19,8 @@ WARM_UP_BYTES = 500_000
 """A crawl that is over before this has no use for another process."""
 MAX_BACKLOG_BYTES = 3_000_000
 """With more waiting, the crawl's own process scans the page, so that both cores have work."""
+MAX_STARTS = 3
+"""When so many processes in a row have scanned nothing, the crawl does without one."""
 _SECONDS = 30
 _MEMORY = 1 << 30
 
@@ -37,6 +39,7 @@ class Scanner:
             self._properties += ["fragment_names", "fragment_links", "malformed_links", "references", "canonical"]
         self._process: ParserProcess | None = None
         self._bytes_seen = 0
+        self._starts = 0
 
     def wants(self, fetch: Fetch, response: FetchedResponse) -> bool:
         is_new = response.status == 200 and fetch.task.kind == Kind.PAGE and not (fetch.reusable and fetch.same_bytes)
@@ -57,9 +60,13 @@ class Scanner:
         # OSError covers a time-out and a process that cannot start, and TypeError a header that JSON cannot hold.
         with suppress(OSError, EOFError, NotStartedError, TypeError):
             if self._process is None or not self._process.is_open:
+                if self._starts == MAX_STARTS:
+                    return
+                self._starts += 1
                 self._process = ParserProcess()
             answer = await self._process.ask(order._replace(properties=self._properties), response.body, _SECONDS)
             if "contents" in answer:
+                self._starts = 0
                 document.restore(answer["contents"])
                 response.document = document
 

@@ -1,12 +1,13 @@
 """Large pages are scanned in another process, with the same result."""
 
 import asyncio
+import sys
 from types import SimpleNamespace
 
 import pytest
 
 from spongescrapy.crawl.fetch import Fetch, FetchedResponse
-from spongescrapy.crawl.scanner import MIN_BYTES, WARM_UP_BYTES, Scanner
+from spongescrapy.crawl.scanner import MAX_STARTS, MIN_BYTES, WARM_UP_BYTES, Scanner
 from spongescrapy.frontier.model import Task
 from spongescrapy.job.schema import Job
 from spongescrapy.web.document import Document
@@ -60,6 +61,20 @@ def test_each_page_gets_its_own_answer_and_one_that_fails_is_left_to_the_crawl()
 
 def test_the_pages_of_a_process_that_dies_are_left_to_the_crawl():
     assert scan(Job(), response(), response(), meanwhile=lambda each: each._process._process.kill()) == [None, None]
+
+
+def test_a_process_that_cannot_start_is_given_up(tmp_path, monkeypatch):
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\necho >> {tmp_path}/starts\n")
+    python.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(python))
+
+    async def scan_in_turn():
+        scanner = Scanner(Job())
+        for _ in range(10):
+            await scanner.scan(FETCH, response())
+
+    asyncio.run(scan_in_turn())
+    assert (tmp_path / "starts").read_text() == "\n" * MAX_STARTS
 
 
 def test_a_short_crawl_starts_no_process():
