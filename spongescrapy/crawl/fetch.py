@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})
+_KNOWN_STATUSES = frozenset(HTTPStatus)
 BLOCKED = "blocked"
 """The kind of error of a response that matches `http.blocked`."""
 
 
 def status_error(status: int) -> PageError:
-    phrase = HTTPStatus(status).phrase if status in HTTPStatus._value2member_map_ else "an unknown status"
+    phrase = HTTPStatus(status).phrase if status in _KNOWN_STATUSES else "an unknown status"
     return PageError(f"HTTP {status}", f"the server answered {status} ({phrase})")
 
 

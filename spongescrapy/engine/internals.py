@@ -1,4 +1,4 @@
-"""Every use of a private name of Scrapy's engine. `tests/engine/test_internals.py` fails when one of them changes."""
+"""The uses of Scrapy's private names. `tests/engine/test_internals.py` fails when one of them changes."""
 
 import asyncio
 import logging
@@ -108,6 +108,8 @@ def use_one_task_per_request(
         result: Request | Download
         try:
             result = await downloading
+            if isinstance(result, Response):
+                _announce(crawler, request, result)  # A user's log formatter may raise.
         except Exception as error:
             result = Failure(error)  # type: ignore[no-untyped-call]
         size = len(result.body) if isinstance(result, Response) else 0
@@ -117,8 +119,6 @@ def use_one_task_per_request(
             slot.nextcall.schedule()
             if isinstance(result, Request):
                 return hooks.request_replaced(request, result)
-            if isinstance(result, Response):
-                _announce(crawler, request, result)
             await engine.scraper._scrape(result, request)
         finally:
             scraper_slot.active_size -= size
@@ -146,6 +146,11 @@ def release_tree(download: Download) -> None:
     """Frees a response's parsed page now. It is in a cycle, and Python's collector does not see how large it is."""
     if isinstance(download, TextResponse):
         download._cached_selector = None
+
+
+def fill_item(item: Any, values: dict[str, Any]) -> None:
+    """Gives its fields to a `scrapy.Item` that was made without its constructor."""
+    item._values = values
 
 
 def wake(engine: ExecutionEngine) -> None:

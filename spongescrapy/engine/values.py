@@ -17,6 +17,8 @@ from uuid import UUID
 from itemadapter import ItemAdapter
 from scrapy.link import Link
 
+from spongescrapy.engine.internals import fill_item
+
 _TAG = "$"
 _MAX_INTEGER = 2**63
 _FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (list, dict, set, int, float, str)}
@@ -163,7 +165,7 @@ def _instance(tag: str, kind: Any, content: Any) -> Any:
     # No constructor runs, so none sees a field twice and nothing that is stored can call one.
     item = object.__new__(kind)
     if hasattr(kind, "fields") and hasattr(kind, "__setitem__"):
-        item._values = dict(content)
+        fill_item(item, dict(content))
     else:
         for field, each in content:
             object.__setattr__(item, field, each)

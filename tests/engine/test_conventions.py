@@ -14,6 +14,7 @@ from collections import Counter
 
 import scrapy
 from scrapy import signals
+from scrapy.logformatter import LogFormatter
 
 class Filter:
     async def process_spider_output(self, response, result):
@@ -60,6 +61,11 @@ class EarlyPost:
 
     def post(self, spider):
         self.crawler.engine.crawl(scrapy.Request(spider.job.start_urls[0] + "form", method="POST", body="a=1"))
+
+class Formatter(LogFormatter):
+    def crawled(self, request, response, spider):
+        if request.url.endswith("/bad"):
+            raise KeyError("label")
 
 class Second(scrapy.Spider):
     name = "second"
@@ -135,6 +141,13 @@ def test_with_a_spider_middleware_a_page_that_an_extractor_fails_on_still_gives_
     (script := scrapy.job.folder / "picky.py").write_text(PICKY)
     crawl(scrapy, web, 'SPIDER_MIDDLEWARES={"mine.Filter": 500}', extractors=[{"type": "script", "path": str(script)}])
     assert scrapy.job.urls() == [web.url("/"), web.url("/below")]
+    assert [error["example"] for error in scrapy.job.summary()["errors"]] == [web.url("/bad")]
+
+
+def test_a_log_formatter_that_raises_fails_its_page_and_the_crawl_ends(site, scrapy):
+    web = site({"/": html("/bad", "/good"), "/bad": html(), "/good": html()})
+    crawl(scrapy, web, "LOG_FORMATTER=mine.Formatter")
+    assert scrapy.job.urls() == [web.url("/"), web.url("/good")]
     assert [error["example"] for error in scrapy.job.summary()["errors"]] == [web.url("/bad")]
 
 

@@ -6,12 +6,13 @@ import subprocess
 import sys
 
 import pytest
+from scrapy import Field, Item
 from scrapy.commands import crawl, runspider
 from scrapy.core.engine import ExecutionEngine
 from scrapy.core.scraper import Scraper
 from scrapy.http import HtmlResponse
 
-from spongescrapy.engine.internals import release_tree
+from spongescrapy.engine.internals import fill_item, release_tree
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,14 @@ def test_a_responses_tree_can_still_be_released():
     assert response.selector is first
     release_tree(response)
     assert response.selector is not first
+
+
+def test_an_item_can_still_be_filled_without_its_constructor():
+    class Port(Item):
+        name = Field()
+
+    fill_item(item := object.__new__(Port), {"name": "Oban"})
+    assert item == Port(name="Oban")
 
 
 def test_the_engine_is_still_woken_through_its_slot():
