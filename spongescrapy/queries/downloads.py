@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from spongescrapy import layout
 from spongescrapy.archive.packing import pack
@@ -116,12 +117,20 @@ def _write_markdown(records: SiteRecords, out: Path) -> int:
             # Beside their page's whole text, chunks would only repeat it.
             is_repeat = record["type"] == "chunk" and records.has("text", record["url"])
             if isinstance(record.get("text"), str) and not is_repeat:
-                entry = zipfile.ZipInfo.from_file(out, markdown.file_name(str(record["id"]), str(record.get("url"))))
+                entry = zipfile.ZipInfo.from_file(out, _markdown_name(record))
                 archive.writestr(entry, markdown.render(record), zipfile.ZIP_DEFLATED)
         count = len(archive.filelist)
     if not count:
         raise MissingOutputError(f"There is no Markdown: no record has a text. {_what_there_is(records)}")
     return count
+
+
+def _markdown_name(record: Record) -> str:
+    """The markdown writer's, with the words of the URL's query, which on some sites are all that names a page."""
+    url = str(record.get("url"))
+    stem, _, tag = markdown.file_name(str(record["id"]), url).rpartition("~")
+    words = re.sub(r"\W+", "_", unquote_plus(url.partition("?")[2])).strip("_").encode()[:100].decode(errors="ignore")
+    return f"{stem}-{words}~{tag}" if words else f"{stem}~{tag}"
 
 
 def _what_there_is(records: SiteRecords) -> str:
