@@ -13,6 +13,24 @@ from tests.support.site import Answer, Site, html
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+LONG = "/" + "long" * 30
+
+
+@pytest.fixture(scope="module")
+def web():
+    home = html(LONG, "/a", f"{LONG}?q=1", f"{LONG}?q=10", title="Wide" * 30)
+    with closing(Site({"/": home, "/a": html(), "/down/": Answer(status=404)})) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def limited(service, web):
+    """A link check that a limit ended, with a record, an error and a queue, all with long names."""
+    limits = {"max_pages": 2, "concurrency": 1, "fail_on": ["limit"]}
+    job = service.submit(web.url(), name="port" * 12, sitemaps=False, check_links=True, **limits)
+    service.wait(job)
+    return job
+
 
 def test_a_pasted_section_is_counted_dropped_and_kept_out(page, service, site):
     gate = threading.Event()
@@ -56,11 +74,8 @@ def test_a_pasted_section_is_counted_dropped_and_kept_out(page, service, site):
     assert [(each["url"], each["reason"]) for each in gone] == [(web.url("/caf%C3%A9/old"), "excluded")]
 
 
-def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, site):
-    web = site({"/": html("/a?q=1", "/a?q=10")})
-    job = service.submit(web.url(), max_pages=1, sitemaps=False)
-    service.wait(job)
-    open_job(page, service, job)
+def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, web, limited):
+    open_job(page, service, limited)
     feed = open_tab(page, "Add URLs")
     lines = [web.url("/later"), "/no/host", "http://x.example:port/", HOSTILE.partition("&")[0], *["oops"] * 120]
     feed.get_by_label("URLs, one a line").fill("\n".join(lines))
@@ -74,7 +89,7 @@ def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, site):
     with page.expect_download() as download:
         feed.get_by_role("link", name="Download them").click()
     assert download.value.path().read_text().splitlines()[122:] == ["line 124: it names no host: oops"]
-    assert service.get(job)["status"]["waiting_urls"] == 1
+    assert service.get(limited)["status"]["waiting_urls"] == 1
 
     page.reload()
     kept = page.get_by_role("region", name="Kept for the next run")
@@ -83,7 +98,7 @@ def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, site):
     button(page, "Remove Pasted list").click()
     button(page, "Remove").click()
     expect(kept).to_be_hidden()
-    assert service.get(job)["status"]["waiting_urls"] == 0
+    assert service.get(limited)["status"]["waiting_urls"] == 0
 
     queue = open_tab(page, "Queue")
     queue.get_by_label("Section").fill("?q=1")
@@ -91,23 +106,18 @@ def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, site):
     expect(page.get_by_role("dialog").get_by_role("status")).to_have_text("1 URL in the queue")
     button(page, "Drop").click()
     expect(queue).to_contain_text("Dropped 1 URL.")
-    assert [each["url"] for each in service.every(f"{job}/queue")] == [web.url("/a?q=10")]
+    assert [each["url"] for each in service.every(f"{limited}/queue")] == [web.url(f"{LONG}?q=10")]
 
 
-def test_the_list_tells_jobs_and_their_health_apart(page, service, site):
-    web, daily = site({"/": html("/a", "/dead"), "/a": html(), "/down/": Answer(status=404)}), {"mode": "continuous"}
-    jobs = [
-        service.submit(web.url("/a"), name="port", interval=86400, **daily),
-        service.submit(web.url("/down/"), name="port", interval=86400, **daily),
-        service.submit(web.url(), name="port", check_links=True, fail_on=["broken_links", "limit"], max_pages=1),
-    ]
-    for job in jobs:
-        service.wait(job, "waiting", "finished")
+def test_the_list_tells_jobs_and_their_health_apart(page, service, web, limited):
+    daily = {"name": "port", "mode": "continuous", "interval": 86400}
+    for job in [service.submit(web.url(path), **daily) for path in ("/a", "/down/")]:
+        service.wait(job, "waiting")
     page.get_by_role("link", name="Jobs").click()
     page.get_by_label("Filter the jobs").fill(f"PORT {web.origin}")
     rows = page.locator("tbody tr")
     expect(rows).to_have_count(3)
-    checked, failing, healthy = rows.all()
+    failing, healthy, checked = rows.all()
     expect(healthy.locator(".badge")).to_have_text(["waiting"])
     expect(healthy.locator(".last-run")).to_contain_text(re.compile(r"Run 1, .*\d{4}"))
     expect(healthy.locator(".next-run")).to_contain_text(re.compile(r"\d{4}"))
@@ -138,16 +148,6 @@ def test_a_bookmark_survives_signing_in_with_the_printed_link(browser, service):
         assert page.request.get(f"{service.url}/api/jobs").status == 401
 
 
-@pytest.fixture(scope="module")
-def limited(service):
-    """A job with a record, an error and a queue, all with long names."""
-    long = "/" + "long" * 30
-    with closing(Site({"/": html(long, f"{long}/2", f"{long}/3", title="Wide" * 30), f"{long}/2": html()})) as web:
-        job = service.submit(web.url(), name="name" * 12, max_pages=2, sitemaps=False, check_links=True)
-        service.wait(job)
-    return job
-
-
 def test_the_notice_of_an_outage_ends_with_it(page, service, limited):
     away = page.get_by_text("The service does not answer")
 
@@ -156,8 +156,10 @@ def test_the_notice_of_an_outage_ends_with_it(page, service, limited):
         step()
         expect(away.first).to_be_visible()
         page.context.set_offline(False)
+        page.clock.fast_forward(2000)
         expect(away).to_have_count(0)
 
+    page.clock.install()
     page.get_by_label("URL to crawl").fill("http://127.0.0.1:9/")
     outage(button(page, "Start").click)
     expect(page.get_by_text("The service was away, and is back")).to_be_visible()
