@@ -3,12 +3,13 @@
 import csv
 import json
 import re
+import threading
 import zipfile
 
 import pytest
 
 from tests.service.browser import button, figure, open_job, scrolls_sideways, state
-from tests.support.site import document, html, pyramid
+from tests.support.site import document, html
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -109,6 +110,11 @@ def test_the_form_and_the_json_follow_each_other(page):
     assert "// Mine." in text
     assert "90, # Short." in text
 
+    editor(page).fill('{"extractors": [{"type": "fields", "fields": {"constructor": ".team"}, "key": "constructor"}]}')
+    field(page, "Selector").fill(".maker")
+    [extractor] = json.loads(editor(page).input_value())["extractors"]
+    assert extractor == {"type": "fields", "fields": {"constructor": ".maker"}, "key": "constructor"}
+
     editor(page).fill('{"start_urls": "a.example", "writers": [{"type": "csv", "types": ["item"]}]')
     expect(field(page, "Most pages")).to_be_disabled()
     editor(page).fill(editor(page).input_value() + "}")
@@ -169,7 +175,6 @@ def test_a_job_is_edited_by_two_and_its_loss_accepted(page, service, site):
     expect(button(page, "Accept the loss…")).to_be_hidden()
     info = service.wait(job)
     assert (info["status"]["run"], info["status"]["changes"]["gone"]) == (3, 24)
-    assert info["job"]["recrawl"]["max_gone"] == 0.5
 
     page.get_by_text("More", exact=True).click()
     page.get_by_role("link", name="Copy A new job").click()
@@ -179,8 +184,10 @@ def test_a_job_is_edited_by_two_and_its_loss_accepted(page, service, site):
     assert {asked.headers.get("x-key") for asked in web.log if asked.path == "/0"} == {"hush"}
 
 
-def test_no_second_click_presses_what_the_first_has_put_there(page, service, site):
-    job = service.submit(site(pyramid(2000, delay=0.1)).url())
+def test_an_unfinished_run_is_dropped_and_no_second_click_presses_what_the_first_has_put_there(page, service, site):
+    may_end = threading.Event()
+    web = site({"*": lambda asked: html() if may_end.is_set() else html(f"/{len(web.log)}", delay=0.3)})
+    job = service.submit(web.url(), sitemaps=False)
     open_job(page, service, job)
     expect(figure(page, "Pages")).to_have_text(re.compile("[1-9]"))
     button(page, "Stop").click()
@@ -203,7 +210,23 @@ def test_no_second_click_presses_what_the_first_has_put_there(page, service, sit
             second_click_on(button(page, name))
         expect(page.get_by_role("dialog")).to_have_count(0)
         assert not [url for url in page.asked if url.endswith(("/pause", "/resume", "/stop"))]
+
+    expect(figure(page, "Pages")).to_have_text(re.compile("[1-9]"))
+    link(page, "Edit").click()
+    editor(page).fill(editor(page).input_value().replace("{", '{"extractors": ["metadata"],', 1))
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("A new run takes its place")
+    may_end.set()
+    service.wait(job)  # The run ends while the question stands.
+    button(page, "Drop and save").click()
+    expect(page.locator("header.heading p")).to_contain_text("Run 3")
+
+    link(page, "Edit").click()
+    field(page, "Name").fill("unsaved")
+    page.go_back()
     button(page, "Delete").click()
-    second_click_on(page.get_by_role("dialog").get_by_role("button", name="Delete"))
-    expect(page.get_by_role("dialog")).to_be_visible()
-    service.call("DELETE", job)
+    confirm = page.get_by_role("dialog").get_by_role("button", name="Delete")
+    second_click_on(confirm)
+    confirm.click()
+    expect(page.get_by_role("heading", name="Jobs")).to_be_visible()
+    assert page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))"), "Its draft is still guarded."

@@ -3,7 +3,7 @@
 import { action, confirmed } from "./action.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
-import { isEdited } from "./drafts.js";
+import { drafts, isEdited } from "./drafts.js";
 import { countOf } from "./format.js";
 
 /** For each state: the main button's words and route. */
@@ -75,7 +75,7 @@ function menu(items) {
 }
 
 export function jobControls(id, output, onJob) {
-  const editor = `#/jobs/${id}/edit`;
+  const [editor, copier] = [`#/jobs/${id}/edit`, `#/jobs/${id}/copy`];
   let job;
   let steeredAt = -Infinity;
 
@@ -96,6 +96,7 @@ export function jobControls(id, output, onJob) {
     if (!(await confirmed(`Delete ${job.name}?`, "Its history, records and archives are deleted with it.", "Delete")))
       return;
     await call("DELETE", `jobs/${id}`);
+    for (const address of [editor, copier]) drafts.delete(address);
     location.hash = "#/jobs";
   }
 
@@ -107,7 +108,7 @@ export function jobControls(id, output, onJob) {
   // One button changes its words, so that the focus stays on it from Pause to Resume.
   const [main, stop, erase] = [button(takeMainStep), button(() => steer("stop"), "Stop"), button(remove, "Delete")];
   const edit = h("a.button", { href: editor }, isEdited(editor) ? "Edit (unsaved)" : "Edit");
-  const copy = h("a.button", { href: `#/jobs/${id}/copy` }, hinted("Copy", "A new job from this one."));
+  const copy = h("a.button", { href: copier }, hinted("Copy", "A new job from this one."));
   const buttons = [main, carryOn, acceptLoss, stop, edit, menu([copy, rarer]), erase];
   const element = h("div.row.controls", { role: "group", "aria-label": "Steer the job" }, buttons);
   erase.classList.add("danger");

@@ -7,7 +7,7 @@ const WIDTH = 46;
 export class Pairs extends Array {}
 
 export function isObject(value) {
-  return value?.constructor === Object;
+  return value != null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
 /** A job may give one value in place of a list. */

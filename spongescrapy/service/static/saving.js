@@ -11,6 +11,8 @@ import { jobText } from "./recipes.js";
 const MASKS = "A secret shown as *** keeps its value while it goes to the same place.";
 const [EDITED_MEANWHILE, UNFINISHED_RUN] = [412, 428];
 
+const isAtWork = (job) => ["queued", "running"].includes(job.state);
+
 function starting(from) {
   return { Start: ({ text }) => call("POST", "jobs", { from }, text) };
 }
@@ -39,9 +41,11 @@ async function save(id, text, query) {
       if (await confirmed("Replace the other edit?", consequence, "Replace"))
         return save(id, text, { ...query, revision });
     } else if (error.status === UNFINISHED_RUN) {
+      // A run that is at work may end while the question stands, and the new one must start all the same.
+      const run = query.run || isAtWork(await call("GET", `jobs/${id}`));
       const consequence = `${error.message.split(". ")[0]}. A new run takes its place, and starts from the first page.`;
       if (await confirmed("Drop the unfinished run?", consequence, "Drop and save"))
-        return save(id, text, { ...query, new_run: true });
+        return save(id, text, { ...query, new_run: true, run });
     } else throw error;
   }
 }
@@ -56,7 +60,7 @@ export async function editOf(id) {
     return { refusal: ["This job is from the service's command line", ways] };
   }
   const step = (run) => (draft) => save(id, draft.text, { revision: draft.revision, run });
-  const isActive = ["queued", "running"].includes(job.state);
+  const isActive = isAtWork(job);
   const isUnfinished = isActive || (job.status && job.status.state !== "ended");
   const effect = isUnfinished
     ? "The unfinished run goes on with the edit, and keeps what it has fetched."
