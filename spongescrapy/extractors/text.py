@@ -9,10 +9,11 @@ from pydantic import Field
 
 from spongescrapy.extractors.base import Page
 from spongescrapy.extractors.conversion.blocks import without_links
-from spongescrapy.extractors.conversion.html import conversion_of
+from spongescrapy.extractors.conversion.html import SHELL, conversion_of
 from spongescrapy.extractors.conversion.plain import plain_text_of
 from spongescrapy.extractors.parsers.reader import HTML, OFFICE, PDF, SubprocessExtractor, SubprocessOptions
 from spongescrapy.job.values import Selector
+from spongescrapy.web.document import RENDERED_HEADER
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class TextExtractor(SubprocessExtractor):
             conversion = contents.converted[self._conversion]
         else:
             conversion = conversion_of(page.document, **orjson.loads(self._conversion))
-        if note := conversion["note"]:
+        if (note := conversion["note"]) and not (note == SHELL and RENDERED_HEADER in page.document.headers):
             page.notes.append(note)
             if note not in self._warned:
                 self._warned.add(note)

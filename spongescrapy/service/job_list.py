@@ -39,7 +39,14 @@ def kind_of(job: dict[str, Any]) -> str:
     types = {plugin["type"] for plugin in (*job["extractors"], *job["writers"])}
     if job["check_links"]:
         return "Link check"
-    kinds = {"warc": "Archive", "mirror": "Mirror", "fields": "Fields", "text": "Text", "markdown": "Text"}
+    kinds = {
+        "warc": "Archive",
+        "mirror": "Mirror",
+        "fields": "Fields",
+        "chunks": "Search",
+        "text": "Text",
+        "markdown": "Text",
+    }
     return next((kind for name, kind in kinds.items() if name in types), "Site map")
 
 

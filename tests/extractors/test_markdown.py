@@ -218,3 +218,11 @@ def test_an_empty_shell_gets_the_hint_to_render(reader, caplog, body, is_shell):
     text.read(body, notes=notes)
     text.read(body)
     assert ("render" in "".join(notes), caplog.text.count("http.render")) == (is_shell, is_shell)
+
+
+def test_a_page_that_was_rendered_is_not_told_to_be(reader, caplog):
+    text, body = reader("text"), "<p>Hello</p><script src=/app.js></script>"
+    text.read(body, headers={"sponge-rendered": "true"})
+    assert "http.render" not in caplog.text
+    text.read(body)
+    assert "http.render" in caplog.text

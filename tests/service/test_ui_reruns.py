@@ -63,3 +63,30 @@ def test_an_edit_that_a_chunk_repeats_is_shown_once():
         for price in (5, 6)
     )
     assert describe_change(old, new).splitlines() == ["- text: 5", "+ text: 6"] * 2
+
+
+def test_a_loss_that_is_held_back_names_its_button_and_no_flag(page, service, site):
+    section = {f"/{number}": html(title=f"Page {number}") for number in range(25)}
+    web = site(section | {"/": html(*section)})
+    service.wait(job := service.submit(web.url(), name="shrinking"))
+    for path in section:
+        del web.pages[path]
+    open_job(page, service, job)
+    button(page, "Run again").click()
+    expect(page.locator(".notice.warn")).to_contain_text("If that is right, press “Accept the loss…”.")
+    expect(button(page, "Accept the loss…")).to_be_visible()
+    page.goto(f"{service.url}/#/jobs?search=shrinking")
+    expect(page.locator(".job-list .badge")).to_have_text(["loss held back"])
+
+
+def test_a_try_says_when_the_job_has_changed_since(page, site):
+    page.get_by_label("URL to crawl").fill(site({"/": html(title="Shop")}).url())
+    page.get_by_role("link", name="edit the job").click()
+    button(page, "Try").click()
+    expect(page.get_by_text("It would follow")).to_be_visible()
+    outdated = page.get_by_text("edited since this try")
+    expect(outdated).to_be_hidden()
+    page.get_by_label("Leave out").fill("/old/")
+    expect(outdated).to_be_visible()
+    button(page, "Try").click()
+    expect(outdated).to_be_hidden()

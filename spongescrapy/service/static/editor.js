@@ -71,6 +71,7 @@ function editor({ title, hint, address, from, original, revision, steps }, reope
   function noteEdit() {
     draft.text = code.input.value;
     undo.hidden = !isEdited(address);
+    trial.noteEdit();
     verdict.ariaBusy = "true";
     clearTimeout(timer);
     timer = setTimeout(check, TYPING_MILLISECONDS);
@@ -139,7 +140,7 @@ function editor({ title, hint, address, from, original, revision, steps }, reope
       h(
         "div.stack",
         h("section.card.flush", { "aria-label": "JSON", onkeydown }, code.element, verdict),
-        trial,
+        trial.element,
         keysCard(),
       ),
     ),

@@ -28,12 +28,14 @@ function identity(job) {
 function health({ state, problems }) {
   // "Finished" would read as success, and "failed" need not be said twice.
   const kinds = [...new Set(problems.map(({ kind }) => kind))].filter((kind) => kind !== state);
+  const isHeldBack = problems.some(({ kind, detail }) => kind === "objected" && detail.includes("recrawl.max_gone"));
+  const label = (kind) => (kind === "objected" && isHeldBack ? ["loss held back", "warn"] : PROBLEMS[kind]);
   const showsState = state !== "finished" || kinds.every((kind) => kind === "warning");
   return [
     h(
       "div.badges",
       showsState && stateBadge(state),
-      kinds.map((kind) => badge(...PROBLEMS[kind])),
+      kinds.map((kind) => badge(...label(kind))),
     ),
     problems.length > 0 && h("p.note", shorten(problems[0].detail, 160)),
   ];

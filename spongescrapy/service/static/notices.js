@@ -36,19 +36,31 @@ function noticeOfNotDue({ not_due, over_budget }) {
   return notice("plain", `Not due, and so not asked for: ${countOf(not_due, "known page")}.${late}`);
 }
 
+/** The crawl words its advice for the command line. */
+const BUTTONS_FOR_FLAGS = [
+  ["accept the loss: run once with --set recrawl.max_gone=1.", "press “Accept the loss…”."],
+  ["Run once with --full", "Choose “Run in full” under More"],
+];
+
+function withButtons(advice) {
+  return BUTTONS_FOR_FLAGS.reduce((text, [flag, words]) => text.replaceAll(flag, words), advice);
+}
+
 /** `remedies` may have a button to `rerun` the job, and one for a `full` run. */
 export function runNotices(summary, remedies = {}) {
   if (!summary) return [];
   const { left, unfilled = [], warnings = [], dead_end, reason } = summary;
+  const worded = remedies.full ? withButtons : String;
+  const isNews = (warning) => !unfilled.some((store) => warning.startsWith(`${store} is new or empty`));
   const lacking = `${unfilled.join(", ")} was found empty, and lacks the unchanged pages. A full run fills it.`;
   return [
-    reason && notice(summary.outcome === "failed" ? "bad" : "warn", reason),
+    reason && notice(summary.outcome === "failed" ? "bad" : "warn", worded(reason)),
     left && noticeOfLeft(left, remedies.rerun),
     unfilled.length > 0 && notice("warn", h("div", `This run is incomplete: ${lacking}`), remedies.full),
     dead_end && notice("warn", dead_end),
     noticeOfWall(summary),
     noticeOfRendering(summary),
-    warnings.map((warning) => notice("warn", warning)),
+    warnings.filter(isNews).map((warning) => notice("warn", worded(warning))),
     noticeOfNotDue(summary),
   ];
 }

@@ -12,6 +12,7 @@ const KINDS = {
   table: {
     title: "The table",
     name: "CSV",
+    nameBesideOthers: "the table (CSV)",
     unit: "row",
     about: "A row for each page, chunk or scraped item, for any spreadsheet.",
   },
@@ -31,7 +32,7 @@ const KINDS = {
     title: "The copy of the site",
     name: "offline copy (ZIP)",
     unit: "file",
-    about: "Unpack it, and open its index.html in a browser.",
+    about: "Unpack it, and open the index.html in the site's folder.",
   },
   links: {
     title: "The link audit",
@@ -59,7 +60,8 @@ async function save(url, { unit }) {
 function downloadButton(runPath, result, output, isMain) {
   const kind = KINDS[result.kind];
   const url = address(`${runPath}/result`, { kind: result.kind });
-  const [words, style] = [`Download ${kind.name}`, isMain ? ".primary" : ""];
+  const name = (!isMain && kind.nameBesideOthers) || kind.name;
+  const [words, style] = [`Download ${name}`, isMain ? ".primary" : ""];
   if (result.size > MOST_HELD_BYTES) {
     const onclick = () => fill(output, h("p.note", `Packing ${size(result.size)}. The download begins after that.`));
     return h(`a.button${style}`, { href: url, download: "", title: kind.about, onclick }, words);

@@ -36,13 +36,17 @@ function trialResult({ url, status, records, links, notes, error }) {
   ];
 }
 
-/** `tryPage` takes a URL, which may be empty. */
+/** `tryPage` takes a URL, which may be empty. Call `noteEdit` when the job changes. */
 export function trialCard(tryPage) {
   const output = outputArea();
+  const outdated = h("p.note", { hidden: true }, "The job has been edited since this try. Press Try again.");
   const url = textField("Page to try", { placeholder: "URL, or the first seed", inputmode: "url" });
   const onsubmit = action(output, async () => {
+    outdated.hidden = true;
     fill(output, loading("Fetching the page…"));
     return trialResult(await tryPage(url.value.trim()));
   });
-  return card("Try it on one page", h("div.stack", h("form.row", { onsubmit }, url, h("button", "Try")), output));
+  const form = h("form.row", { onsubmit }, url, h("button", "Try"));
+  const element = card("Try it on one page", h("div.stack", form, outdated, output));
+  return { element, noteEdit: () => (outdated.hidden = !output.hasChildNodes()) };
 }
