@@ -60,6 +60,10 @@ class RedisWriter(Writer):
 def _sorting_faults() -> Iterator[None]:
     try:
         yield
+    except redis.exceptions.AskError as error:  # MOVED too.
+        raise WriterError(
+            "the server is part of a Redis Cluster, and the writer needs one server or Sentinel"
+        ) from error
     except redis.RedisError as error:
         is_outage = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
         is_refusal = isinstance(error, redis.AuthenticationError) or "CERTIFICATE_VERIFY_FAILED" in str(error)

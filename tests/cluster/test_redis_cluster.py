@@ -77,6 +77,12 @@ def test_no_call_is_half_done_while_the_slot_moves(nodes, tmp_path):
     assert not other.lease(token, LeaseRequest()).drained
 
 
+def test_the_redis_writer_says_that_it_cannot_use_a_cluster(nodes, site, project):
+    writer = {"type": "redis", "url": nodes[0].url, "stream": "job"}
+    job = project(start_urls=[site({"/": html()}).url()], writers=[writer])
+    assert "is part of a Redis Cluster" in job.crawl(code=1).stderr
+
+
 def test_a_crawl_outlives_a_move_and_the_death_of_the_node_that_it_was_given(nodes, site, project):
     is_over, pages = [], pyramid(60, delay=0.05)
     web = site(pages | {"/5": lambda asked: wait_for(lambda: is_over, 90) and pages["/5"], "/pushed": html()})
