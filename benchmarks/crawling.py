@@ -6,6 +6,7 @@ make bench ARGS="docs small one own slow memory --rounds 3"
 import argparse
 import json
 import os
+import select
 import shutil
 import statistics
 import subprocess
@@ -14,10 +15,11 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
+from processes import resident_bytes
 from redis import Redis
 from servers import Nginx, SlowHosts, docs_site, free_port, nginx, program, serving, small_site
 
@@ -74,7 +76,7 @@ def peers(url: str) -> dict[str, list[str]]:
 
 
 def measure(command: list[str], folder: Path, *, fresh: bool = True) -> Measure:
-    """The whole process, from start to exit, and the peak memory of its largest member."""
+    """The whole process, from start to exit, and the peak memory of all its members together."""
     if fresh:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -82,12 +84,16 @@ def measure(command: list[str], folder: Path, *, fresh: bool = True) -> Measure:
     with open(folder / "said.txt", "w") as said:
         started = time.monotonic()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=said, stderr=said)
+        exited, peak = os.pidfd_open(process.pid), 0
+        while not select.select([exited], [], [], 0.05)[0]:
+            peak = max(peak, resident_bytes(process.pid))
+        os.close(exited)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 8):  # wget gives 8 for a dead link.
         sys.exit(f"{command[0]} ended with {process.returncode}:\n{(folder / 'said.txt').read_text()[-2000:]}")
-    return Measure(seconds, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
+    return Measure(seconds, peak / 1e6, usage.ru_utime + usage.ru_stime)
 
 
 def compare(
@@ -186,10 +192,11 @@ def memory(folder: Path, options: argparse.Namespace) -> None:
 def slow(folder: Path, options: argparse.Namespace) -> None:
     """The bound is the longer of two times: all answers shared over `concurrency`, and one host's at its delay."""
     addresses = [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(1000)]
-    print("| Concurrency | Delay | Requests | Bound, s | Taken, s | Of the bound | Least gap, s |\n|" + "--:|" * 7)
-    for concurrency, delay in ((128, 1), (512, 2)):
+    print("| Crawler | Concurrency | Delay | Bound, s | Taken, s | Of the bound | Least gap, s |\n|---|" + "--:|" * 6)
+    for (concurrency, delay), name in product(((128, 1), (512, 2)), (OURS, RELEASE)):
         with SlowHosts(addresses, pages=12, latency=0.25).serve() as hosts:
-            measure(sponge(hosts.urls, concurrency=concurrency, politeness={"delay": delay}), folder / "work")
+            command = sponge(hosts.urls, concurrency=concurrency, politeness={"delay": delay})
+            measure(command if name == OURS else released(command), folder / "work")
         times: dict[str, list[float]] = defaultdict(list)
         for address, at in hosts.requests:
             times[address].append(at)
@@ -199,7 +206,7 @@ def slow(folder: Path, options: argparse.Namespace) -> None:
         bound = max(count * hosts.latency / concurrency, first_round + (each - 1) * delay)
         taken = hosts.requests[-1][1] + hosts.latency - hosts.requests[0][1]
         gap = min(later - earlier for starts in times.values() for earlier, later in pairwise(starts))
-        print(f"| {concurrency} | {delay} | {count:,} | {bound:.1f} | {taken:.1f} | {bound / taken:.0%} | {gap:.2f} |")
+        print(f"| {name} | {concurrency} | {delay} | {bound:.1f} | {taken:.1f} | {bound / taken:.0%} | {gap:.2f} |")
 
 
 def main() -> None:

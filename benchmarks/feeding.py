@@ -19,6 +19,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from processes import resident_bytes
+
 SPONGE = Path(sys.executable).with_name("sponge")
 SMALL = 10_000
 PAGES = 3000
@@ -86,18 +88,6 @@ def write_list(path: Path, size: int, hosts: int, port: int) -> None:
             host = number % hosts
             address = f"127.{1 + host // 62_500}.{host // 250 % 250}.{1 + host % 250}"
             file.write(f"http://{address}:{port}/catalog/item-{number}.html\n")
-
-
-def resident_bytes(pid: int) -> int:
-    """Of a process and all below it. Pages that they share count more than once."""
-    try:
-        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        children = [
-            child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
-        ]
-    except OSError:
-        return 0
-    return own + sum(resident_bytes(int(child)) for child in children)
 
 
 def sponge(server: Server, *args: object) -> Timing:
