@@ -18,11 +18,11 @@ from spongescrapy.job.mistakes import MAX_MISTAKES, KeyPath, dotted
 from spongescrapy.job.plugins import BUILT_IN
 from spongescrapy.job.schema import PLUGIN_LISTS
 from spongescrapy.job.secrets import masked_form
-from spongescrapy.job.values import host_name
+from spongescrapy.job.values import host_name, with_scheme
 from spongescrapy.job.variables import Variables
 from spongescrapy.service.errors import SOURCE
 from spongescrapy.terminal import one_line
-from spongescrapy.web.urls import host_of, origin_of, seed_url
+from spongescrapy.web.urls import host_of, normalize, origin_of
 
 RETYPE = f"Type the secret in place of {MASK}."
 NO_SUCH_SECRET = "the job has no secret under this key, or has it for another URL."
@@ -154,7 +154,7 @@ def _identity(job: Json, secret: _Secret) -> str:
     """What a mask shares with its secret, wherever in its list a seed or a plugin has moved."""
     path, masked = secret.path, secret.masked
     if path[0] == "start_urls":
-        return json.dumps([path[0], seed_url(str(masked)) or masked])
+        return json.dumps([path[0], _url(masked) or masked])
     if path[0] in _PLUGINS:
         holder = _holder(path)
         kind, url = (_at(job, (*holder, key)) for key in ("type", "url"))
@@ -183,6 +183,11 @@ def _host(name: object) -> str:
     return str(name)
 
 
+def _url(written: Any) -> str | None:
+    """A seed or a URL as the job reads it, which takes more for a host than a list of URLs does."""
+    return normalize(with_scheme(str(written.get("url") if isinstance(written, dict) else written)))
+
+
 def _object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
@@ -199,8 +204,7 @@ class _Destinations:
         self._job = job
         self._hosts = {_host(name): _object(_at(own, ("http",))) for name, own in _object(job.get("hosts")).items()}
         seeds = job["start_urls"] if isinstance(job.get("start_urls"), list) else []
-        typed = (str(seed.get("url") if isinstance(seed, dict) else seed) for seed in seeds)
-        self._origins = {(host_of(url), origin_of(url)) for url in map(seed_url, typed) if url}
+        self._origins = {(host_of(url), origin_of(url)) for url in map(_url, seeds) if url}
         self._way = json.dumps(sorted(self._detours(), key=str))
 
     def of(self, path: KeyPath) -> set[str]:
@@ -222,14 +226,16 @@ class _Destinations:
             yield self._server(str(path[0]), _object(_at(self._job, _holder(path))))
             return
         yield self._way
-        if path[0] == "start_urls":
-            return  # The URL is the place.
+        if path[0] == "start_urls":  # The URL is the place, but its password also goes to its host's other seeds.
+            own = host_of(_url(_at(self._job, path)) or "")
+            yield from (origin for name, origin in self._origins if name == own and origin.startswith("http:"))
+            return
         host = _host(path[1]) if path[0] == "hosts" else None
         key = path[1 if host is None else 3]
         if key == "login":
             http = _object(self._job.get("http")) if host is None else self._hosts.get(host, {})
             url = str(_at(http, ("login", "url")))
-            yield seed_url(url) or url
+            yield _url(url) or url
         for name, origin in self._origins if key != "proxy" else ():
             is_inherited = host is None and self._hosts.get(name, {}).get(str(key)) is None
             is_downgraded = name == host and origin.startswith("http:")  # Only a seed can ask for that.

@@ -72,6 +72,8 @@ def test_secrets_move_with_their_writers_and_seeds_may_be_added_on_the_same_site
     ("changes", "key"),
     [
         ({"start_urls.0": "https://other.example/"}, "http.headers.X-Key"),
+        ({"start_urls.0": "intranet/wiki"}, "http.headers.X-Key"),
+        ({"start_urls.0": "me@other.example"}, "http.headers.X-Key"),
         ({"start_urls.0": "http://a.example/"}, "http.auth.password"),
         ({"start_urls.0": "https://a.example:8443/"}, "http.auth.password"),
         ({"start_urls.0": "http://c.example/"}, "hosts.C.example.http.headers.X-Key"),
@@ -107,6 +109,13 @@ def test_a_new_job_may_have_stars_in_a_password_but_no_mask_for_it():
 def test_a_host_that_had_its_own_secret_does_not_get_the_jobs():
     job = {key: JOB[key] for key in ("http", "hosts")} | {"start_urls": ["https://c.example/"]}
     assert refused(edited({"hosts": {}}, job), job) == ["http.headers.X-Key"]
+
+
+def test_a_seed_s_password_does_not_follow_a_new_seed_to_plain_http():
+    job = {"start_urls": ["https://me:s3-seed@a.example/"]}
+    (masked,) = editable(job, {})["start_urls"]
+    assert refused({"start_urls": [masked, "http://a.example/"]}, job) == ["start_urls.0"]
+    assert with_secrets({"start_urls": [masked, "http://b.example/"]}, job, None)["start_urls"][0] in job["start_urls"]
 
 
 def test_of_two_that_look_alike_none_is_guessed():
