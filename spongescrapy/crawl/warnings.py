@@ -68,6 +68,12 @@ def save_job_warnings(frontier: Frontier, warnings: Sequence[tuple[str, str]]) -
         frontier.commit(None, Batch(notes={_OF_THE_JOB: {"texts": texts}}))
 
 
+def forget_warnings(frontier: Frontier, logger: logging.Logger) -> None:
+    """Removes those that this logger gave earlier in the run."""
+    if keys := [key for key in frontier.notes(_LOGGED) if key.startswith(f"{logger.name}:")]:
+        frontier.commit(None, Batch(notes={_LOGGED: dict.fromkeys(keys)}))
+
+
 def warnings_of(frontier: Frontier) -> list[str]:
     """Of the latest run: the job's own, then the others from the oldest on."""
     logged = (text for _, text in sorted(frontier.notes(_LOGGED).values()))

@@ -26,6 +26,25 @@ def test_a_summary_has_the_warnings_of_the_job_the_run_and_its_writers(site, tmp
     assert "No record written to prices.csv had `prise`" in column
 
 
+def test_a_continued_run_warns_only_of_what_is_still_empty(site, tmp_path):
+    extractors = [
+        {"type": "fields", "fields": {"cost": "b"}},
+        {"type": "fields", "record_type": "row", "each": "tr", "fields": {"cell": "td"}},
+    ]
+    web = site({"/": html("/a"), "/a": html(text="<b>5</b>")})
+    job = {"start_urls": [web.url()], "max_pages": 1, "extractors": extractors, "politeness": {"delay": 0}}
+
+    def warnings(*flags):
+        command = [sys.executable, "-m", "spongescrapy", "crawl", json.dumps(job), "--dir", tmp_path, *flags]
+        subprocess.run(command, check=True, capture_output=True)
+        return json.loads((tmp_path / "latest/summary.json").read_text())["warnings"]
+
+    no_cost, no_rows = warnings()
+    assert "`cost`" in no_cost
+    assert no_rows.startswith("The fields extractor (extractors.1) gave no record.")
+    assert warnings("--continue") == [no_rows]
+
+
 def test_warnings_are_bounded_masked_and_last_one_run(crawl):
     job, logger = crawl({"/": html()}), logging.getLogger("spongescrapy.example")
     job.run()
