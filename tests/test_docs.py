@@ -149,10 +149,12 @@ def test_a_pages_first_example_runs(site, project, name):
 
 
 def test_the_page_on_your_own_spider_runs_as_written(site, tmp_path):
-    web, page = site({"/": html("/about"), "/about": html(title="About")}), ROOT / "docs" / "own-spider.md"
+    web = site({"/": html("mailto:office@port.example", "/about"), "/about": html(title="About")})
+    page = ROOT / "docs" / "own-spider.md"
     addon, spider, job = blocks(page, "python")
     assert blocks(ROOT / "README.md", "python") == [addon]
-    project = ScrapyProject(tmp_path, spider.replace("https://example.org/", web.url()), web.origin, addon + job)
+    spider = spider.replace("https://example.org/", web.url()).replace("example.org", "127.0.0.1")
+    project = ScrapyProject(tmp_path, spider, web.origin, addon + job)
     project.dir = tmp_path / "crawls" / "titles"
     for program, *words in commands(page):
         getattr(project, program)(*(word.replace("https://example.org/", web.url()) for word in words))
