@@ -50,3 +50,4 @@ def test_a_host_with_another_seeds_file_gets_a_warning(site, fleet):
     all_joined.set()
     assert crew.wait() == [0, 0, 0], crew.said()
     assert ["seeds.txt differs from another host's" in host.said() for host in crew.hosts] == [False, False, True]
+    assert sum("of the host that ended the run" in host.said() for host in crew.hosts) == 2

@@ -285,6 +285,8 @@ class Supervisor(Generic[WorkerT]):
             folder = self._invocation.directory.run_folder(summary["run"])
             if (folder / layout.SUMMARY).exists():
                 logger.info("  %-9s%s", "Output", folder)
+            elif self._invocation.backend and summary["outcome"] in ("finished", "limit"):
+                logger.info("  %-9s%s", "Output", "in the crawl directory of the host that ended the run")
             if summary["outcome"] == "limit":
                 logger.info(
                     "%s to carry this run on.", "Set SPONGE_CONTINUE=1" if self._invocation.spider else "Add --continue"
