@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import shlex
 import signal
@@ -57,6 +58,8 @@ def build_parser(commands: list[str]) -> argparse.ArgumentParser:
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     log_to_console()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale's encoding may lack a page's characters.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         args = build_parser(argv[:1]).parse_args(argv or ["--help"])
         code: int = args.run_command(args)

@@ -1,3 +1,4 @@
+import io
 import json
 
 import jsonschema
@@ -77,6 +78,12 @@ def test_validate(capsys):
     assert "first-100 is valid" in said.out
     assert "max_pages" in said.err
     assert "\x1b" not in said.err
+
+
+def test_output_is_utf_8_in_any_locale(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), encoding="ascii"))
+    assert main(["validate", "first-100", "--set", "name=Zoë"]) == 0
+    assert "Zoë is valid" in written.getvalue().decode()
 
 
 def test_validate_reads_the_cookie_and_ca_files(tmp_path, capsys):
