@@ -1,3 +1,3 @@
 """A durable, polite and fast web crawler on Scrapy."""
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
