@@ -34,7 +34,8 @@ def limited(service, web):
 
 def test_a_pasted_section_is_counted_dropped_and_kept_out(page, service, site):
     gate = threading.Event()
-    web = site({"/": html("/café/old"), "*": html()})
+    known = ["/caf%C3%A9/499", "/caf%C3%A9/old"]  # Only the first is in the queue when it is dropped.
+    web = site({"/": html(*known), "*": html()})
     secret = {"headers": {"X-Key": "hush-hush"}}
     job = service.submit(web.url(), concurrency=1, sitemaps=False, exclude="/private", http=secret)
     service.wait(job)
@@ -71,7 +72,7 @@ def test_a_pasted_section_is_counted_dropped_and_kept_out(page, service, site):
     for path in (next(path for path in fed if path not in web.counts()), "/café/new"):
         assert re.search("matches .*caf.* in exclude", service.get(f"{job}/why", url=web.url(path))["detail"])
     gone = service.every(f"{job}/runs/2/records", type="gone")
-    assert [(each["url"], each["reason"]) for each in gone] == [(web.url("/caf%C3%A9/old"), "excluded")]
+    assert sorted((each["url"], each["reason"]) for each in gone) == [(web.url(path), "excluded") for path in known]
 
 
 def test_bad_lines_are_shown_and_kept_urls_can_be_removed(page, service, web, limited):

@@ -166,7 +166,10 @@ class DeletionDetector:
             return PageOutcome("wall" if is_blank or self._walls.is_wall(page) else "held")
         if visit is None or is_orphan(visit):
             return self._outcome_of_orphan(page)
-        if visit.verdict in (Verdict.QUEUED, Verdict.MARKED_DONE, Verdict.DROPPED):
+        if visit.verdict == Verdict.DROPPED:  # It may have been kept out too, after it was queued.
+            refusal = self._link_filter.refusal_for(visit.task)
+            return PageOutcome("gone", refusal.verdict) if refusal and refusal.verdict == Verdict.EXCLUDED else None
+        if visit.verdict in (Verdict.QUEUED, Verdict.MARKED_DONE):
             return None
         if visit.verdict == Verdict.FAILED and visit.status in self._recrawl.gone_statuses:
             # A block page may come with any status.
