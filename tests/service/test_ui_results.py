@@ -154,6 +154,7 @@ def test_the_notices_tell_of_walls_rendering_and_pages_that_were_not_due(page):
         "believed": 1,
         "wall": {"url": "http://a.test/w", "detail": "Just a moment"},
         "not_due": 1200,
+        "warnings": [f"http://{host}.test is left for the next run: it is down." for host in "abc"],
     }
     words = page.evaluate(
         "async summary => (await import('./notices.js')).runNotices(summary).map(n => n?.textContent).join()", summary
@@ -165,5 +166,7 @@ def test_the_notices_tell_of_walls_rendering_and_pages_that_were_not_due(page):
         "replaced",
         "“Just a moment”",
         "1,200 known",
+        "Several sites could not be crawled",
+        "http://c.test is left",
     ):
         assert part in words

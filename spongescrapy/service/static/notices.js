@@ -36,6 +36,17 @@ function noticeOfNotDue({ not_due, over_budget }) {
   return notice("plain", `Not due, and so not asked for: ${countOf(not_due, "known page")}.${late}`);
 }
 
+/** Those of sites that were given up share one notice, or a few dead links would push the result off the screen. */
+function noticesOfWarnings(warnings) {
+  const ofSites = warnings.filter((warning) => warning.includes(" is left for the next run: "));
+  const folded = ofSites.length > 1 ? ofSites : [];
+  const list = h("ul", folded.map((warning) => h("li.note", warning)));
+  return [
+    folded.length > 0 && notice("warn", h("details", h("summary", "Several sites could not be crawled."), list)),
+    ...warnings.filter((warning) => !folded.includes(warning)).map((warning) => notice("warn", warning)),
+  ];
+}
+
 /** The crawl words its advice for the command line. */
 const BUTTONS_FOR_FLAGS = [
   ["accept the loss: run once with --set recrawl.max_gone=1.", "press “Accept the loss…”."],
@@ -60,7 +71,7 @@ export function runNotices(summary, remedies = {}) {
     dead_end && notice("warn", dead_end),
     noticeOfWall(summary),
     noticeOfRendering(summary),
-    warnings.filter(isNews).map((warning) => notice("warn", worded(warning))),
+    ...noticesOfWarnings(warnings.filter(isNews).map(worded)),
     noticeOfNotDue(summary),
   ];
 }

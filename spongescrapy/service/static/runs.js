@@ -13,7 +13,7 @@ function runWords({ run, started_at, ended_at, outcome, incomplete, pages }, isL
   const facts = [
     `Run ${run}${isLatest ? " (latest)" : ""}`,
     date && moment(date),
-    incomplete ? "incomplete" : (OUTCOMES[outcome] ?? outcome),
+    incomplete && outcome !== "failed" ? "incomplete" : (OUTCOMES[outcome] ?? outcome),
     outcome && countOf(pages, "page"),
   ];
   return facts.filter(Boolean).join(" · ");
