@@ -48,8 +48,8 @@ class WarcFiles(NamedTuple):
 
 def results_of(crawl: CrawlView, summary: Summary) -> list[Result]:
     """What the job is for comes first."""
-    job, partial = runs.job_of(crawl, summary["run"]), _shortfalls(summary)
-    return [_result(crawl, summary, kind, partial) for kind in _kinds(job)]
+    job = runs.job_of(crawl, summary["run"])
+    return [_result(crawl, summary, kind, _shortfalls(summary, kind)) for kind in _kinds(job)]
 
 
 def _kinds(job: dict[str, Any]) -> list[ResultKind]:
@@ -67,13 +67,17 @@ def _kinds(job: dict[str, Any]) -> list[ResultKind]:
     return [kind for kind, is_offered in offers if is_offered]
 
 
-def _shortfalls(summary: Summary) -> list[str]:
+def _shortfalls(summary: Summary, kind: ResultKind) -> list[str]:
     found = [_UNFINISHED[summary["outcome"]]] if summary["outcome"] in _UNFINISHED else []
     failed = sum(error["count"] for error in summary["errors"] if error["kind"] not in _NO_SUCH_PAGE)
     if unread := max(failed, (summary.get("left") or {}).get("urls", 0)):
         found.append(f"{count_of(unread, 'URL')} could not be fetched or read.")
     if unknown := summary["changes"]["unknown"]:
-        found.append(f"What it has of {count_of(unknown, 'unknown page')} is from an earlier run.")
+        pages = count_of(unknown, "unknown page")
+        if kind == "archive":  # It keeps every response, and a replay shows the newest.
+            found.append(f"For {pages}, a replay may show this run's error or wall. Pick an earlier date there.")
+        else:
+            found.append(f"What it has of {pages} is from an earlier run.")
     return found
 
 

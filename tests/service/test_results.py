@@ -207,11 +207,14 @@ def test_each_run_of_an_edited_job_has_its_own_results(service, site):
 
 def test_the_markdown_has_chunks_where_a_page_has_no_text_and_says_what_is_old(service, site):
     pages = {"/": html("/b?id=wiki:bees", text="Front"), "/b?id=wiki:bees": html(text="Bees make honey")}
-    job = service.submit(site(pages).url(), extractors=[{"type": "text", "urls": ["/$"], "main": False}, "chunks"])
+    extractors = [{"type": "text", "urls": ["/$"], "main": False}, "chunks"]
+    job = service.submit(site(pages).url(), extractors=extractors, writers=["jsonl", "warc"])
     service.wait(job)
     pages["/b?id=wiki:bees"] = html(title="")
     run_again(service, job)
-    answer = service.ask("GET", f"{job}/runs/2/result")
+    (said_of_archive,) = service.every(f"{job}/runs/2/results")[0]["partial"]
+    assert "For 1 unknown page, a replay may show this run's error" in said_of_archive
+    answer = service.ask("GET", f"{job}/runs/2/result?kind=markdown")
     assert sorted((b"Front" in text, b"honey" in text) for text in files_in(answer).values()) == [(0, 1), (1, 0)]
     assert sorted(name.split("/")[1].split("~")[0] for name in files_in(answer)) == ["b-id_wiki_bees", "index"]
     assert json.loads(answer.headers["Sponge-Partial"]) == ["What it has of 1 unknown page is from an earlier run."]
