@@ -19,6 +19,9 @@ logger = logging.getLogger("scrapy.core.engine")
 Download = Response | Failure
 Output = Iterable[Any] | AsyncIterator[Any]
 
+RESPONSES_AT_ONCE = 8
+"""How many responses are scraped before the event loop may send requests again. Fewer slow down a fast site."""
+
 
 class EngineHooks(Protocol):
     """The moments of a request's life that Scrapy has no signal for.
@@ -90,6 +93,7 @@ def use_one_task_per_request(
     Its own way takes two tasks and seven deferreds, which is a seventh of a small page's time.
     """
     engine, tasks = crawler.engine, set[asyncio.Task[None]]()
+    admitted = asyncio.Semaphore(RESPONSES_AT_ONCE)
     slot, scraper_slot = engine._slot, engine.scraper.slot
     assert slot is not None
     assert scraper_slot is not None
@@ -119,6 +123,8 @@ def use_one_task_per_request(
             slot.nextcall.schedule()
             if isinstance(result, Request):
                 return hooks.request_replaced(request, result)
+            async with admitted:  # Responses come in bunches, and a freed slot must not wait for the whole bunch.
+                await asyncio.sleep(0)
             await engine.scraper._scrape(result, request)
         finally:
             scraper_slot.active_size -= size
