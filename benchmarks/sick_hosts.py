@@ -41,7 +41,8 @@ class Sites:
                 *command, cwd=folder, env=environment, stderr=said, stdout=said
             )
             try:
-                await asyncio.wait_for(self._done.wait(), GIVE_UP)
+                async with asyncio.timeout(GIVE_UP):
+                    await self._done.wait()
                 return time.monotonic() - self._began
             except TimeoutError:
                 sys.exit(f"{len(self._missing)} healthy pages were not fetched in {GIVE_UP} s.")

@@ -75,14 +75,16 @@ class Chromium:
         """For one that has stopped answering. The next page gets a new one."""
         self._browsers = {setting: own for setting, own in self._browsers.items() if own is not browser}
         with suppress(Exception):
-            await asyncio.wait_for(browser.close(), _CLOSE_SECONDS)
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await browser.close()
 
     async def close(self) -> None:
         """Playwright's driver ends its browsers when its input closes, which it also does if this process is killed."""
         playwright, self._playwright, self._browsers = self._playwright, None, {}
         if playwright is not None:
             with suppress(Exception):
-                await asyncio.wait_for(playwright.stop(), _CLOSE_SECONDS)
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await playwright.stop()
 
     async def _launch(self, setting: str | None) -> "Browser":
         try:

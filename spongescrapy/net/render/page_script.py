@@ -61,7 +61,8 @@ class PageScript:
         return _checked(PageSnapshot, await self._call("read", self._http.max_bytes))
 
     async def _call(self, *arguments: object) -> Any:
-        return await asyncio.wait_for(self._page.evaluate(_CALL, list(arguments)), self._http.timeout)
+        async with asyncio.timeout(self._http.timeout):
+            return await self._page.evaluate(_CALL, list(arguments))
 
 
 def _checked(model: type[_Model], answer: Any) -> _Model:

@@ -77,7 +77,8 @@ class Renderer:
             # On a stop, `close` ends the whole browser at once.
             if not (task := asyncio.current_task()) or not task.cancelling():
                 try:
-                    await asyncio.wait_for(context.close(), _BROWSER_SECONDS)
+                    async with asyncio.timeout(_BROWSER_SECONDS):
+                        await context.close()
                 except (Error, TimeoutError):
                     await self._chromium.discard(browser)
         if browser.is_connected():

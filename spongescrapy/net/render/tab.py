@@ -154,7 +154,8 @@ class Tab:
 
     async def _look(self) -> _Look:
         state = await self._script.state()
-        seconds = await asyncio.wait_for(self._devtools.script_seconds(), self._call.http.timeout)
+        async with asyncio.timeout(self._call.http.timeout):
+            seconds = await self._devtools.script_seconds()
         return _Look(time.monotonic(), state, seconds - state.watching)
 
     def _activity(self, earlier: _Look, look: _Look, *, is_first: bool) -> Activity:
