@@ -1,5 +1,6 @@
 """Runs, the coordinator, the log, the history and notes."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -108,6 +109,16 @@ def test_status(frontier):
     assert (status.shares, status.counters) == ({"gone": 1, "one": 1}, {"x": 5, "y": 0})
     assert [(each.name, each.coordinator, each.pages, each.leased) for each in status.workers] == [("one", True, 1, 1)]
     assert frontier.status().hosts == []
+
+
+def test_any_stretch_of_the_log_reads_back_as_it_was_written(frontier):
+    chance = random.Random(1)
+    sizes = chance.choices([1, 300, 4095, 0, 4096, 70_000], weights=[10, 10, 10, 1, 1, 1], k=150)
+    log = [chance.randbytes(size) for size in sizes]
+    add(frontier, log=log)
+    for after in range(len(log) + 1):
+        limit = chance.randint(1, 20)
+        assert frontier.read(after, limit) == list(enumerate(log, 1))[after : after + limit]
 
 
 def test_the_log_counts_from_one(frontier):

@@ -140,6 +140,20 @@ def test_an_outage_of_the_store_is_waited_out(bench, monkeypatch):
     assert ids_in(run.output("records.jsonl")) == [row[0] for row in rows(run.folder / "a/all.csv")[1:]] == numbers(40)
 
 
+def test_a_flush_and_a_close_do_not_wait_for_more_entries(bench, monkeypatch):
+    monkeypatch.setattr("spongescrapy.crawl.run.delivery.GATHER_SECONDS", 3600)
+    run = bench(JSONL)
+    with run.delivering() as delivery:
+        delivery.notify(run.log(record("a")))
+        settle(delivery)
+        delivery.notify(run.log(record("b")))
+        delivery.flush()
+        settle(delivery)
+        delivery.notify(run.log(record("c")))
+        delivery.close(40)
+    assert ids_in(run.output("records.jsonl")) == ["a", "b", "c"]
+
+
 def test_a_damaged_entry_is_named(bench):
     run = bench(JSONL)
     run.frontier.commit(None, Batch(log=[b"x\x01 rubbish"]))

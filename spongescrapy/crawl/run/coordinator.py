@@ -93,6 +93,7 @@ class Coordinator:
             outcome, reason = await finalizer.settle(lease_response)
             lease_response = await self._next_sync(sync_now=True)
             while not self._delivery.idle and not self._delivery.error:
+                self._delivery.flush()
                 await asyncio.sleep(0.005)
             if self._is_over(last := await self._next_sync(sync_now=True)) and last.written == lease_response.written:
                 if outcome != "failed":

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 20
 CHUNK_ENTRIES = 128
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.1
 """The least time between two rounds while the sinks are level, so that tiny commits share an acknowledgement."""
 TRUST_SECONDS = 2.0
 """For how long an acknowledgement is taken as proof that this worker is still the coordinator."""
@@ -48,6 +48,7 @@ class Delivery:
         self._deadline: float | None = None
         self._error: SpongeError | None = None
         self._wake = threading.Event()
+        self._flush = threading.Event()
         self._thread = threading.Thread(target=self._run, name="delivery", daemon=True)
 
     def start(self) -> None:
@@ -58,6 +59,10 @@ class Delivery:
         if written > self._written:
             self._written = written
             self._wake.set()
+
+    def flush(self) -> None:
+        """Delivers what has been notified now, without waiting for more."""
+        self._flush.set()
 
     @property
     def lag(self) -> int:
@@ -79,6 +84,7 @@ class Delivery:
             self._frontier.close()
             return
         self._deadline = time.monotonic() + seconds
+        self.flush()
         self._wake.set()
         self._thread.join(seconds + 2 * GRACE_SECONDS)
 
@@ -120,7 +126,8 @@ class Delivery:
         if deadline is not None and (is_level or time.monotonic() > deadline):
             return True
         if is_level and has_fed:
-            time.sleep(GATHER_SECONDS)
+            self._flush.wait(GATHER_SECONDS)
+            self._flush.clear()
         if is_level or not has_fed:
             self._wake.wait(0.5 if deadline is None else 0.02)
         return False

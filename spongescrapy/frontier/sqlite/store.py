@@ -33,6 +33,7 @@ T = TypeVar("T")
 
 _VISITS_A_STEP = 2000
 _ROWS_A_STEP = 200
+_SHORT_ENTRY_BYTES = 4096
 
 
 class SqliteFrontier(Frontier):
@@ -85,7 +86,13 @@ class SqliteFrontier(Frontier):
         return self._write(lambda transaction: transaction.commit(token, batch), may_be_idle=batch == Batch())
 
     def read(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        return self._rows("SELECT * FROM log WHERE number > ? ORDER BY number LIMIT ?", after, limit)
+        """Short entries come joined in one row: at each row, Python would pass its lock to the crawl and back."""
+        window = "FROM log WHERE number > ? ORDER BY number LIMIT ?"
+        short = f"SELECT number || ' ' || iif(length(data) < {_SHORT_ENTRY_BYTES}, hex(data), '') AS entry {window}"
+        joined = self._rows(f"SELECT group_concat(entry) FROM ({short})", after, limit)[0][0]
+        pairs = (entry.split(" ") for entry in (joined.split(",") if joined else ()))
+        entries = sorted((int(number), bytes.fromhex(data)) for number, data in pairs)
+        return entries if all(data for _, data in entries) else self._rows(f"SELECT * {window}", after, limit)
 
     def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
         def store(transaction: Transaction) -> None:
