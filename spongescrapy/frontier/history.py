@@ -8,6 +8,7 @@ import orjson
 from isal import isal_zlib
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic checks an export with no other.
 
+from spongescrapy.errors import StoreError
 from spongescrapy.frontier.contract import RunLog
 from spongescrapy.frontier.model import HistoryRow, Kind
 
@@ -218,11 +219,20 @@ class LogEntry:
         return cls(**_unpack(data))
 
 
+def decode_entry(number: int, data: bytes) -> tuple[LogEntry, int]:
+    """Gives a stored entry of the log, and the size of its JSON."""
+    try:
+        text = data if data[:1] == b"{" else isal_zlib.decompress(data)
+        return LogEntry.decode(text), len(text)
+    except (isal_zlib.error, ValueError, TypeError) as error:  # type: ignore[misc]
+        raise StoreError(f"Entry {number} of the run's log is damaged: {error}") from error
+
+
 def log_entries(frontier: RunLog) -> Iterator[LogEntry]:
     """Of the latest run."""
     last = 0
     while entries := frontier.read(last, 200):
-        yield from (LogEntry.decode(data) for _, data in entries)
+        yield from (decode_entry(number, data)[0] for number, data in entries)
         last = entries[-1][0]
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from spongescrapy.errors import UsageError
 from spongescrapy.frontier.contract import Frontier
-from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.history import LogEntry, decode_entry
 
 SECONDS = 0.5
 """How long the search for one page goes on."""
@@ -97,7 +97,7 @@ def page_of_log(
     size = 0
     while entries := frontier.read(last, 200):
         for last, data in entries:
-            found = pick(LogEntry.decode(data))[skip:]
+            found = pick(decode_entry(last, data)[0])[skip:]
             room = limit - len(items) if size <= MAX_BYTES else 0
             items += found[:room]
             if len(found) > room:

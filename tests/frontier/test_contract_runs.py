@@ -113,7 +113,7 @@ def test_status(frontier):
 
 def test_any_stretch_of_the_log_reads_back_as_it_was_written(frontier):
     chance = random.Random(1)
-    sizes = chance.choices([1, 300, 4095, 0, 4096, 70_000], weights=[10, 10, 10, 1, 1, 1], k=150)
+    sizes = chance.choices([1, 300, 2047, 0, 2048, 70_000], weights=[10, 10, 10, 1, 1, 1], k=150)
     log = [chance.randbytes(size) for size in sizes]
     add(frontier, log=log)
     for after in range(len(log) + 1):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from spongescrapy.errors import EvictedError, StoreError, StoreUnavailableError, WriterError
-from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.history import LogEntry, log_entries
 from spongescrapy.frontier.model import Batch
 from tests.support.programs import wait_for
 from tests.support.project import ROOT
@@ -154,9 +154,12 @@ def test_a_flush_and_a_close_do_not_wait_for_more_entries(bench, monkeypatch):
     assert ids_in(run.output("records.jsonl")) == ["a", "b", "c"]
 
 
-def test_a_damaged_entry_is_named(bench):
+@pytest.mark.parametrize("data", [b"x\x01 rubbish", b"", "{}", 7, None])
+def test_a_damaged_entry_is_named(bench, data):
     run = bench(JSONL)
-    run.frontier.commit(None, Batch(log=[b"x\x01 rubbish"]))
+    run.frontier.commit(None, Batch(log=[data]))
+    with pytest.raises(StoreError, match="Entry 1"):
+        list(log_entries(run.frontier))
     error = run.attempt()
     assert isinstance(error, StoreError)
     assert "Entry 1" in str(error)

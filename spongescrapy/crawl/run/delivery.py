@@ -5,12 +5,10 @@ import threading
 import time
 from contextlib import suppress
 
-from isal import isal_zlib
-
 from spongescrapy.crawl.run.sinks import make_sinks
 from spongescrapy.errors import SpongeError, StoreError, StoreUnavailableError, WriterError
 from spongescrapy.frontier.contract import RUN_SPACE, Frontier
-from spongescrapy.frontier.history import LogEntry
+from spongescrapy.frontier.history import decode_entry
 from spongescrapy.job.schema import Job
 from spongescrapy.writers.base import WriterContext
 from spongescrapy.writers.output import Cursor
@@ -160,12 +158,9 @@ class Delivery:
     def _read(self, after: int, until: int) -> LogChunk:
         entries, size = [], 0
         for number, data in self._frontier.read(after, min(self._read_limit, until - after)):
-            try:
-                text = data if data.startswith(b"{") else isal_zlib.decompress(data)
-                entries.append(LogEntry.decode(text))
-            except (isal_zlib.error, ValueError, TypeError) as error:  # type: ignore[misc]
-                raise StoreError(f"Entry {number} of the run's log is damaged: {error}") from error
-            size += len(text)
+            entry, entry_size = decode_entry(number, data)
+            entries.append(entry)
+            size += entry_size
             if size >= CHUNK_BYTES:
                 break
         if not entries:

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 _VISITS_A_STEP = 2000
 _ROWS_A_STEP = 200
-_SHORT_ENTRY_BYTES = 4096
+_SHORT_ENTRY_BYTES = 2048
 
 
 class SqliteFrontier(Frontier):
@@ -86,13 +86,7 @@ class SqliteFrontier(Frontier):
         return self._write(lambda transaction: transaction.commit(token, batch), may_be_idle=batch == Batch())
 
     def read(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        """Short entries come joined in one row: at each row, Python would pass its lock to the crawl and back."""
-        window = "FROM log WHERE number > ? ORDER BY number LIMIT ?"
-        short = f"SELECT number || ' ' || iif(length(data) < {_SHORT_ENTRY_BYTES}, hex(data), '') AS entry {window}"
-        joined = self._rows(f"SELECT group_concat(entry) FROM ({short})", after, limit)[0][0]
-        pairs = (entry.split(" ") for entry in (joined.split(",") if joined else ()))
-        entries = sorted((int(number), bytes.fromhex(data)) for number, data in pairs)
-        return entries if all(data for _, data in entries) else self._rows(f"SELECT * {window}", after, limit)
+        return self._read(lambda: self._log(after, limit))
 
     def acknowledge(self, token: str, cursors: dict[str, Any]) -> None:
         def store(transaction: Transaction) -> None:
@@ -226,6 +220,15 @@ class SqliteFrontier(Frontier):
 
     def _rows(self, sql: str, *arguments: object) -> list[Row]:
         return self._database.transact(None, lambda: self._database.rows(sql, *arguments))
+
+    def _log(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """Fetches the short entries joined in one row: at each row, Python passes its lock to the crawl and back."""
+        short = f"iif(typeof(data) = 'blob' AND length(data) < {_SHORT_ENTRY_BYTES}, hex(data), '')"
+        window = f"SELECT number || ' ' || {short} AS entry FROM log WHERE number > ? ORDER BY number LIMIT ?"
+        joined = self._database.value(f"SELECT group_concat(entry) FROM ({window})", after, limit)
+        pairs = [entry.split(" ") for entry in joined.split(",")] if joined else []
+        others = self._database.among("SELECT * FROM log WHERE number IN", [each for each, data in pairs if not data])
+        return sorted([(int(number), bytes.fromhex(data)) for number, data in pairs if data] + others)
 
     def _notes(self, space: str, keys: Sequence[str] | None) -> dict[str, Any]:
         query, database = "SELECT key, json FROM notes WHERE space = ?", self._database
