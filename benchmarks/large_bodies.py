@@ -21,7 +21,6 @@ def write_sites(folder: Path) -> str:
         (site := folder / name).mkdir()
         (site / "index.html").write_text("".join(f'<a href="{number}{suffix}">One</a>' for number in range(COUNT)))
         for number in range(COUNT):
-            # Written in pieces, since a child's peak memory starts from that of this process.
             path = site / f"{number}{suffix}"
             with gzip.open(f"{path}.gz", "wb", 1) if name == "gzip" else open(path, "wb") as file:
                 file.write(b"<title>%d</title>" % number)
@@ -44,7 +43,7 @@ def main() -> None:
             } | ({} if options.ours_only else {"Stock Scrapy": scrapy(url)})
             ours = 0.0
             for crawler, command in commands.items():
-                seconds, megabytes = measure(command, folder / "work")
+                seconds, megabytes, _ = measure(command, folder / "work")
                 assert server.take_log()[1] >= sum(path.stat().st_size for path in (folder / name).iterdir())
                 ours = ours or megabytes
                 print(f"| {title} | {crawler} | {seconds:.1f} | {megabytes:.0f} | {megabytes / ours:.1f} |", flush=True)
