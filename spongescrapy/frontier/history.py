@@ -222,7 +222,7 @@ class LogEntry:
 def decode_entry(number: int, data: bytes) -> tuple[LogEntry, int]:
     """Gives a stored entry of the log, and the size of its JSON."""
     try:
-        text = data if data[:1] == b"{" else isal_zlib.decompress(data)
+        text = _inflate(data)
         return LogEntry.decode(text), len(text)
     except (isal_zlib.error, ValueError, TypeError) as error:  # type: ignore[misc]
         raise StoreError(f"Entry {number} of the run's log is damaged: {error}") from error
@@ -259,6 +259,11 @@ def _pack(value: object) -> bytes:
     return deflate(orjson.dumps(value))
 
 
+def _inflate(data: bytes) -> bytes:
+    """Gives the JSON of a stored value, which may be compressed or plain."""
+    return data if data[:1] == b"{" else isal_zlib.decompress(data)
+
+
 def _unpack(data: bytes) -> dict[str, Any]:
-    fields: dict[str, Any] = orjson.loads(data if data[:1] == b"{" else isal_zlib.decompress(data))
+    fields: dict[str, Any] = orjson.loads(_inflate(data))
     return fields
