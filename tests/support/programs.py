@@ -12,6 +12,8 @@ import pytest
 CONDA_PROGRAMS = "/opt/spongescrapy-tests/bin"
 """Where .ci/run puts the programs that Debian lacks."""
 
+_given_ports = set()
+
 
 def need(program, *folders):
     """The path of a program. Without it the test is skipped, or fails in CI."""
@@ -35,9 +37,14 @@ def wait_for(condition, seconds=40):
 
 
 def unused_port():
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        return holder.getsockname()[1]
+    """A free port that no earlier call gave. The kernel may offer a port again before its server has bound it."""
+    while True:
+        with socket.socket() as holder:
+            holder.bind(("127.0.0.1", 0))
+            port = holder.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def is_open(port):
